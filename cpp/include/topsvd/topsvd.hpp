@@ -1,0 +1,82 @@
+// The leading singular triplets of a large matrix, checked against a stated accuracy.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <span>
+#include <vector>
+
+namespace topsvd {
+
+using Index = std::int64_t;
+
+/// Entry (i, j) is data[i * row_stride + j * col_stride]. The default strides are row-major.
+template <class T>
+struct DenseView {
+  const T* data = nullptr;
+  Index rows = 0;
+  Index cols = 0;
+  Index row_stride = cols;
+  Index col_stride = 1;
+};
+
+/// Compressed sparse rows. Indices may be unsorted or repeated; they are checked before use.
+template <class T, class I>
+struct CsrView {
+  Index rows = 0;
+  Index cols = 0;
+  std::span<const I> row_starts;
+  std::span<const I> columns;
+  std::span<const T> values;
+};
+
+enum class Method : std::uint8_t { automatic, power, randomized, krylov, gram, full };
+
+/// The state of a solve after one read of the matrix.
+struct Progress {
+  Index passes = 0;
+  Index bytes_read = 0;
+  double residual = 0;  ///< Largest residual relative to its value; infinite until one is known.
+};
+
+struct Options {
+  Index k = 0;        ///< How many triplets. Give this or `energy`.
+  double energy = 0;  ///< Keep the fewest triplets that hold this share of the sum of squares.
+  Method method = Method::automatic;
+  bool center = false;               ///< Subtract column means.
+  bool scale = false;                ///< Divide by column standard deviations.
+  std::optional<double> tol;         ///< Default: 1e-6 for double, 1e-4 for float.
+  std::optional<Index> max_passes;   ///< Cap on reads of the matrix.
+  std::optional<Index> power_steps;  ///< Cap on the power steps of `randomized`.
+  std::optional<Index> oversamples;  ///< Vectors that `randomized` carries beyond k.
+  std::span<const double> start;     ///< Row-major guesses at rows of `vt`.
+  std::span<const double> weights;   ///< One frequency weight for each row.
+  bool compute_u = true;
+  std::uint64_t seed = 0;
+  int threads = 0;                                ///< 0: as many as the process is allowed.
+  std::function<void(const Progress&)> progress;  ///< Called once a pass.
+  std::function<void()> poll;  ///< Called about ten times a second; throw to cancel.
+};
+
+struct Result {
+  std::vector<double> u;  ///< rows x k, row-major; empty without `compute_u`.
+  std::vector<double> s;
+  std::vector<double> vt;         ///< k x cols, row-major.
+  std::vector<double> residuals;  ///< A true singular value lies within residuals[i] of s[i].
+  std::vector<double> mean;       ///< Empty without `center`.
+  std::vector<double> scale;      ///< Empty without `scale`.
+  double frobenius_error = 0;
+  bool converged = false;  ///< Every residual <= tol * s[i] + 100 * epsilon * s[0].
+  Index passes = 0;
+  Method method = Method::automatic;
+};
+
+/// T is float or double, and I is std::int32_t or std::int64_t. Bad input throws
+/// std::invalid_argument, and a workspace that cannot fit throws std::bad_alloc.
+template <class T>
+Result svd(const DenseView<T>& matrix, const Options& options);
+template <class T, class I>
+Result svd(const CsrView<T, I>& matrix, const Options& options);
+
+}  // namespace topsvd

@@ -1,0 +1,79 @@
+#include "support/resources.hpp"
+
+#include <sched.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cmath>
+#include <cstdlib>
+#include <fstream>
+#include <limits>
+#include <thread>
+
+namespace topsvd {
+namespace {
+
+constexpr double unlimited = std::numeric_limits<double>::infinity();
+
+/// A missing file, "max" and -1 all mean that there is no limit.
+double read_limit(const std::string& path, int field = 0) {
+  std::ifstream file(path);
+  double value = 0;
+  for (int i = 0; i <= field; ++i) file >> value;
+  return file && value > 0 ? value : unlimited;
+}
+
+double quota(double time, double period) { return period < unlimited ? time / period : unlimited; }
+
+const ContainerLimits& own_container() {
+  static const ContainerLimits limits = container_limits();
+  return limits;
+}
+
+int affinity() {
+#ifdef __linux__
+  cpu_set_t set;
+  if (sched_getaffinity(0, sizeof set, &set) == 0) return CPU_COUNT(&set);
+#endif
+  return static_cast<int>(std::thread::hardware_concurrency());
+}
+
+}  // namespace
+
+ContainerLimits container_limits(const std::string& membership, const std::string& mount) {
+  ContainerLimits limits{unlimited, unlimited};
+  std::ifstream groups(membership);
+  for (std::string line; std::getline(groups, line);) {  // id:controllers:path
+    const auto first = line.find(':') + 1;
+    const auto second = line.find(':', first);
+    const std::string controllers = line.substr(first, second - first);
+    for (std::string path = line.substr(second + 1) + "/"; path.find('/') != std::string::npos;) {
+      path.erase(path.rfind('/'));
+      const std::string folder = std::string(mount).append("/").append(controllers).append(path);
+      const auto read = [&](const char* name, int field = 0) {
+        return read_limit(folder + name, field);
+      };
+      limits.cpus = std::min({limits.cpus, quota(read("/cpu.max"), read("/cpu.max", 1)),
+                              quota(read("/cpu.cfs_quota_us"), read("/cpu.cfs_period_us"))});
+      limits.bytes = std::min({limits.bytes, read("/memory.max"), read("/memory.limit_in_bytes")});
+    }
+  }
+  return limits;
+}
+
+int allowed_cpus() {
+  double cpus = std::min<double>(affinity(), std::ceil(own_container().cpus));
+  if (const char* setting = std::getenv("OMP_NUM_THREADS")) {
+    const long asked = std::strtol(setting, nullptr, 10);
+    if (asked > 0) cpus = std::min(cpus, static_cast<double>(asked));
+  }
+  return std::max(1, static_cast<int>(cpus));
+}
+
+double memory_limit() {
+  static const double physical =
+      static_cast<double>(sysconf(_SC_PHYS_PAGES)) * static_cast<double>(sysconf(_SC_PAGESIZE));
+  return std::min(physical, own_container().bytes);
+}
+
+}  // namespace topsvd

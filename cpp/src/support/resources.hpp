@@ -1,0 +1,23 @@
+// What the operating system lets this process use.
+#pragma once
+
+#include <string>
+
+namespace topsvd {
+
+struct ContainerLimits {
+  double cpus;   ///< Infinite without a quota.
+  double bytes;  ///< Infinite without a limit.
+};
+
+/// The tightest cgroup (v1 or v2) limits on the groups named in `membership` or their parents.
+ContainerLimits container_limits(const std::string& membership = "/proc/self/cgroup",
+                                 const std::string& mount = "/sys/fs/cgroup");
+
+/// The least of CPU affinity, the container's quota and OMP_NUM_THREADS.
+int allowed_cpus();
+
+/// The lesser of physical memory and the container's limit, in bytes.
+double memory_limit();
+
+}  // namespace topsvd

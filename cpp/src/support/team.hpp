@@ -1,0 +1,70 @@
+// The threads of one call.
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <condition_variable>
+#include <exception>
+#include <functional>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+#include "support/view.hpp"
+
+namespace topsvd {
+
+/// Part `part` of `parts` near-equal shares of [0, total), cut at multiples of `grain`.
+inline Range share(Index total, int part, int parts, Index grain = 1) {
+  const Index grains = ceil_div(total, grain);
+  return {least(total, grains * part / parts * grain),
+          least(total, grains * (part + 1) / parts * grain)};
+}
+
+/// Helpers start when work first needs them and end with the call. So nothing runs between
+/// calls, concurrent calls share nothing, and a forked child inherits no dead pool.
+class Team {
+ public:
+  explicit Team(int size, std::function<void()> poll = {});
+  Team(const Team&) = delete;
+  Team& operator=(const Team&) = delete;
+  ~Team();
+
+  int size() const { return size_; }
+
+  /// How many workers repay their start on a job of about `cycles`, if each needs `bytes_each`
+  /// of its own and all together may use `budget`.
+  int workers_for(double cycles, double bytes_each = 0, double budget = 0) const;
+
+  /// Calls job(0) ... job(workers - 1) at once, and rethrows the first exception.
+  void run(int workers, const std::function<void(int)>& job);
+
+  /// Long loops call this. It throws once the caller's poll, or another worker, has thrown.
+  void checkpoint();
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  void serve(int worker, Index seen);
+  void attempt(const std::function<void()>& action);
+  void wait_for_helpers();
+
+  int size_;
+  std::function<void()> poll_;
+  std::thread::id caller_ = std::this_thread::get_id();
+  Clock::time_point next_poll_;
+
+  std::vector<std::thread> helpers_;
+  std::mutex mutex_;
+  std::condition_variable job_posted_;
+  std::condition_variable job_finished_;
+  const std::function<void(int)>* job_ = nullptr;
+  int workers_ = 0;
+  bool closing_ = false;
+  std::exception_ptr failure_;
+  std::atomic<Index> round_ = 0;
+  std::atomic<int> running_ = 0;
+  std::atomic<bool> cancelled_ = false;
+};
+
+}  // namespace topsvd
