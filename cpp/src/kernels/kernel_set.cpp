@@ -1,0 +1,25 @@
+// Compiled once for each instruction set, which TOPSVD_ISA names.
+#include "kernels/dense.hpp"
+#include "kernels/gram.hpp"
+#include "kernels/moments.hpp"
+#include "kernels/sparse.hpp"
+#include "kernels/staging.hpp"
+
+#define TOPSVD_QUOTE(name) #name
+#define TOPSVD_DEFINE_SET(name)                                                          \
+  extern const KernelSet name##_kernels = {TOPSVD_QUOTE(name), TOPSVD_ISA::table<float>, \
+                                           TOPSVD_ISA::table<double>}
+#define TOPSVD_EXPAND_AND_DEFINE_SET(name) TOPSVD_DEFINE_SET(name)
+
+namespace topsvd {
+namespace TOPSVD_ISA {
+
+template <class T>
+constexpr Kernels<T> table = {dots<T>,           combine<T>,     gram<T>,   stage<T>,
+                              column_moments<T>, row_moments<T>, gather<T>, scatter<T>};
+
+}  // namespace TOPSVD_ISA
+
+TOPSVD_EXPAND_AND_DEFINE_SET(TOPSVD_ISA);
+
+}  // namespace topsvd

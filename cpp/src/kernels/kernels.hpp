@@ -1,0 +1,131 @@
+// The inner loops, as a table with one copy for each instruction set.
+#pragma once
+
+#include <cstddef>
+
+#include "support/view.hpp"
+
+namespace topsvd {
+
+enum class Element : std::uint8_t {
+  boolean,
+  int8,
+  uint8,
+  int16,
+  uint16,
+  int32,
+  uint32,
+  int64,
+  uint64,
+  float16,
+  float32,
+  float64
+};
+
+template <class T>
+inline constexpr Element element_of = sizeof(T) == 4 ? Element::float32 : Element::float64;
+
+TOPSVD_INLINE constexpr Index bytes_per(Element element) {
+  constexpr Index sizes[] = {1, 1, 1, 2, 2, 4, 4, 8, 8, 2, 4, 8};
+  return sizes[static_cast<int>(element)];
+}
+
+/// A user's numbers, however they are stored. Steps are in bytes and need no alignment.
+struct RawMatrix {
+  const std::byte* data = nullptr;
+  Index rows = 0;
+  Index cols = 0;
+  Index row_step = 0;
+  Index col_step = 0;
+  Element element = Element::float64;
+  bool swapped = false;  ///< Not in this machine's byte order.
+
+  TOPSVD_INLINE RawMatrix part(Range row_range, Range col_range) const {
+    RawMatrix result = *this;
+    result.data += row_range.begin * row_step + col_range.begin * col_step;
+    result.rows = row_range.size();
+    result.cols = col_range.size();
+    return result;
+  }
+};
+
+/// Memory that the next call will read. A kernel fetches it while it computes.
+using Upcoming = View<const std::byte>;
+
+/// x * multiplier - shift, with one pair for each column or each row. Null means no change.
+template <class T>
+struct Affine {
+  const T* multiplier = nullptr;
+  const T* shift = nullptr;
+  bool per_row = false;
+};
+
+/// Running totals for each variable: weighted sums of x and x^2, and the largest |x|.
+struct MomentSums {
+  double* sums;
+  double* squares;
+  double* peaks;
+};
+
+/// One row of a CSR matrix or one column of a CSC matrix.
+template <class T>
+struct SparseLine {
+  const void* indices;
+  const T* values;
+  Index count;
+};
+
+template <class T>
+struct SparseBatch {
+  const SparseLine<T>* lines;
+  Index count;
+  bool wide_indices;  ///< 64 bits rather than 32.
+  Index first_index;  ///< The index that row 0 of a table stands for.
+};
+
+/// Sparse kernels take tables whose rows hold 1, 4, 8 or 16 numbers.
+inline constexpr Index widest_table = 16;
+
+template <class T>
+struct Kernels {
+  /// out += b a^T
+  void (*dots)(View<const T> a, View<const T> b, View<T> out, Upcoming upcoming);
+  /// out += coefficients a
+  void (*combine)(View<const T> a, View<const T> coefficients, View<T> out, Upcoming upcoming);
+  /// Adds share `part` of `parts` of the upper triangle of panel^T panel. Both are Arrays.
+  void (*gram)(View<const T> panel, Block out, int part, int parts, Upcoming upcoming);
+  /// Converts, then applies the map.
+  void (*stage)(const RawMatrix& from, Affine<T> map, View<T> to);
+  /// Moments of x - shift for each column, with a weight for each row. Either may be null.
+  void (*column_moments)(View<const T> a, const double* shift, const double* weights,
+                         MomentSums out, Upcoming upcoming);
+  /// The same for each row, with a weight for each column.
+  void (*row_moments)(View<const T> a, const double* shift, const double* weights, MomentSums out);
+  /// out = lines table
+  void (*gather)(const SparseBatch<T>& batch, View<const T> table, View<T> out);
+  /// table += lines^T coefficients
+  void (*scatter)(const SparseBatch<T>& batch, View<const T> coefficients, View<T> table);
+};
+
+struct KernelSet {
+  const char* name;
+  Kernels<float> in_float;
+  Kernels<double> in_double;
+};
+
+/// The best set that this CPU runs, or the one that TOPSVD_ISA names.
+const KernelSet& active_kernels();
+
+/// The sets that this CPU runs, best first; null past the last.
+const KernelSet* supported_kernels(int rank);
+
+template <class T>
+const Kernels<T>& kernels() {
+  if constexpr (sizeof(T) == 4) {
+    return active_kernels().in_float;
+  } else {
+    return active_kernels().in_double;
+  }
+}
+
+}  // namespace topsvd

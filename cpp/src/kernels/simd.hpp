@@ -1,0 +1,148 @@
+// Vectors as wide as the instruction set being compiled, from GCC and Clang's extensions.
+#pragma once
+
+#include "kernels/kernels.hpp"
+
+// Accumulators stay in registers only if every loop over them is unrolled.
+#define TOPSVD_UNROLL _Pragma("GCC unroll 16")
+
+namespace topsvd::TOPSVD_ISA {
+
+#ifdef __AVX512F__
+inline constexpr int vector_bytes = 64;
+#elif defined(__AVX2__)
+inline constexpr int vector_bytes = 32;
+#else
+inline constexpr int vector_bytes = 16;
+#endif
+
+#if defined(__AVX512F__) || defined(__aarch64__)
+inline constexpr bool many_registers = true;  // 32 rather than 16
+#else
+inline constexpr bool many_registers = false;
+#endif
+
+template <class T>
+inline constexpr int native_lanes = vector_bytes / static_cast<int>(sizeof(T));
+
+template <class T, int Lanes>
+struct VectorType {
+  using type [[gnu::vector_size(Lanes * sizeof(T))]] = T;
+  using unaligned [[gnu::vector_size(Lanes * sizeof(T)), gnu::aligned(1), gnu::may_alias]] = T;
+};
+
+template <class T, int Lanes = native_lanes<T>>
+using Vec = typename VectorType<T, Lanes>::type;
+
+template <int Lanes, class T>
+TOPSVD_INLINE Vec<T, Lanes> load(const T* from) {
+  return *reinterpret_cast<const typename VectorType<T, Lanes>::unaligned*>(from);
+}
+
+template <int Lanes, class T>
+TOPSVD_INLINE void store(T* to, Vec<T, Lanes> value) {
+  *reinterpret_cast<typename VectorType<T, Lanes>::unaligned*>(to) = value;
+}
+
+template <int Lanes, class T>
+TOPSVD_INLINE void add_to(T* sum, Vec<T, Lanes> term) {
+  store<Lanes>(sum, load<Lanes>(sum) + term);
+}
+
+template <int Lanes, class T>
+TOPSVD_INLINE Vec<double, Lanes> load_as_double(const T* from) {
+  return __builtin_convertvector(load<Lanes>(from), Vec<double, Lanes>);
+}
+
+/// Adds halves together until `Target` lanes are left.
+template <int Target, class T, int Lanes>
+TOPSVD_INLINE Vec<T, Target> fold(Vec<T, Lanes> value) {
+  if constexpr (Lanes == Target) {
+    return value;
+  } else {
+    Vec<T, Lanes / 2> halves[2];
+    __builtin_memcpy(halves, &value, sizeof value);
+    return fold<Target, T, Lanes / 2>(halves[0] + halves[1]);
+  }
+}
+
+/// A ragged row ends in a vector that overlaps the one before. This is 1 in its last `fresh`
+/// lanes and 0 in those that were already counted.
+template <class T, int Lanes>
+TOPSVD_INLINE Vec<T, Lanes> fresh_lanes(Index fresh) {
+  static constexpr T ramp[32] = {0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0,
+                                 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1};
+  return load<Lanes>(ramp + 16 - Lanes + fresh);
+}
+
+template <int Value>
+struct Constant {
+  static constexpr int value = Value;
+};
+
+/// Calls body(Constant<count>) for a count in [1, Most] that is known only at run time.
+template <int Most, class Body>
+TOPSVD_INLINE void with_constant(Index count, Body body) {
+  if constexpr (Most > 1) {
+    if (count < Most) {
+      with_constant<Most - 1>(count, body);
+      return;
+    }
+  }
+  body(Constant<Most>{});
+}
+
+/// Calls body(Constant<lanes>) with the widest vector that fits in `count` numbers.
+template <int Lanes, class Body>
+TOPSVD_INLINE void with_lanes(Index count, Body body) {
+  if constexpr (Lanes > 1) {
+    if (count < Lanes) {
+      with_lanes<(Lanes > 4 ? 4 : 1)>(count, body);
+      return;
+    }
+  }
+  body(Constant<Lanes>{});
+}
+
+/// Walks the upcoming memory in order, at a pace that spreads it over a kernel's `steps`. The
+/// hardware prefetcher would idle whenever a kernel works on what is already in cache.
+class Prefetcher {
+ public:
+  TOPSVD_INLINE Prefetcher(Upcoming upcoming, Index steps)
+      : next_(reinterpret_cast<std::uintptr_t>(upcoming.data)),
+        row_end_(next_ + upcoming.cols),
+        row_bytes_(upcoming.cols),
+        stride_(upcoming.stride),
+        pace_(least(cache_line, ceil_div(upcoming.rows * upcoming.cols, 2 * steps + 1))) {
+    if (pace_ == 0) {  // A null prefetch costs a page walk.
+      next_ = reinterpret_cast<std::uintptr_t>(&idle);
+      row_end_ = next_ + 1;
+    }
+  }
+
+  TOPSVD_INLINE void step() {
+    fetch(next_);
+    fetch(next_ + pace_);
+    next_ += 2 * pace_;
+    if (next_ >= row_end_) [[unlikely]] {
+      fetch(row_end_ - 1);
+      row_end_ += stride_;
+      next_ = row_end_ - row_bytes_;
+    }
+  }
+
+ private:
+  TOPSVD_INLINE static void fetch(std::uintptr_t address) {
+    // Integers, because the walk may pass the end of the array.
+    __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);  // NOLINT(*-int-to-ptr)
+  }
+
+  static constexpr char idle = 0;
+  std::uintptr_t next_;
+  std::uintptr_t row_end_;
+  Index row_bytes_;
+  Index stride_;
+  Index pace_;
+};
+
+}  // namespace topsvd::TOPSVD_ISA
