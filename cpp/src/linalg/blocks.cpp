@@ -1,0 +1,105 @@
+#include "linalg/blocks.hpp"
+
+#include <cmath>
+
+namespace topsvd {
+namespace {
+
+constexpr Index tile_rows = 16;
+constexpr Index tile_cols = 1024;
+
+int workers_for(const Team& team, ConstBlock basis, Index vectors) {
+  const auto cycles = static_cast<double>(basis.rows * basis.cols * std::max<Index>(vectors, 8));
+  return static_cast<int>(least(team.workers_for(cycles * cycles_per_fma), 1 + basis.cols / 128));
+}
+
+/// Calls body(rows, cols, the next tile) on each tile of `basis` within `span`.
+template <class Body>
+void for_each_tile(Team& team, ConstBlock basis, Range span, Body body) {
+  const Range all_rows{0, basis.rows};
+  for (Index c = span.begin; c < span.end; c += tile_cols) {
+    team.checkpoint();
+    const Range cols = span.piece(c, tile_cols);
+    for (Index i = 0; i < basis.rows; i += tile_rows) {
+      const bool last = i + tile_rows >= basis.rows;
+      const ConstBlock next = basis.row_range(all_rows.piece(last ? 0 : i + tile_rows, tile_rows))
+                                  .col_range(last ? span.piece(cols.end, tile_cols) : cols);
+      body(all_rows.piece(i, tile_rows), cols, upcoming(next));
+    }
+  }
+}
+
+void add_combinations_in(Team& team, Range span, ConstBlock coefficients, ConstBlock basis,
+                         Block out) {
+  for_each_tile(team, basis, span, [&](Range rows, Range cols, Upcoming next) {
+    kernels<double>().combine(basis.row_range(rows).col_range(cols), coefficients.col_range(rows),
+                              out.col_range(cols), next);
+  });
+}
+
+}  // namespace
+
+Matrix inner_products(Team& team, ConstBlock block, ConstBlock basis) {
+  const int workers = workers_for(team, basis, block.rows);
+  std::vector<Matrix> parts(workers);
+  team.run(workers, [&](int worker) {
+    const Block sum = parts[worker] = Matrix::zeros(block.rows, basis.rows);
+    for_each_tile(team, basis, share(basis.cols, worker, workers, 8),
+                  [&](Range rows, Range cols, Upcoming next) {
+                    kernels<double>().dots(basis.row_range(rows).col_range(cols),
+                                           block.col_range(cols), sum.col_range(rows), next);
+                  });
+  });
+  for (int worker = 1; worker < workers; ++worker) add(parts[worker], parts[0]);
+  return std::move(parts[0]);
+}
+
+void add_combinations(Team& team, ConstBlock coefficients, ConstBlock basis, Block out) {
+  const int workers = workers_for(team, basis, out.rows);
+  team.run(workers, [&](int worker) {
+    add_combinations_in(team, share(basis.cols, worker, workers, 8), coefficients, basis, out);
+  });
+}
+
+Matrix combinations(Team& team, ConstBlock coefficients, ConstBlock basis) {
+  Matrix result = Matrix::zeros(coefficients.rows, basis.cols);
+  add_combinations(team, coefficients, basis, result);
+  return result;
+}
+
+void recombine(Team& team, ConstBlock coefficients, Block basis) {
+  constexpr Index chunk = 512;
+  const int workers = workers_for(team, basis, coefficients.rows);
+  team.run(workers, [&](int worker) {
+    const Range span = share(basis.cols, worker, workers, 8);
+    const Matrix buffer(coefficients.rows, least(chunk, span.size()));
+    for (Index c = span.begin; c < span.end; c += chunk) {
+      const Block part = basis.col_range(span.piece(c, chunk));
+      const Block fresh = buffer.left(part.cols);
+      fill_zero(fresh);
+      add_combinations_in(team, {0, part.cols}, coefficients, part, fresh);
+      copy(fresh, part);
+    }
+  });
+}
+
+Matrix project_out(Team& team, ConstBlock basis, Block block) {
+  Matrix components = inner_products(team, block, basis);
+  const Matrix negated = Matrix::copy_of(components);
+  for (Index i = 0; i < negated.rows; ++i) scale_row(negated, i, -1);
+  add_combinations(team, negated, basis, block);
+  return components;
+}
+
+double norm(ConstBlock block, Index row) {
+  const ConstBlock vector = block.row_range({row, row + 1});
+  double square = 0;
+  kernels<double>().dots(vector, vector, {&square, 1, 1, 1}, {});
+  return std::sqrt(square);
+}
+
+void scale_row(Block block, Index row, double factor) {
+  for (Index j = 0; j < block.cols; ++j) block(row, j) *= factor;
+}
+
+}  // namespace topsvd

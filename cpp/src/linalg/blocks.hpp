@@ -1,0 +1,37 @@
+// Threaded algebra on blocks of long vectors.
+#pragma once
+
+#include "kernels/kernels.hpp"
+#include "support/matrix.hpp"
+#include "support/team.hpp"
+
+namespace topsvd {
+
+/// Cycles for one double multiply-add in a kernel: the unit of every cost estimate.
+inline constexpr double cycles_per_fma = 1.0 / 8;
+
+template <class T>
+Upcoming upcoming(View<T> view) {
+  return {reinterpret_cast<const std::byte*>(view.data), view.rows, view.cols * bytes_of<T>,
+          view.stride * bytes_of<T>};
+}
+
+/// block basis^T
+Matrix inner_products(Team& team, ConstBlock block, ConstBlock basis);
+
+/// out += coefficients basis
+void add_combinations(Team& team, ConstBlock coefficients, ConstBlock basis, Block out);
+
+/// coefficients basis
+Matrix combinations(Team& team, ConstBlock coefficients, ConstBlock basis);
+
+/// Overwrites the first rows of `basis` with coefficients basis.
+void recombine(Team& team, ConstBlock coefficients, Block basis);
+
+/// Subtracts from `block` its components along an orthonormal basis, and returns them.
+Matrix project_out(Team& team, ConstBlock basis, Block block);
+
+double norm(ConstBlock block, Index row);
+void scale_row(Block block, Index row, double factor);
+
+}  // namespace topsvd

@@ -1,0 +1,162 @@
+#include "linalg/factorizations.hpp"
+
+#include <climits>
+#include <cmath>
+#include <optional>
+#include <stdexcept>
+#include <string>
+
+#include "linalg/blas_threads.hpp"
+#include "linalg/lapack.hpp"
+
+namespace topsvd {
+namespace {
+
+int lapack_int(Index count) {
+  if (count > INT_MAX) {
+    throw std::invalid_argument(
+        "this dense factorisation is too large for LAPACK's 32-bit sizes; ask for fewer "
+        "components with method='krylov'");
+  }
+  return static_cast<int>(count);
+}
+
+/// LAPACK can loop forever on a NaN.
+void require_finite(ConstBlock matrix, bool lower_only) {
+  for (Index i = 0; i < matrix.rows; ++i) {
+    const double* end = matrix.row(i) + (lower_only ? i + 1 : matrix.cols);
+    if (!std::all_of(matrix.row(i), end, [](double x) { return std::isfinite(x); })) {
+      throw std::invalid_argument(
+          "a product with X was not finite; X must not change while it is being decomposed");
+    }
+  }
+}
+
+/// Calls routine(work, size) twice: to ask for the workspace's size, then with it.
+template <class Routine>
+void with_workspace(Routine routine) {
+  double wanted = 0;
+  int size = -1;
+  routine(&wanted, &size);
+  size = lapack_int(std::llround(wanted));
+  const Matrix work(1, size);
+  routine(work.data, &size);
+}
+
+/// The last `count` of LAPACK's ascending eigenpairs, reversed.
+Spectrum descending(const Vector& values, ConstBlock vectors, Index count) {
+  Spectrum result{Vector(count), Matrix(count, vectors.cols)};
+  for (Index i = 0; i < count; ++i) {
+    result.values[i] = values[vectors.rows - 1 - i];
+    std::copy_n(vectors.row(vectors.rows - 1 - i), vectors.cols, result.vectors.row(i));
+  }
+  return result;
+}
+
+/// Bisection and inverse iteration: quicker for a few pairs, but clusters can defeat them.
+std::optional<Spectrum> few_eigenpairs(ConstBlock symmetric, Index count) {
+  const Matrix a = Matrix::copy_of(symmetric);
+  const Matrix vectors(count, a.cols);
+  Vector values(a.rows);
+  int n = lapack_int(a.rows);
+  int stride = lapack_int(a.stride);
+  int first = lapack_int(a.rows - count + 1);
+  int integer_count = 10 * n;
+  std::vector<int> integers(integer_count);
+  std::vector<int> support(2 * a.rows);
+  double unused = 0;
+  int found = 0;
+  int info = 0;
+  with_workspace([&](double* work, int* size) {
+    lapack().dsyevr("V", "I", "U", &n, a.data, &stride, &unused, &unused, &first, &n, &unused,
+                    &found, values.data(), vectors.data, &stride, support.data(), work, size,
+                    integers.data(), &integer_count, &info);
+  });
+  if (info != 0 || found != count) return std::nullopt;
+  return descending(values, vectors, count);
+}
+
+void require_success(int info, const char* routine) {
+  if (info != 0) {
+    throw std::runtime_error(std::string("LAPACK's ") + routine + " failed with code " +
+                             std::to_string(info) + "; try another method");
+  }
+}
+
+}  // namespace
+
+Spectrum top_eigenpairs(ConstBlock symmetric, Index count) {
+  require_finite(symmetric, true);
+  const SerialBlas guard;
+  if (6 * count <= symmetric.rows) {
+    if (auto few = few_eigenpairs(symmetric, count)) return std::move(*few);
+  }
+  lapack_int(2 * symmetric.rows * (symmetric.rows + 4));  // The workspace.
+  const Matrix a = Matrix::copy_of(symmetric);
+  Vector values(a.rows);
+  int n = lapack_int(a.rows);
+  int stride = lapack_int(a.stride);
+  int integer_count = 3 + 5 * n;
+  std::vector<int> integers(integer_count);
+  int info = 0;
+  with_workspace([&](double* work, int* size) {
+    lapack().dsyevd("V", "U", &n, a.data, &stride, values.data(), work, size, integers.data(),
+                    &integer_count, &info);
+  });
+  require_success(info, "dsyevd");
+  return descending(values, a, count);
+}
+
+Spectrum right_singular_pairs(ConstBlock square, bool threaded) {
+  require_finite(square, false);
+  lapack_int(4 * square.rows * (square.rows + 2));  // The workspace.
+  std::optional<SerialBlas> guard;
+  if (!threaded) guard.emplace();
+  // LAPACK sees the transpose, whose left vectors are the ones wanted.
+  const Matrix a = Matrix::copy_of(square);
+  const Matrix unwanted(a.rows, a.rows);
+  Spectrum result{Vector(a.rows), Matrix(a.rows, a.rows)};
+  std::vector<int> integers(8 * a.rows);
+  int n = lapack_int(a.rows);
+  int stride = lapack_int(a.stride);
+  int info = 0;
+  with_workspace([&](double* work, int* size) {
+    lapack().dgesdd("S", &n, &n, a.data, &stride, result.values.data(), result.vectors.data,
+                    &stride, unwanted.data, &stride, work, size, integers.data(), &info);
+  });
+  if (info != 0) {  // Divide and conquer can fail where QR iteration works.
+    copy(square, a);
+    with_workspace([&](double* work, int* size) {
+      lapack().dgesvd("S", "N", &n, &n, a.data, &stride, result.values.data(), result.vectors.data,
+                      &stride, unwanted.data, &stride, work, size, &info);
+    });
+  }
+  require_success(info, "dgesvd");
+  return result;
+}
+
+void TriangularFactor::absorb(ConstBlock rows) {
+  absorb_columns(Matrix::copy_of(transposed(rows)), 0);
+}
+
+void TriangularFactor::absorb(TriangularFactor other) {
+  absorb_columns(other.columns_, columns_.rows);
+}
+
+void TriangularFactor::absorb_columns(Block columns, Index triangular_rows) {
+  if (columns.cols == 0) return;
+  int m = lapack_int(columns.cols);
+  int n = lapack_int(columns.rows);
+  int triangular = lapack_int(triangular_rows);
+  int block = std::min(n, n > 1024 ? 32 : 16);
+  int own_stride = lapack_int(columns_.stride);
+  int stride = lapack_int(columns.stride);
+  const Matrix scratch(2, Index{block} * n);
+  int info = 0;
+  const SerialBlas guard;
+  lapack().dtpqrt(&m, &n, &triangular, &block, columns_.data, &own_stride, columns.data, &stride,
+                  scratch.row(0), &block, scratch.row(1), &info);
+  require_success(info, "dtpqrt");
+}
+
+}  // namespace topsvd

@@ -1,0 +1,32 @@
+// The LAPACK table of a C++ build.
+#include <cstddef>
+
+#include "linalg/lapack.hpp"
+
+using Char = topsvd::Lapack::Char;
+using Int = topsvd::Lapack::Int;
+using Real = topsvd::Lapack::Real;
+using Length = std::size_t;  // Fortran takes each string's length as a hidden last argument.
+
+// NOLINTBEGIN(readability-identifier-naming)
+extern "C" {
+void dsyevd_(Char, Char, Int, Real, Int, Real, Real, Int, Int, Int, Int, Length, Length);
+void dsyevr_(Char, Char, Char, Int, Real, Int, Real, Real, Int, Int, Real, Int, Real, Real, Int,
+             Int, Real, Int, Int, Int, Int, Length, Length, Length);
+void dgesdd_(Char, Int, Int, Real, Int, Real, Real, Int, Real, Int, Real, Int, Int, Int, Length);
+void dgesvd_(Char, Char, Int, Int, Real, Int, Real, Real, Int, Real, Int, Real, Int, Int, Length,
+             Length);
+void dtpqrt_(Int, Int, Int, Int, Real, Int, Real, Int, Real, Int, Real, Int);
+}
+// NOLINTEND(readability-identifier-naming)
+
+const topsvd::Lapack& topsvd::lapack() {
+  static const Lapack table{
+      .dsyevd = [](auto... arguments) { dsyevd_(arguments..., 1, 1); },
+      .dsyevr = [](auto... arguments) { dsyevr_(arguments..., 1, 1, 1); },
+      .dgesdd = [](auto... arguments) { dgesdd_(arguments..., 1); },
+      .dgesvd = [](auto... arguments) { dgesvd_(arguments..., 1, 1); },
+      .dtpqrt = dtpqrt_,
+  };
+  return table;
+}

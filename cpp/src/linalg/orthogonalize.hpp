@@ -1,0 +1,27 @@
+// Orthonormal bases, from blocks of any rank.
+#pragma once
+
+#include "linalg/blocks.hpp"
+#include "support/random.hpp"
+
+namespace topsvd {
+
+/// The old block is along_basis * basis + within * the new block; `within` is lower triangular.
+struct Expansion {
+  Matrix along_basis;
+  Matrix within;
+};
+
+/// Makes `block` orthonormal, in the order of its rows, and orthogonal to `basis`. A row that adds
+/// nothing new is replaced by a random one. If the block is known to lie mostly along the last
+/// `recent` rows of the basis, one sweep of the whole basis is usually enough.
+Expansion extend_basis(Team& team, Random& random, ConstBlock basis, Block block, Index recent = 0);
+
+inline Matrix orthonormalize(Team& team, Random& random, Block block) {
+  return extend_basis(team, random, block.top(0), block).within;
+}
+
+/// The inverse of a lower triangular matrix with no zero on its diagonal.
+Matrix invert_lower(ConstBlock lower);
+
+}  // namespace topsvd
