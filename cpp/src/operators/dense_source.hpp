@@ -1,0 +1,40 @@
+// A dense matrix in memory, of any element type and strides.
+#pragma once
+
+#include "operators/dense_tiles.hpp"
+#include "operators/panel_source.hpp"
+
+namespace topsvd {
+
+class DenseSource final : public PanelSource {
+ public:
+  DenseSource(const RawMatrix& matrix, bool transposed);
+
+  Vector typical_row() override;
+  std::optional<Position> first_non_finite() override;
+  Moments moments(Team& team, const Frame& frame) override;
+  void normal(Team& team, const Frame& frame, ConstBlock vectors, Block images) override;
+  void forward(Team& team, const Frame& frame, ConstBlock vectors, const Output& out) override;
+
+ private:
+  void load(const Frame& frame, Range outer, View<float> panel) override;
+  void load(const Frame& frame, Range outer, View<double> panel) override;
+  Upcoming memory_of(Range outer) const override { return layout_.memory_of(outer); }
+
+  template <class T>
+  Moments moments_in(Team& team, const Frame& frame);
+  template <class T>
+  void normal_in(Team& team, const Frame& frame, ConstBlock vectors, Block images);
+  template <class T>
+  void forward_in(Team& team, const Frame& frame, ConstBlock vectors, const Output& out);
+  template <class T>
+  void load_in(const Frame& frame, Range outer, View<T> panel) const;
+
+  Index tile_depth(Index number_bytes, Index vectors) const;
+  int workers_for(const Team& team, Index vectors, Index depth) const;
+
+  RawMatrix matrix_;
+  DenseLayout layout_;
+};
+
+}  // namespace topsvd

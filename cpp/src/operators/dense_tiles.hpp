@@ -1,0 +1,104 @@
+// Reads a dense matrix tile by tile, in the order of its memory.
+#pragma once
+
+#include <cstdlib>
+
+#include "operators/source.hpp"
+
+namespace topsvd {
+
+/// X as lines, each as nearly contiguous as its strides allow: rows in C order, columns in Fortran
+/// order. A tile is the part of them that holds a range of B's rows.
+class DenseLayout {
+ public:
+  DenseLayout(const RawMatrix& matrix, bool transposed)
+      : lines_are_rows(runs_along_rows(matrix)),
+        along(lines_are_rows != transposed),
+        lines(matrix) {
+    if (!lines_are_rows) {
+      std::swap(lines.rows, lines.cols);
+      std::swap(lines.row_step, lines.col_step);
+    }
+  }
+
+  RawMatrix tile(Range outer) const {
+    return along ? lines.part(outer, {0, lines.cols}) : lines.part({0, lines.rows}, outer);
+  }
+
+  Upcoming memory_of(Range outer) const {
+    const RawMatrix part = tile(outer);
+    if (part.col_step != bytes_per(part.element)) return {};
+    const Index bytes = part.cols * part.col_step;
+    if (bytes == part.row_step) return {part.data, 1, part.rows * bytes, part.rows * bytes};
+    return {part.data, part.rows, bytes, part.row_step};
+  }
+
+  /// Whether kernels can read the lines where they lie.
+  template <class T>
+  bool readable_as() const {
+    return lines.element == element_of<T> && !lines.swapped && lines.col_step == bytes_of<T> &&
+           lines.row_step % bytes_of<T> == 0 &&
+           reinterpret_cast<std::uintptr_t>(lines.data) % sizeof(T) == 0;
+  }
+
+  bool lines_are_rows;
+  bool along;  ///< Lines are B's rows. If not, a tile is a strip across all the lines.
+  RawMatrix lines;
+
+ private:
+  static bool runs_along_rows(const RawMatrix& matrix) {
+    if (matrix.rows == 1 || matrix.row_step == 0) return true;
+    if (matrix.cols == 1 || matrix.col_step == 0) return false;
+    return std::abs(matrix.col_step) <= std::abs(matrix.row_step);
+  }
+};
+
+/// Converts the tile for `outer` to T, times prescale and less shift. Either may be empty.
+template <class T>
+void stage_tile(const DenseLayout& layout, const Vector& prescale, const Vector& shift, Range outer,
+                View<T> to) {
+  const RawMatrix tile = layout.tile(outer);
+  const bool columns_are_outer = layout.along != layout.lines_are_rows;
+  const Index first = columns_are_outer ? outer.begin : 0;
+  if constexpr (std::is_same_v<T, double>) {
+    kernels<T>().stage(
+        tile, {from_index(prescale, first), from_index(shift, first), !layout.lines_are_rows}, to);
+  } else {
+    const Index count = shift.empty() ? 0 : (layout.lines_are_rows ? tile.cols : tile.rows);
+    const double* exact = from_index(shift, first);
+    const std::vector<T> rounded(exact, exact + count);
+    kernels<T>().stage(tile, {nullptr, from_index(rounded, 0), !layout.lines_are_rows}, to);
+  }
+}
+
+/// One worker's supply of tiles: in place where possible, otherwise through a buffer.
+template <class T>
+class TileReader {
+ public:
+  TileReader(const DenseLayout& layout, const Vector& prescale, const Vector& shift, Index depth)
+      : layout_(layout), prescale_(prescale), shift_(shift) {
+    if (!layout.readable_as<T>() || !prescale.empty() || !shift.empty()) {
+      const RawMatrix largest = layout.tile({0, depth});
+      buffer_ = Array<T>(largest.rows, largest.cols);
+    }
+  }
+
+  View<const T> read(Range outer) const {
+    const RawMatrix tile = layout_.tile(outer);
+    if (buffer_.data == nullptr) {
+      return {reinterpret_cast<const T*>(tile.data), tile.rows, tile.cols,
+              tile.row_step / bytes_of<T>};
+    }
+    const View<T> staged = buffer_.top(tile.rows).left(tile.cols);
+    stage_tile(layout_, prescale_, shift_, outer, staged);
+    return staged;
+  }
+
+ private:
+  const DenseLayout& layout_;
+  const Vector& prescale_;
+  const Vector& shift_;
+  Array<T> buffer_;
+};
+
+}  // namespace topsvd

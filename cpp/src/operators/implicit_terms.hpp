@@ -1,0 +1,126 @@
+// Centring, scaling and weights, applied to thin blocks instead of to the matrix.
+#pragma once
+
+#include "operators/source.hpp"
+
+namespace topsvd {
+
+/// With S the shifted entries, B = diag(outer_gain) (S - outer_offset inner_offset^T)
+/// diag(inner_gain). One of the two offsets is the frame's and the other is all ones.
+class ImplicitTerms {
+ public:
+  ImplicitTerms(const Frame& frame, bool transposed)
+      : frame_(frame),
+        transposed_(transposed),
+        inner_gain_(transposed ? frame.root_weights : frame.factor),
+        outer_gain_(transposed ? frame.factor : frame.root_weights) {}
+
+  /// Writes the vectors that S is to multiply, and returns their products with inner_offset.
+  template <class T>
+  Vector prepare(ConstBlock vectors, Strided<T> scaled, Range inner) const {
+    Vector pulls(vectors.rows);
+    for (Index first = inner.begin; first < inner.end; first += tile) {
+      const Range part = inner.piece(first, tile);
+      for (Index j = 0; j < vectors.rows; ++j) {
+        double pull = 0;
+        for (Index i = part.begin; i < part.end; ++i) {
+          const auto entry = static_cast<T>(vectors(j, i) * entry_or(inner_gain_, i, 1));
+          scaled(j, i) = entry;
+          pull += entry * inner_offset(i);
+        }
+        pulls[j] += pull;
+      }
+    }
+    return pulls;
+  }
+
+  /// Turns products with S's rows, from row `first` on, into products with B's.
+  template <class T>
+  void complete_forward(Strided<T> products, Index first, const double* pulls) const {
+    for (Index i = 0; i < products.cols; ++i) {
+      const double offset = outer_offset(first + i);
+      const double gain = entry_or(outer_gain_, first + i, 1);
+      for (Index j = 0; j < products.rows; ++j) {
+        products(j, i) = static_cast<T>((products(j, i) - offset * pulls[j]) * gain);
+      }
+    }
+  }
+
+  /// The same, and on to the coefficients for S^T. `pushes` collects what `finish` subtracts.
+  template <class T>
+  void turn_around(Strided<T> products, Index first, const double* pulls, double* pushes) const {
+    if (frame_.offset.empty() && outer_gain_.empty()) return;
+    for (Index j = 0; j < products.rows; ++j) {
+      const double pull = pulls[j];
+      double push = 0;
+      for (Index i = 0; i < products.cols; ++i) {
+        const double offset = outer_offset(first + i);
+        const double gain = entry_or(outer_gain_, first + i, 1);
+        const auto coefficient = static_cast<T>((products(j, i) - offset * pull) * gain * gain);
+        products(j, i) = coefficient;
+        push += coefficient * offset;
+      }
+      pushes[j] += push;
+    }
+  }
+
+  /// Turns products with S^T into products with B^T.
+  void finish(Block images, const Vector& pushes, Range inner) const {
+    for (Index j = 0; j < images.rows; ++j) {
+      for (Index i = inner.begin; i < inner.end; ++i) {
+        images(j, i) = (images(j, i) - pushes[j] * inner_offset(i)) * entry_or(inner_gain_, i, 1);
+      }
+    }
+  }
+
+  /// Turns S's rows, from row `first` on, into B's.
+  template <class T>
+  void complete_panel(View<T> panel, Index first) const {
+    if (frame_.offset.empty() && inner_gain_.empty() && outer_gain_.empty()) return;
+    for (Index i = 0; i < panel.rows; ++i) {
+      const double offset = outer_offset(first + i);
+      const double gain = entry_or(outer_gain_, first + i, 1);
+      for (Index c = 0; c < panel.cols; ++c) {
+        panel(i, c) = static_cast<T>((panel(i, c) - offset * inner_offset(c)) * gain *
+                                     entry_or(inner_gain_, c, 1));
+      }
+    }
+  }
+
+ private:
+  static constexpr Index tile = 128;  // Keeps an interleaved table's rows in cache.
+
+  double inner_offset(Index i) const { return transposed_ ? 1 : entry_or(frame_.offset, i, 0); }
+  double outer_offset(Index i) const { return transposed_ ? entry_or(frame_.offset, i, 0) : 1; }
+
+  const Frame& frame_;
+  bool transposed_;
+  const Vector& inner_gain_;
+  const Vector& outer_gain_;
+};
+
+/// One worker's share of S^T y. Sums in T are kept short, and flushed into doubles.
+struct PartialImages {
+  Matrix sums;
+  Vector pushes;
+};
+
+/// Adds the shares in a fixed order, so that the bits do not depend on timing.
+inline void sum_partial_images(Team& team, const ImplicitTerms& terms,
+                               const std::vector<PartialImages>& parts, Block images) {
+  Vector pushes(images.rows);
+  for (const PartialImages& part : parts) {
+    for (Index j = 0; j < images.rows; ++j) pushes[j] += part.pushes[j];
+  }
+  const int workers =
+      team.workers_for(static_cast<double>(2 * length(parts) * images.rows * images.cols));
+  team.run(workers, [&](int worker) {
+    const Range inner = share(images.cols, worker, workers, 8);
+    fill_zero(images.col_range(inner));
+    for (const PartialImages& part : parts)
+      add(part.sums.col_range(inner), images.col_range(inner));
+    terms.finish(images, pushes, inner);
+  });
+}
+
+}  // namespace topsvd

@@ -1,0 +1,275 @@
+#include "operators/sparse_sweep.hpp"
+
+#include <bit>
+
+#include "operators/implicit_terms.hpp"
+
+namespace topsvd {
+namespace {
+
+/// A block of vectors, interleaved in tables of up to 16: row i of a table holds their i-th
+/// entries.
+template <class T>
+class Tables {
+ public:
+  Tables(Index vectors, Index rows)
+      : vectors_(vectors),
+        rows_(rows),
+        width_(width_for(vectors)),
+        storage_(count(), rows * width_) {}
+
+  static Index width_for(Index vectors) {
+    return vectors == 1
+               ? 1
+               : least(widest_table,
+                       static_cast<Index>(std::bit_ceil(std::max<std::uint64_t>(4, vectors))));
+  }
+
+  Index count() const { return ceil_div(vectors_, width_); }
+  Range vectors_in(Index table) const { return Range{0, vectors_}.piece(table * width_, width_); }
+  View<T> operator[](Index table) const { return {storage_.row(table), rows_, width_, width_}; }
+  /// The real vectors of a table, one in each row.
+  Strided<T> block(Index table, Range rows) const {
+    return transposed((*this)[table].row_range(rows).left(vectors_in(table).size()));
+  }
+  void clear(Range rows) const {
+    fill_zero(storage_.col_range({rows.begin * width_, rows.end * width_}));
+  }
+  void add_rows(const Tables& other, Range rows) const {
+    const Range span{rows.begin * width_, rows.end * width_};
+    add(other.storage_.col_range(span), storage_.col_range(span));
+  }
+
+ private:
+  Index vectors_;
+  Index rows_;
+  Index width_;
+  Array<T> storage_;
+};
+
+template <class T>
+void add_transposed(Strided<T> term, Block sum) {
+  for (Index first = 0; first < term.cols; first += 64) {
+    for (Index j = 0; j < term.rows; ++j) {
+      for (Index i = first; i < least(first + 64, term.cols); ++i) sum(j, i) += term(j, i);
+    }
+  }
+}
+
+/// Enough lines that flushing a worker's sums costs little beside them.
+Index lines_per_flush(const CompressedMatrix& matrix) {
+  const double per_line =
+      (1 + static_cast<double>(matrix.entries())) / static_cast<double>(matrix.lines());
+  return std::max<Index>(
+      4096, static_cast<Index>(
+                std::min(1e15, 64 * static_cast<double>(matrix.line_length()) / per_line)));
+}
+
+template <class T>
+class Sweep {
+ public:
+  Sweep(const SparseJob& job, ConstBlock vectors)
+      : job_(job),
+        count_(vectors.rows),
+        terms_(job.frame, job.traits.transposed),
+        scaled_(count_, vectors.cols),
+        pulls_(count_) {
+    const int workers = job.team.workers_for(static_cast<double>(4 * count_ * vectors.cols));
+    std::vector<Vector> parts(workers);
+    job.team.run(workers, [&](int worker) {
+      const Range inner = share(vectors.cols, worker, workers);
+      scaled_.clear(inner);
+      for (Index t = 0; t < scaled_.count(); ++t) {
+        const Vector pulls = terms_.prepare(vectors.row_range(scaled_.vectors_in(t)),
+                                            scaled_.block(t, {0, vectors.cols}), inner);
+        parts[worker].insert(parts[worker].end(), pulls.begin(), pulls.end());
+      }
+    });
+    for (const Vector& part : parts) {
+      for (Index j = 0; j < count_; ++j) pulls_[j] += part[j];
+    }
+  }
+
+  void normal(Block images) {
+    std::vector<PartialImages> parts = sweep(nullptr);
+    sum_partial_images(job_.team, terms_, parts, images);
+  }
+
+  void forward(const Output& out) { sweep(&out); }
+
+ private:
+  /// With `out`, stops at B V^T. Without, goes on to each worker's share of B^T B V^T.
+  std::vector<PartialImages> sweep(const Output* out) {
+    const bool along = job_.matrix.lines_are_rows != job_.traits.transposed;
+    const Index longest =
+        along || job_.structure.sorted ? job_.traits.inner() : job_.traits.outer();
+    const int workers =
+        job_.team.workers_for(job_.traits.entries * static_cast<double>(4 + count_) +
+                                  static_cast<double>(count_ * job_.traits.outer()),
+                              static_cast<double>(16 * count_ * longest), job_.accumulator_budget);
+    std::vector<PartialImages> parts(workers);
+    if (!along && !job_.structure.sorted) {
+      across_unsorted(out, parts);
+      return parts;
+    }
+    job_.team.run(workers, [&](int worker) {
+      if (out == nullptr) parts[worker] = empty_share();
+      along ? along_lines(job_.matrix.share_of_lines(worker, workers), out, parts[worker])
+            : across_strips(share(job_.traits.outer(), worker, workers), out, parts[worker]);
+    });
+    return parts;
+  }
+
+  PartialImages empty_share() const {
+    return {Matrix::zeros(count_, job_.traits.inner()), Vector(count_)};
+  }
+
+  /// What happens to table t's products with B's rows `outer`, between the two multiplications.
+  void pivot(Strided<T> products, Index t, Index first, const Output* out,
+             PartialImages& own) const {
+    const Index vector = scaled_.vectors_in(t).begin;
+    if (out == nullptr) {
+      terms_.turn_around(products, first, &pulls_[vector], &own.pushes[vector]);
+      return;
+    }
+    terms_.complete_forward(products, first, &pulls_[vector]);
+    out->write(first, vector,
+               Strided<T>{products.data, products.cols, products.rows, products.col_stride,
+                          products.row_stride});
+  }
+
+  /// Lines are B's rows: gather and scatter each batch while it is in cache.
+  void along_lines(Range lines, const Output* out, PartialImages& own) const {
+    BatchReader<T> reader(job_.matrix, job_.structure, job_.frame);
+    const Range inner{0, out == nullptr ? job_.traits.inner() : 0};
+    const Tables<T> products(count_, BatchReader<T>::most_lines);
+    const Tables<T> recent(count_, inner.size());
+    const Index run = lines_per_flush(job_.matrix);
+    for (Index first = lines.begin; first < lines.end; first += run) {
+      recent.clear(inner);
+      reader.for_each_batch(job_.team, lines.piece(first, run), [&](const auto& batch, Range done) {
+        for (Index t = 0; t < scaled_.count(); ++t) {
+          kernels<T>().gather(batch, scaled_[t], products[t]);
+          pivot(products.block(t, {0, done.size()}), t, done.begin, out, own);
+          if (out == nullptr) kernels<T>().scatter(batch, products[t], recent[t]);
+        }
+      });
+      for (Index t = 0; t < recent.count() && out == nullptr; ++t) {
+        add_transposed(recent.block(t, inner), own.sums.row_range(recent.vectors_in(t)));
+      }
+    }
+  }
+
+  /// Lines cross B's rows in order: take a strip of those rows at a time from every line.
+  void across_strips(Range outer, const Output* out, PartialImages& own) const {
+    const CompressedMatrix& matrix = job_.matrix;
+    BatchReader<T> reader(matrix, job_.structure, job_.frame);
+    // The strip's products should fit in L2, unless that leaves each line too few entries.
+    const double per_row = (1 + job_.traits.entries) / static_cast<double>(matrix.line_length());
+    const Index depth = least(
+        outer.size(), std::max((Index{512} << 10) / (Tables<T>::width_for(count_) * bytes_of<T>),
+                               static_cast<Index>(std::min(
+                                   1e15, 64 * static_cast<double>(matrix.lines()) / per_row))));
+    const Tables<T> products(count_, depth);
+    const Range lines{0, matrix.lines()};
+    std::vector<Range> parts(matrix.lines());
+    for (Index i = 0; i < matrix.lines(); ++i)
+      parts[i] = matrix.before(matrix.line(i), outer.begin);
+    for (Index first = outer.begin; first < outer.end; first += depth) {
+      const Range strip = outer.piece(first, depth);
+      const auto advance = [&](Index i) {
+        return parts[i] = matrix.before({parts[i].end, matrix.line(i).end}, strip.end);
+      };
+      products.clear({0, strip.size()});
+      scatter_lines(reader, lines, first, advance, products);
+      for (Index t = 0; t < products.count(); ++t) {
+        pivot(products.block(t, {0, strip.size()}), t, first, out, own);
+      }
+      if (out == nullptr)
+        gather_lines(reader, lines, first, [&](Index i) { return parts[i]; }, products, own);
+    }
+  }
+
+  /// Lines cross B's rows in no order: two sweeps, with all the products held in between.
+  void across_unsorted(const Output* out, std::vector<PartialImages>& parts) const {
+    const auto workers = static_cast<int>(parts.size());
+    const Index outer = job_.traits.outer();
+    const auto whole = [&](Index i) { return job_.matrix.line(i); };
+    std::vector<Tables<T>> products;
+    products.reserve(workers);
+    for (int worker = 0; worker < workers; ++worker) products.emplace_back(count_, outer);
+    job_.team.run(workers, [&](int worker) {
+      BatchReader<T> reader(job_.matrix, job_.structure, job_.frame);
+      products[worker].clear({0, outer});
+      scatter_lines(reader, job_.matrix.share_of_lines(worker, workers), 0, whole,
+                    products[worker]);
+    });
+    job_.team.run(workers, [&](int worker) {
+      if (out == nullptr) parts[worker] = empty_share();
+      const Range rows = share(outer, worker, workers);
+      for (Index first = rows.begin; first < rows.end; first += 256) {
+        const Range piece = rows.piece(first, 256);
+        for (int other = 1; other < workers; ++other) products[0].add_rows(products[other], piece);
+        for (Index t = 0; t < scaled_.count(); ++t) {
+          pivot(products[0].block(t, piece), t, first, out, parts[worker]);
+        }
+      }
+    });
+    if (out != nullptr) return;
+    job_.team.run(workers, [&](int worker) {
+      BatchReader<T> reader(job_.matrix, job_.structure, job_.frame);
+      gather_lines(reader, job_.matrix.share_of_lines(worker, workers), 0, whole, products[0],
+                   parts[worker]);
+    });
+  }
+
+  template <class Part>
+  void scatter_lines(BatchReader<T>& reader, Range lines, Index first_index, Part part_of,
+                     const Tables<T>& products) const {
+    reader.for_each_batch(job_.team, lines, first_index, part_of,
+                          [&](const auto& batch, Range done) {
+                            for (Index t = 0; t < scaled_.count(); ++t) {
+                              kernels<T>().scatter(batch, scaled_[t].row_range(done), products[t]);
+                            }
+                          });
+  }
+
+  template <class Part>
+  void gather_lines(BatchReader<T>& reader, Range lines, Index first_index, Part part_of,
+                    const Tables<T>& products, PartialImages& own) const {
+    const Tables<T> sums(count_, BatchReader<T>::most_lines);
+    reader.for_each_batch(
+        job_.team, lines, first_index, part_of, [&](const auto& batch, Range done) {
+          for (Index t = 0; t < sums.count(); ++t) {
+            kernels<T>().gather(batch, products[t], sums[t]);
+            add_transposed(sums.block(t, {0, done.size()}),
+                           own.sums.row_range(sums.vectors_in(t)).col_range(done));
+          }
+        });
+  }
+
+  const SparseJob& job_;
+  Index count_;
+  ImplicitTerms terms_;
+  Tables<T> scaled_;
+  Vector pulls_;
+};
+
+}  // namespace
+
+void sparse_normal(const SparseJob& job, ConstBlock vectors, Block images) {
+  job.frame.single ? Sweep<float>(job, vectors).normal(images)
+                   : Sweep<double>(job, vectors).normal(images);
+}
+
+void sparse_forward(const SparseJob& job, ConstBlock vectors, const Output& out) {
+  job.frame.single ? Sweep<float>(job, vectors).forward(out)
+                   : Sweep<double>(job, vectors).forward(out);
+}
+
+Index longest_sparse_sum(const CompressedMatrix& matrix, const Structure& structure, bool along) {
+  const Index scattered = along ? least(matrix.lines(), lines_per_flush(matrix)) : matrix.lines();
+  return std::max(scattered, structure.longest_line / 4);  // A gather keeps four sums.
+}
+
+}  // namespace topsvd
