@@ -23,6 +23,9 @@ class TriangularFactor {
  public:
   explicit TriangularFactor(Index size) : columns_(Matrix::zeros(size, size)) {}
 
+  explicit TriangularFactor(ConstBlock triangle)
+      : columns_(Matrix::copy_of(transposed(triangle))) {}
+
   void absorb(ConstBlock rows);
   void absorb(TriangularFactor other);
   Matrix triangle() const { return Matrix::copy_of(transposed(columns_)); }

@@ -10,6 +10,9 @@ class DenseSource final : public PanelSource {
  public:
   DenseSource(const RawMatrix& matrix, bool transposed);
 
+  std::unique_ptr<Source> flipped(Team& /*team*/) override {
+    return std::make_unique<DenseSource>(matrix_, !traits_.transposed);
+  }
   Vector typical_row() override;
   std::optional<Position> first_non_finite() override;
   Moments moments(Team& team, const Frame& frame) override;

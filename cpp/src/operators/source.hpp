@@ -88,6 +88,9 @@ class Source {
 
   const Traits& traits() const { return traits_; }
 
+  /// The same matrix, swept along its other side.
+  virtual std::unique_ptr<Source> flipped(Team& team) = 0;
+
   /// A guess at the column means from a few rows, exact for a constant column. May be empty.
   virtual Vector typical_row() = 0;
   /// The first entry, row by row, that is NaN or infinite.

@@ -12,6 +12,9 @@ class SparseSource final : public PanelSource {
  public:
   SparseSource(Team& team, const CompressedMatrix& matrix, bool transposed);
 
+  std::unique_ptr<Source> flipped(Team& team) override {
+    return std::make_unique<SparseSource>(team, matrix_, !traits_.transposed);
+  }
   Vector typical_row() override { return {}; }
   std::optional<Position> first_non_finite() override;
   Moments moments(Team& team, const Frame& frame) override;

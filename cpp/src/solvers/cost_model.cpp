@@ -1,0 +1,102 @@
+#include "solvers/cost_model.hpp"
+
+#include <cmath>
+
+#include "linalg/blocks.hpp"
+#include "solvers/search.hpp"
+
+namespace topsvd {
+namespace {
+
+constexpr double cycles_per_byte_in_memory = 0.2;
+constexpr double cycles_per_byte_streamed = 10;
+
+double real(Index count) { return static_cast<double>(count); }
+
+double read_cycles(const Traits& traits) {
+  return traits.bytes * (traits.streamed ? cycles_per_byte_streamed : cycles_per_byte_in_memory);
+}
+
+double fma_cycles(bool single) { return single ? cycles_per_fma / 2 : cycles_per_fma; }
+
+/// For a spectrum that decays as real data's do. A flat one takes longer, and then `gram` steps in.
+double krylov_steps(Index k, Index width) { return 9 + 2.5 * real(k) / real(width); }
+
+double lanczos_overhead(Index size, Index k, Index width) {
+  const double vectors = std::min(krylov_steps(k, width) * real(width), real(size));
+  const double basis = std::min(vectors, real(krylov_capacity(k, width, size)));
+  return 2 * real(size) * vectors * basis * cycles_per_fma +
+         4 * eigen_cycles(std::llround(basis), k) + krylov_steps(k, width) * 5e4;
+}
+
+double stored_lanczos_cycles(Index size, Index k) {
+  return krylov_steps(k, 4) * 1.5 * std::pow(real(size), 2) + lanczos_overhead(size, k, 4);
+}
+
+}  // namespace
+
+Index block_width(const Traits& traits, Index k) {
+  if (traits.streamed) return round_up(k + 8, 4);
+  if (traits.sparse || traits.matrix_free) return k < 8 ? 4 : 8;
+  return k < 100 ? 4 : 8;
+}
+
+double product_cycles(const Traits& traits, Index vectors) {
+  const double sides = 4 * real(vectors) * real(traits.inner() + traits.outer());
+  const double width = real(vectors) * fma_cycles(traits.single());
+  if (traits.sparse) return read_cycles(traits) + traits.entries * (3 + 6 * width) + sides;
+  const bool converted = traits.element != Element::float32 && traits.element != Element::float64;
+  const double arithmetic = traits.entries * (2.5 * width + (converted ? 0.5 : 0));
+  return std::hypot(read_cycles(traits), arithmetic) + sides;
+}
+
+double eigen_cycles(Index size, Index count) {
+  const double share = std::min(1.0, 6 * real(count) / real(size));
+  return std::pow(real(size), 2) * ((0.3 + 0.5 * share) * real(size) + 50 + 200 * share);
+}
+
+bool iterates_on_gram(Index size, Index k) {
+  return stored_lanczos_cycles(size, k) < eigen_cycles(size, k);
+}
+
+double krylov_cycles(const Traits& traits, Index k) {
+  const Index width = block_width(traits, k);
+  return read_cycles(traits) + krylov_steps(k, width) * product_cycles(traits, width) +
+         lanczos_overhead(traits.inner(), k, width);
+}
+
+bool refines_float_gram(const Traits& traits, Index k) {
+  return traits.element == Element::float64 && !traits.streamed && !traits.sparse &&
+         12 * (k + 4) <= traits.inner() && traits.outer() >= 16 * traits.inner();
+}
+
+double gram_cycles(const Traits& traits, Index k) {
+  const Index size = traits.inner();
+  const double krylov_bytes = 8 * real(size) * real(krylov_capacity(k, 4, size));
+  const double memory = std::max({300 * megabyte, 0.15 * traits.bytes, 6 * krylov_bytes});
+  if (traits.matrix_free || 16 * std::pow(real(size), 2) > memory) return HUGE_VAL;
+  const bool single = traits.eight_bit() ? !traits.transposed && !traits.sparse
+                                         : traits.single() && !prefers_double(traits, k);
+  const double per_entry = refines_float_gram(traits, k)
+                               ? real(size) * fma_cycles(true) / 2 + 2 * real(k) * cycles_per_fma
+                               : real(size) * fma_cycles(single) / 2;
+  return read_cycles(traits) + real(size) * real(traits.outer()) * (1 + 1.1 * per_entry) +
+         std::min(stored_lanczos_cycles(size, k), eigen_cycles(size, k));
+}
+
+bool prefers_double(const Traits& traits, Index k) {
+  return real(traits.rows) * real(traits.cols) <= 1e5 || 2 * k >= traits.inner() || traits.streamed;
+}
+
+Method choose_method(const Traits& traits, Index k, Index products) {
+  const double gram = gram_cycles(traits, k);
+  if (std::isinf(gram)) return Method::krylov;
+  const bool tiny = real(traits.rows) * real(traits.cols) <= 1000;
+  // A near-square matrix's last values are too small for its Gram matrix to resolve.
+  const bool nearly_all = 10 * k >= 9 * traits.inner() && traits.outer() < 2 * traits.inner();
+  if ((tiny || nearly_all) && !traits.streamed) return Method::full;
+  const bool hurried = real(products) < krylov_steps(k, block_width(traits, k));
+  return gram < (hurried ? 4 : 1) * krylov_cycles(traits, k) ? Method::gram : Method::krylov;
+}
+
+}  // namespace topsvd

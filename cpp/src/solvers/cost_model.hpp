@@ -1,0 +1,29 @@
+// What `auto` chooses, as pure functions of the matrix's traits. Costs are in cycles of one core.
+#pragma once
+
+#include "operators/source.hpp"
+#include "topsvd/topsvd.hpp"
+
+namespace topsvd {
+
+/// The widest block for which a product is still bound by reading X.
+Index block_width(const Traits& traits, Index k);
+
+double product_cycles(const Traits& traits, Index vectors);
+/// For `count` eigenpairs of a dense symmetric matrix, by LAPACK.
+double eigen_cycles(Index size, Index count);
+double krylov_cycles(const Traits& traits, Index k);
+/// Infinite where the Gram matrix would take too much memory.
+double gram_cycles(const Traits& traits, Index k);
+
+/// Whether Lanczos on a stored Gram matrix is quicker than LAPACK.
+bool iterates_on_gram(Index size, Index k);
+/// Whether float64 data is better served by a float Gram matrix and one exact product.
+bool refines_float_gram(const Traits& traits, Index k);
+/// Small and nearly full-rank problems gain little from float, and their small values lose much.
+bool prefers_double(const Traits& traits, Index k);
+
+/// `products` is how many products the cap on passes allows.
+Method choose_method(const Traits& traits, Index k, Index products);
+
+}  // namespace topsvd
