@@ -1,0 +1,102 @@
+cmake_minimum_required(VERSION 3.24)
+project(topsvd VERSION 0.1.0 LANGUAGES CXX)
+
+option(TOPSVD_BUILD_TESTS "Build the C++ tests and the example" OFF)
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+
+find_package(Threads REQUIRED)
+
+function(topsvd_configure target)
+  target_compile_features(${target} PUBLIC cxx_std_20)
+  target_include_directories(${target} PRIVATE ${topsvd_SOURCE_DIR}/cpp/include
+                                               ${topsvd_SOURCE_DIR}/cpp/src)
+  target_compile_options(${target} PRIVATE -Wall -Wextra -Wshadow -Wno-missing-field-initializers)
+  set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_EXTENSIONS OFF)
+endfunction()
+
+add_library(topsvd STATIC
+  cpp/src/kernels/dispatch.cpp
+  cpp/src/linalg/blas_threads.cpp
+  cpp/src/linalg/blocks.cpp
+  cpp/src/linalg/factorizations.cpp
+  cpp/src/linalg/orthogonalize.cpp
+  cpp/src/operators/dense_source.cpp
+  cpp/src/operators/operator.cpp
+  cpp/src/operators/panel_source.cpp
+  cpp/src/operators/sparse_lines.cpp
+  cpp/src/operators/sparse_source.cpp
+  cpp/src/operators/sparse_sweep.cpp
+  cpp/src/operators/survey.cpp
+  cpp/src/solvers/cost_model.cpp
+  cpp/src/solvers/decompose.cpp
+  cpp/src/solvers/full.cpp
+  cpp/src/solvers/gram.cpp
+  cpp/src/solvers/krylov.cpp
+  cpp/src/solvers/levels.cpp
+  cpp/src/solvers/orientation.cpp
+  cpp/src/solvers/power.cpp
+  cpp/src/solvers/randomized.cpp
+  cpp/src/solvers/request.cpp
+  cpp/src/solvers/search.cpp
+  cpp/src/solvers/target.cpp
+  cpp/src/solvers/triplets.cpp
+  cpp/src/support/memory.cpp
+  cpp/src/support/resources.cpp
+  cpp/src/support/team.cpp)
+add_library(topsvd::topsvd ALIAS topsvd)
+topsvd_configure(topsvd)
+target_include_directories(topsvd INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/cpp/include>
+                                            $<INSTALL_INTERFACE:include>)
+target_link_libraries(topsvd PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+
+# One copy of the kernels for each instruction set; dispatch.cpp picks among them at run time.
+function(topsvd_add_kernels isa)
+  add_library(topsvd_${isa} OBJECT cpp/src/kernels/kernel_set.cpp)
+  topsvd_configure(topsvd_${isa})
+  target_compile_definitions(topsvd_${isa} PRIVATE TOPSVD_ISA=${isa})
+  target_compile_options(topsvd_${isa} PRIVATE -ffp-contract=fast -Wno-psabi ${ARGN})
+  target_sources(topsvd PRIVATE $<TARGET_OBJECTS:topsvd_${isa}>)
+endfunction()
+
+topsvd_add_kernels(baseline)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  topsvd_add_kernels(avx2 -mavx2 -mfma)
+  topsvd_add_kernels(avx512 -mavx512f -mavx512vl -mavx512dq -mavx512bw -mfma)
+endif()
+
+if(SKBUILD AND PROJECT_IS_TOP_LEVEL)
+  find_package(pybind11 CONFIG REQUIRED)
+  pybind11_add_module(_core NO_EXTRAS
+    cpp/bindings/arrays.cpp
+    cpp/bindings/module.cpp
+    cpp/bindings/python_source.cpp
+    cpp/bindings/scipy_lapack.cpp
+    cpp/bindings/sweeps.cpp)
+  topsvd_configure(_core)
+  set_target_properties(topsvd PROPERTIES CXX_VISIBILITY_PRESET hidden)
+  target_compile_definitions(_core PRIVATE
+    TOPSVD_COMPILER="${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}")
+  target_link_libraries(_core PRIVATE topsvd)
+  install(TARGETS _core DESTINATION topsvd)
+  return()
+endif()
+
+find_package(LAPACK REQUIRED)
+target_sources(topsvd PRIVATE cpp/src/api.cpp cpp/src/linalg/linked_lapack.cpp)
+target_link_libraries(topsvd PRIVATE LAPACK::LAPACK)
+
+include(CMakePackageConfigHelpers)
+write_basic_package_version_file(topsvdConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
+install(TARGETS topsvd EXPORT topsvdTargets)
+install(DIRECTORY cpp/include/ DESTINATION include)
+install(EXPORT topsvdTargets NAMESPACE topsvd:: DESTINATION lib/cmake/topsvd)
+install(FILES cpp/topsvdConfig.cmake ${PROJECT_BINARY_DIR}/topsvdConfigVersion.cmake
+        DESTINATION lib/cmake/topsvd)
+
+if(TOPSVD_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(cpp/tests)
+endif()

@@ -1,0 +1,36 @@
+"""`topsvd.show_config`."""
+
+import platform
+
+import numpy as np
+import scipy
+
+from topsvd import _core
+
+
+def configuration() -> dict[str, str]:
+    import threadpoolctl
+
+    from topsvd import __version__
+
+    libraries = {
+        f"{library['internal_api']} {library['version']}"
+        for library in threadpoolctl.threadpool_info()
+        if library["user_api"] == "blas"
+    }
+    built_with = scipy.show_config("dicts")["Build Dependencies"]["lapack"]["name"]
+    return {
+        "topsvd": f"{__version__} ({_core.compiler})",
+        "instruction set": (
+            f"{_core.instruction_set} (this CPU runs {', '.join(_core.instruction_sets())})"
+        ),
+        "BLAS": f"SciPy's {built_with} (loaded: {', '.join(sorted(libraries)) or 'unknown'})",
+        "threads": str(_core.default_threads()),
+        "Python": f"{platform.python_version()}, NumPy {np.__version__}, SciPy {scipy.__version__}",
+    }
+
+
+def show_config() -> None:
+    """Print the instruction set, the BLAS and the number of threads in use."""
+    for name, value in configuration().items():
+        print(f"{name + ':':17}{value}")

@@ -1,0 +1,120 @@
+"""The core's options, and checks of the arguments that they are made from."""
+
+import numbers
+from collections.abc import Collection
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from topsvd._sweeps import EMPTY, Array
+
+METHODS = ("auto", "power", "randomized", "krylov", "gram", "full")
+
+_MOST_THREADS = 1024
+_LARGEST_COUNT = 2**40
+
+
+class Request(NamedTuple):
+    """topsvd::Options. Zero or empty stands for an absent k, energy, start, weights or threads."""
+
+    k: int = 0
+    energy: float = 0.0
+    method: str = "auto"
+    center: bool = False
+    scale: bool = False
+    tol: float | None = None
+    max_passes: int | None = None
+    power_steps: int | None = None
+    oversamples: int | None = None
+    start: Array = EMPTY
+    weights: Array = EMPTY
+    compute_u: bool = False
+    seed: int = 0
+    threads: int = 0
+
+
+def is_integer(value: object) -> bool:
+    return isinstance(value, int | np.integer) and not isinstance(value, bool)
+
+
+def integer(name: str, value: Any, low: int, high: int | None = None) -> int:
+    allowed = (
+        f"an integer of at least {low}" if high is None else f"an integer from {low} to {high}"
+    )
+    if not is_integer(value):
+        raise ArgumentTypeError(f"{name}={value!r} is not allowed; use {allowed}")
+    if value < low or (high is not None and value > high):
+        raise ValueError(f"{name}={value} is out of range; use {allowed}")
+    return min(int(value), _LARGEST_COUNT)
+
+
+def real(name: str, value: Any, allowed: str) -> float:
+    if not isinstance(value, numbers.Real) or isinstance(value, bool):
+        raise ArgumentTypeError(f"{name}={value!r} is not allowed; use {allowed}")
+    return float(value)
+
+
+def flag(name: str, value: Any) -> bool:
+    if not isinstance(value, int | np.bool_) or value not in (0, 1):
+        raise ArgumentTypeError(f"{name}={value!r} is not allowed; use True or False")
+    return bool(value)
+
+
+def choice(name: str, value: Any, allowed: Collection[str]) -> str:
+    if not isinstance(value, str) or value not in allowed:
+        raise ValueError(f"{name}={value!r} is unknown; use one of {', '.join(map(repr, allowed))}")
+    return value
+
+
+def tolerance(tol: Any) -> float | None:
+    return None if tol is None else real("tol", tol, "None or a number in [0, 1)")
+
+
+def pass_cap(max_passes: Any) -> int | None:
+    return None if max_passes is None else integer("max_passes", max_passes, 1)
+
+
+def thread_count(n_threads: Any) -> int:
+    return 0 if n_threads is None else integer("n_threads", n_threads, 1, _MOST_THREADS)
+
+
+def seed_from(random_state: Any) -> int:
+    if isinstance(random_state, np.random.Generator | np.random.RandomState):
+        return int.from_bytes(random_state.bytes(8), "little")
+    if random_state is None:
+        return 0
+    if not is_integer(random_state) or random_state < 0:
+        raise ArgumentTypeError(
+            f"random_state={random_state!r} is not allowed; use None, an integer of at least 0, "
+            "a Generator or a RandomState"
+        )
+    return int(random_state) % 2**64
+
+
+def real_array(name: str, values: Any) -> Array:
+    array = np.asarray(values)
+    if array.dtype.kind not in "biufO" or np.ma.is_masked(values):
+        raise ValueError(f"{name} must hold real numbers, none of them masked")
+    return array.astype(np.float64, copy=False)
+
+
+def start_rows(start: Any, columns: int) -> Array:
+    if start is None:
+        return EMPTY
+    rows = np.atleast_2d(real_array("start", start))
+    if rows.ndim != 2 or rows.shape[1] != columns:
+        raise ValueError(f"start has shape {rows.shape}; it needs rows of {columns} entries, as Vt")
+    return rows
+
+
+def row_weights(sample_weight: Any, rows: int) -> Array:
+    if sample_weight is None:
+        return EMPTY
+    weights = real_array("sample_weight", sample_weight)
+    if weights.shape not in ((), (rows,)):
+        raise ValueError(f"sample_weight has shape {weights.shape}; it needs shape ({rows},)")
+    return np.broadcast_to(weights, rows)
+
+
+class ArgumentTypeError(ValueError, TypeError):
+    """Both, like scikit-learn's errors for a bad parameter."""
