@@ -1,0 +1,45 @@
+import os
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import settings
+
+from contract import SPECTRA, planted
+
+os.environ["MPLBACKEND"] = "agg"
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+@pytest.fixture
+def table(rng):
+    """300 x 40, with a slowly falling spectrum, unequal scales and non-zero means."""
+    return planted(300, 40, 50 * SPECTRA["slow"](40)) * rng.uniform(0.5, 2, 40) + rng.normal(size=40)
+
+
+@pytest.fixture
+def run_python():
+    """Runs code in a new interpreter, and returns what it printed."""
+
+    def run(code, **variables):
+        done = subprocess.run(
+            [sys.executable, "-c", textwrap.dedent(code)],
+            cwd=Path(__file__).parent,
+            env=os.environ | variables,
+            capture_output=True,
+            text=True,
+            timeout=300,
+        )
+        assert done.returncode == 0, done.stderr
+        return done.stdout.strip()
+
+    return run

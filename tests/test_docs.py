@@ -1,0 +1,28 @@
+"""The examples in the docs and the docstrings run, and print what they show."""
+
+import doctest
+from pathlib import Path
+
+import pytest
+
+import topsvd
+
+ROOT = Path(__file__).parents[1]
+PAGES = [page for page in (ROOT / "README.md", *ROOT.glob("docs/*.md")) if ">>>" in page.read_text()]
+FLAGS = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_page(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    text = page.read_text().replace("```", "")
+    examples = doctest.DocTestParser().get_doctest(text, {}, page.name, str(page), 0)
+    assert doctest.DocTestRunner(optionflags=FLAGS).run(examples).failed == 0
+
+
+@pytest.mark.parametrize("name", ["svd", "PCA", "TruncatedSVD", "IncrementalPCA"])
+def test_docstring(name):
+    text = getattr(topsvd, name).__doc__
+    examples = doctest.DocTestParser().get_doctest(text, {}, name, None, 0)
+    failed, attempted = doctest.DocTestRunner(optionflags=FLAGS).run(examples)
+    assert attempted > failed == 0

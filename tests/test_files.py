@@ -1,0 +1,80 @@
+"""Arrays on disk."""
+
+import h5py
+import numpy as np
+import pytest
+import zarr
+from numpy.testing import assert_allclose
+
+import topsvd
+from contract import METHODS, assert_contract
+from stress import Stored
+
+
+class Watched(Stored):
+    def __init__(self, array, chunks=None, broken_from=None):
+        super().__init__(array)
+        self.chunks, self.broken_from, self.reads = chunks, broken_from, []
+
+    def __getitem__(self, rows):
+        if self.broken_from is not None and rows.start >= self.broken_from:
+            raise OSError("the disk is gone")
+        self.reads.append((rows.start, rows.stop))
+        return super().__getitem__(rows)
+
+
+@pytest.fixture(autouse=True)
+def small_blocks(monkeypatch):
+    monkeypatch.setattr("topsvd._sliced._BLOCK_BYTES", 64 * 40 * 8)
+
+
+@pytest.fixture(params=["memmap", "hdf5", "zarr"])
+def write(request, tmp_path):
+    def memmap(X):
+        np.save(tmp_path / "x.npy", X)
+        return np.load(tmp_path / "x.npy", mmap_mode="r")
+
+    def as_zarr(X):
+        stored = zarr.open(tmp_path / "z", mode="w", shape=X.shape, chunks=(25, 16), dtype=X.dtype)
+        stored[:] = X
+        return stored
+
+    with h5py.File(tmp_path / "x.h5", "w") as file:
+        yield {
+            "memmap": memmap,
+            "hdf5": lambda X: file.create_dataset("x", data=X, chunks=(25, 16), compression="gzip"),
+            "zarr": as_zarr,
+        }[request.param]
+
+
+@pytest.mark.parametrize("method", [method for method in METHODS if method != "power"])
+@pytest.mark.parametrize(("wide", "dtype"), [(False, "f4"), (True, "f8")])
+def test_contract(table, write, wide, dtype, method):
+    X = (table.T if wide else table).astype(dtype)
+    assert_contract(X, topsvd.svd(write(X), 4, method=method, center=True, scale=True), True, True)
+
+
+def test_transform_and_incremental_fit_stream(table, write):
+    stored, model = write(table), topsvd.PCA(3).fit(table)
+    assert_allclose(model.transform(stored), model.transform(table), atol=1e-12)
+    assert_allclose(topsvd.IncrementalPCA(3).fit(stored).components_, model.components_, atol=1e-8)
+
+
+def test_tall_data_is_read_once_in_whole_chunks(table):
+    stored = Watched(table + 1e6, chunks=(25, 40))
+    assert topsvd.PCA(5, scale=True).fit(stored).n_iter_ == 1
+    assert stored.reads == [(first, first + 50) for first in range(0, 300, 50)]
+
+
+def test_a_read_error_reaches_the_caller(table):
+    with pytest.raises(OSError, match="the disk is gone"):
+        topsvd.svd(Watched(table, broken_from=200), 2)
+
+
+def test_a_non_finite_value_is_placed_in_the_whole_matrix(table, write):
+    model = topsvd.PCA(2).fit(table)
+    table[251, 33] = np.inf
+    stored = write(table)
+    for call in (model.transform, topsvd.PCA(2).fit, topsvd.IncrementalPCA(2).fit):
+        with pytest.raises(ValueError, match="row 251, column 33"):
+            call(stored)

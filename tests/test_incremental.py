@@ -1,0 +1,81 @@
+"""IncrementalPCA gives the batch answer."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from numpy.testing import assert_allclose, assert_array_equal
+
+import topsvd
+from contract import planted, standardize
+
+
+def streamed(batches, k):
+    model = topsvd.IncrementalPCA(k)
+    for batch in batches:
+        model.partial_fit(batch)
+    return model
+
+
+@pytest.mark.parametrize("store", [np.asarray, sp.csr_array, sp.csc_matrix, sp.coo_matrix])
+@pytest.mark.parametrize("cuts", [[], [1, 2, 3, 5000], range(7, 9000, 450)])
+def test_any_batches_in_any_order_with_a_large_drifting_mean(rng, cuts, store):
+    X = rng.normal(size=(9000, 12)) * np.arange(1, 13) + 1e8 + np.linspace(0, 40, 9000)[:, None]
+    batches = np.split(X, cuts)
+    model = streamed([store(batches[i]) for i in rng.permutation(len(batches))], 5)
+    batch = topsvd.PCA(5, tol=1e-12).fit(X)
+    for name in ("components_", "explained_variance_ratio_", "noise_variance_", "mean_"):
+        assert_allclose(getattr(model, name), getattr(batch, name), rtol=1e-9, atol=1e-10)
+    assert_allclose(model.var_, X.var(axis=0))
+    assert (model.n_samples_seen_, model.converged_) == (9000, True)
+
+
+def test_one_row_at_a_time(table):
+    expected = topsvd.PCA(3).fit(table).components_
+    assert_allclose(streamed(table[:, None], 3).components_, expected, atol=1e-8)
+
+
+def test_small_components_of_ill_conditioned_data():
+    X = planted(10_000, 12, 10.0 ** -np.arange(12))
+    values = streamed(np.split(X, 20), 12).singular_values_
+    assert_allclose(values, np.linalg.svd(standardize(X, True), compute_uv=False), rtol=1e-3)
+
+
+def test_results_follow_later_batches(table):
+    model = streamed([table[:100]], 3)
+    early = model.singular_values_
+    assert (model.partial_fit(table[100:]).singular_values_ > early).all()
+
+
+@pytest.mark.parametrize("bad", [np.ones((5, 39)), np.r_[np.ones((9000, 40)), [[np.nan] * 40]]])
+def test_a_refused_batch_changes_nothing(table, bad):
+    model = streamed([table], 3)
+    with pytest.raises(ValueError, match=r"39 features|row 9000"):
+        model.partial_fit(bad)
+    assert model.n_samples_seen_ == 300
+    assert_array_equal(model.components_, streamed([table], 3).components_)
+
+
+def test_concurrent_readers_see_one_solution(table):
+    model = streamed([table], 3)
+    with ThreadPoolExecutor(8) as pool:
+        seen = list(pool.map(lambda _: model.components_, range(32)))
+    assert all(components is seen[0] for components in seen)
+
+
+def test_counts_are_64_bit(table):
+    model = streamed([table], 3)
+    model._stream = model._stream._replace(samples=2**40)
+    assert model.partial_fit(table).n_samples_seen_ == 2**40 + 300
+    assert np.isfinite(model.explained_variance_).all()
+
+
+def test_a_sketch_is_bounded_and_says_that_it_is_approximate():
+    X = planted(400, 4200, 0.9 ** np.arange(400))
+    model = streamed(np.split(X, 8), 5)
+    exact = np.linalg.svd(standardize(X, True), compute_uv=False)[:5]
+    assert not model.converged_
+    assert (np.abs(model.singular_values_ - exact) <= model.residuals_).all()
+    assert (model.residuals_ < 0.01 * exact).all()
+    assert len(model._stream.factor) == 2 * 5 + 32

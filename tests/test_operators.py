@@ -1,0 +1,139 @@
+"""One conformance suite, which every way of storing a matrix passes."""
+
+import dask.array as da
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+import scipy.sparse as sp
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.sparse.linalg import LinearOperator, aslinearoperator
+
+import topsvd
+from contract import METHODS, assert_contract
+from stress import LAYOUTS
+
+
+def unaligned(X):
+    shifted = np.empty(X.nbytes + 1, "u1")[1:].view(X.dtype).reshape(X.shape)
+    shifted[:] = X
+    shifted.flags.writeable = False
+    return shifted
+
+
+def untidy(X, kind):
+    """Each entry split in two, out of order, among explicit zeros."""
+    tidy = kind(X)
+    lines = np.repeat(np.arange(len(tidy.indptr) - 1), np.diff(tidy.indptr))
+    order = np.lexsort((np.random.default_rng(0).random(3 * tidy.nnz), np.tile(lines, 3)))
+    data = np.concatenate([tidy.data - 1, np.ones_like(tidy.data), np.zeros_like(tidy.data)])
+    return kind((data[order], np.tile(tidy.indices, 3)[order], 3 * tidy.indptr), shape=X.shape)
+
+
+def wide_indices(X):
+    matrix = sp.csr_matrix(X)
+    matrix.indices, matrix.indptr = matrix.indices.astype("i8"), matrix.indptr.astype("i8")
+    return matrix
+
+
+STORES = LAYOUTS | {
+    "unaligned": unaligned,
+    "swapped": lambda X: X.astype(X.dtype.newbyteorder()),
+    "pandas": pd.DataFrame,
+    "polars": lambda X: pl.DataFrame(X, orient="row"),
+    "coo": sp.coo_array,
+    "csr64": wide_indices,
+    "untidy csr": lambda X: untidy(X, sp.csr_array),
+    "untidy csc": lambda X: untidy(X, sp.csc_array),
+    "dask": lambda X: da.from_array(X, chunks=(70, 50)),
+    "sparse dask": lambda X: da.from_array(X, chunks=(70, 50)).map_blocks(sp.csr_matrix),
+}
+
+
+@pytest.fixture(params=["tall", "wide"])
+def counts(request, rng):
+    """Counts with an empty row, an empty column and a dense column far from zero."""
+    shape = (130, 45) if request.param == "tall" else (45, 130)
+    X = rng.poisson(np.exp(rng.normal(size=(shape[0], 3)) @ rng.normal(size=(3, shape[1])) / 2 - 1))
+    X[4], X[:, 7] = 0, 0
+    X[:, 9] += 100
+    return X.astype("f8")
+
+
+@pytest.mark.parametrize("store", STORES)
+class TestConformance:
+    @pytest.mark.parametrize("method", METHODS)
+    @pytest.mark.parametrize(("dtype", "center"), [("f8", True), ("f4", True), ("i2", False)])
+    def test_contract(self, counts, store, dtype, center, method):
+        if store == "operator" and (method in ("gram", "full") or dtype == "f4"):
+            method, center = "krylov", False
+        X, scale = counts.astype(dtype), center and store != "operator"
+        k = 1 if method == "power" and "dask" in store else 5
+        result = topsvd.svd(STORES[store](X), k, method=method, center=center, scale=scale)
+        assert_contract(X, result, center, scale)
+
+    def test_transform(self, counts, store):
+        model = topsvd.PCA(4).fit(STORES[store](counts))
+        expected = (counts - counts.mean(axis=0)) @ model.components_.T
+        assert_allclose(model.transform(STORES[store](counts)), expected, atol=1e-10)
+
+    def test_weights_repeat_rows(self, counts, store, rng):
+        weights = rng.integers(4, size=len(counts))
+        weighted = topsvd.PCA(4, tol=1e-10).fit(STORES[store](counts), sample_weight=weights)
+        repeated = topsvd.PCA(4, tol=1e-10).fit(counts.repeat(weights, axis=0))
+        for name in ("components_", "explained_variance_", "mean_"):
+            assert_allclose(getattr(weighted, name), getattr(repeated, name), atol=1e-7)
+        assert weighted.n_samples_ == len(counts)
+
+
+@pytest.mark.parametrize("method", ["krylov", "gram"])
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("dtype", ["?", "i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f2"])
+def test_compact_types_over_their_whole_range(rng, dtype, order, method):
+    X = np.frombuffer(rng.bytes(700 * 37 * np.dtype(dtype).itemsize), dtype).reshape(700, 37)
+    X = X.view("u1") > 127 if dtype == "?" else np.where(np.isfinite(X), X, X.dtype.type(0))
+    X = np.asarray(X, order=order)
+    assert_contract(X, topsvd.svd(X, 3, method=method, center=True), center=True)
+
+
+@pytest.mark.parametrize("kind", [sp.csr_array, sp.csc_array])
+def test_an_untidy_matrix_is_left_as_it_was(counts, kind):
+    X, twin = untidy(counts, kind), untidy(counts, kind)
+    topsvd.PCA(3).fit(X).reconstruction_error(X)
+    for field in ("data", "indices", "indptr"):
+        assert_array_equal(getattr(X, field), getattr(twin, field))
+
+
+@pytest.mark.parametrize("layout", ["C", "F", "csr", "csc"])
+@pytest.mark.parametrize("shape", [(5000, 700), (700, 5000)])
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_many_tiles_and_threads(rng, dtype, shape, layout):
+    X = rng.normal(size=(shape[0], 12)) / np.arange(1, 13) @ rng.normal(size=(12, shape[1])) + 1
+    X = (X * (rng.random(shape) < 0.3)).astype(dtype)
+    result = topsvd.svd(LAYOUTS[layout](X), 9, center=True, method="krylov", n_threads=3)
+    assert_contract(X, result, center=True)
+
+
+def test_more_than_two_billion_entries():
+    row = np.arange(40_000, dtype="u1")
+    result = topsvd.svd(np.broadcast_to(row, (54_000, 40_000)), 1, compute_u=False)
+    assert result.s[0] == pytest.approx(np.linalg.norm(row) * 54_000**0.5)
+
+
+def test_lists():
+    assert topsvd.svd([[3, 0], [0, 4]], 2).s == pytest.approx([4, 3])
+
+
+def test_an_operators_exception_reaches_the_caller():
+    failure = KeyError("mine")
+
+    def fail(_):
+        raise failure
+
+    with pytest.raises(KeyError) as caught:
+        topsvd.svd(LinearOperator((30, 20), fail, fail, dtype="f8"), 2)
+    assert caught.value is failure
+
+
+def test_an_operator_has_no_frobenius_error(table):
+    assert topsvd.svd(aslinearoperator(table), 2).frobenius_error is None

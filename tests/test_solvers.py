@@ -1,0 +1,172 @@
+"""Every method keeps the contract, at default settings."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import topsvd
+from contract import METHODS, SPECTRA, assert_contract, planted
+from stress import run_case
+
+every_method = pytest.mark.parametrize("method", METHODS)
+iterative = pytest.mark.parametrize("method", ["power", "randomized", "krylov"])
+
+
+@every_method
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("shape", [(400, 90), (90, 400), (150, 150)])
+@pytest.mark.parametrize("spectrum", SPECTRA)
+def test_planted_spectra(spectrum, shape, dtype, method):
+    X = planted(*shape, SPECTRA[spectrum](min(shape))).astype(dtype)
+    assert_contract(X, topsvd.svd(X, 14, method=method))
+
+
+@every_method
+@pytest.mark.parametrize(("center", "scale"), [(True, False), (False, True), (True, True)])
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_centring_and_scaling_survive_a_large_mean(table, dtype, center, scale, method):
+    X = (table + 1e4).astype(dtype)
+    X[:, 3] = 7
+    result = topsvd.svd(X, 5, method=method, center=center, scale=scale)
+    assert_contract(X, result, center, scale)
+    assert (result.mean is not None, result.scale is not None) == (center, scale)
+    assert not scale or result.scale[3] == 1
+
+
+@every_method
+@pytest.mark.parametrize("shape", [(1, 1), (1, 9), (9, 1), (13, 7), (7, 13)])
+def test_every_k_of_small_shapes(rng, shape, method):
+    X = rng.normal(size=shape)
+    for k in range(1, min(shape) + 1):
+        assert_contract(X, topsvd.svd(X, k, method=method))
+
+
+@every_method
+def test_zeros_give_orthonormal_vectors(method):
+    X = np.zeros((50, 20))
+    assert_contract(X, topsvd.svd(X, 4, method=method))
+
+
+@every_method
+def test_a_value_repeated_more_often_than_a_block_is_wide(method):
+    X = planted(300, 200, np.r_[np.full(20, 2.0), SPECTRA["slow"](180)])
+    assert_allclose(topsvd.svd(X, 22, method=method).s, [*[2] * 20, 1, 0.5**0.5], rtol=1e-6)
+
+
+@every_method
+@pytest.mark.parametrize(
+    ("dtype", "size"), [("f4", 1e30), ("f4", 1e-30), ("f8", 1e300), ("f8", 1e-300)]
+)
+def test_squares_out_of_range(table, dtype, size, method):
+    X = (table * size).astype(dtype)
+    assert_contract(X, topsvd.svd(X, 5, method=method, center=True), center=True)
+
+
+@every_method
+def test_tol_zero_reaches_the_rounding_floor(table, method):
+    assert_contract(table, topsvd.svd(table, 5, method=method, tol=0), tol=0)
+
+
+@every_method
+def test_a_tail_far_below_the_total_is_measured(method):
+    X = planted(200, 60, np.r_[1, 1, np.full(58, 1e-10)])
+    result = topsvd.svd(X, 2, method=method)
+    assert result.frobenius_error == pytest.approx(1e-10 * 58**0.5, rel=0.01)
+
+
+@every_method
+@pytest.mark.parametrize("smallest", [1e-2, 1e-3, 1e-4])
+def test_the_error_of_a_complete_answer_is_as_stated(smallest, method):
+    X = planted(74, 4, np.geomspace(1, smallest, 4))
+    assert_contract(X, topsvd.svd(X, 4, method=method))
+
+
+def test_auto_converges_on_flat_noise(rng):
+    X = rng.normal(size=(3000, 1200)).astype("f4")
+    assert_contract(X, topsvd.svd(X, 10))
+
+
+def test_tall_float64_with_a_wide_range_of_values():
+    X = planted(9000, 400, 0.7 ** np.arange(400))
+    for k in (5, 25):
+        assert_contract(X, topsvd.svd(X, k, method="gram", center=True), center=True)
+
+
+@every_method
+@pytest.mark.parametrize("energy", [0.1, 0.6, 0.97])
+def test_energy_keeps_the_fewest_components(energy, method):
+    values = SPECTRA["slow"](80)
+    X = planted(200, 80, values)
+    result = topsvd.svd(X, energy=energy, method=method)
+    assert len(result.s) == np.searchsorted(np.cumsum(values**2), energy * (values**2).sum()) + 1
+    assert_contract(X, result)
+
+
+@every_method
+def test_energy_one_is_the_numerical_rank(method):
+    assert len(topsvd.svd(planted(90, 70, [3, 2, 1e-6]), energy=1, method=method).s) == 3
+    assert len(topsvd.svd(np.zeros((9, 7)), energy=1, method=method).s) == 1
+
+
+@iterative
+def test_a_good_start_saves_passes(method):
+    X = planted(600, 400, np.r_[np.linspace(1, 0.9, 8), np.linspace(0.6, 0, 392)])
+    cold = topsvd.svd(X, 8, method=method)
+    warm = topsvd.svd(X, 8, method=method, start=cold.Vt)
+    assert_contract(X, warm)
+    assert warm.passes < cold.passes
+
+
+@iterative
+def test_an_exact_start_cannot_hide_the_top(method):
+    X = planted(300, 200, SPECTRA["slow"](200))
+    assert_contract(X, topsvd.svd(X, 4, method=method, start=np.linalg.svd(X).Vh[1:5]))
+
+
+@iterative
+def test_a_cap_gives_the_best_so_far_and_a_warning(rng, method):
+    X = rng.normal(size=(400, 300))
+    with pytest.warns(topsvd.ConvergenceWarning, match="residual is .* raise max_passes"):
+        result = topsvd.svd(X, 5, method=method, max_passes=5)
+    assert not result.converged
+    assert result.passes <= 5
+    assert_contract(X, result, must_converge=False)
+
+
+@every_method
+def test_same_seed_same_bits_and_nothing_else_touched(table, method):
+    before, state = table.copy(), np.random.get_state()[1].copy()  # noqa: NPY002
+    first, second = (topsvd.svd(table, 5, method=method, random_state=3) for _ in range(2))
+    for a, b in zip(first, second, strict=True):
+        assert_array_equal(a, b)
+    assert_array_equal(table, before)
+    assert_array_equal(np.random.get_state()[1], state)  # noqa: NPY002
+
+
+@every_method
+def test_progress_reports_every_pass(table, method):
+    records = []
+    result = topsvd.svd(table, 3, method=method, progress=records.append)
+    assert [record.passes for record in records] == list(range(1, result.passes + 1))
+    assert records[-1].bytes_read == result.passes * table.nbytes
+    assert records[-1].residual <= 1e-6
+
+
+def test_progress_bar(table, capsys):
+    result = topsvd.svd(table, 3, method="krylov", progress=True)
+    last = capsys.readouterr().err.split("\r")[-1]
+    assert f"{result.passes} passes" in last
+    assert "B read, residual" in last
+
+
+def test_reconstruct_is_in_the_units_of_x(table):
+    assert_allclose(topsvd.svd(table, 40, center=True, scale=True).reconstruct(), table, atol=1e-9)
+    without_u = topsvd.svd(table, 2, compute_u=False)
+    assert without_u.U is None
+    with pytest.raises(ValueError, match="compute_u"):
+        without_u.reconstruct()
+
+
+@pytest.mark.parametrize("seed", range(400))
+def test_a_slice_of_the_stress_run(seed):
+    run_case(seed)
