@@ -1,0 +1,12 @@
+find_package(GTest REQUIRED)
+include(GoogleTest)
+
+add_executable(topsvd_tests api_test.cpp cost_model_test.cpp kernels_test.cpp support_test.cpp)
+topsvd_configure(topsvd_tests)
+target_link_libraries(topsvd_tests PRIVATE topsvd::topsvd GTest::gtest_main)
+gtest_discover_tests(topsvd_tests DISCOVERY_MODE PRE_TEST)
+
+add_executable(topsvd_example ../example/main.cpp)
+topsvd_configure(topsvd_example)
+target_link_libraries(topsvd_example PRIVATE topsvd::topsvd)
+add_test(NAME example COMMAND topsvd_example)

@@ -1,0 +1,107 @@
+// The public header, with the defining equations as the judge.
+#include <gtest/gtest.h>
+
+#include <cmath>
+#include <future>
+#include <numbers>
+#include <topsvd/topsvd.hpp>
+
+namespace topsvd {
+namespace {
+
+constexpr Index rows = 1501;
+constexpr Index cols = 403;
+
+double cosine(Index wave, Index at, Index size) {
+  const auto real = [](Index i) { return static_cast<double>(i); };
+  return std::sqrt(2 / real(size)) *
+         std::cos(std::numbers::pi * real(wave) * (real(at) + 0.5) / real(size));
+}
+
+/// Row-major, with singular values 1, 1/2, ... 1/12 once its mean of 1 is taken out.
+const std::vector<double>& planted() {
+  static const std::vector<double> matrix = [] {
+    std::vector<double> entries(rows * cols, 1);
+    for (int wave = 1; wave <= 12; ++wave) {
+      for (Index e = 0; e < rows * cols; ++e) {
+        entries[e] += cosine(wave, e / cols, rows) * cosine(wave, e % cols, cols) / wave;
+      }
+    }
+    return entries;
+  }();
+  return matrix;
+}
+
+DenseView<double> planted_view() { return {planted().data(), rows, cols}; }
+
+void expect_triplets(const Result& result, double tolerance) {
+  ASSERT_TRUE(result.converged);
+  const Index k = std::ssize(result.s);
+  for (Index j = 0; j < k; ++j) {
+    EXPECT_NEAR(result.s[j], 1 / static_cast<double>(j + 1), tolerance);
+    double squares = 0;
+    for (Index i = 0; i < rows; ++i) {
+      double gap = -result.s[j] * result.u[i * k + j];
+      for (Index c = 0; c < cols; ++c) gap += (planted()[i * cols + c] - 1) * result.vt[j * cols + c];
+      squares += gap * gap;
+    }
+    EXPECT_LE(std::sqrt(squares), tolerance);
+  }
+}
+
+class ThreadedMethod : public testing::TestWithParam<Method> {
+ protected:
+  static Options options() { return {.k = 3, .method = GetParam(), .center = true, .threads = 3}; }
+};
+
+INSTANTIATE_TEST_SUITE_P(Each, ThreadedMethod,
+                         testing::Values(Method::automatic, Method::power, Method::randomized,
+                                         Method::krylov, Method::gram, Method::full));
+
+TEST_P(ThreadedMethod, RowMajorDoubles) { expect_triplets(svd(planted_view(), options()), 1e-6); }
+
+TEST_P(ThreadedMethod, ColumnMajorFloats) {
+  std::vector<float> entries(rows * cols);
+  for (Index e = 0; e < rows * cols; ++e) {
+    entries[e % cols * rows + e / cols] = static_cast<float>(planted()[e]);
+  }
+  expect_triplets(svd(DenseView<float>{entries.data(), rows, cols, 1, rows}, options()), 1e-4);
+}
+
+TEST_P(ThreadedMethod, CompressedRows) {
+  std::vector<std::int32_t> starts;
+  std::vector<std::int32_t> columns;
+  for (std::int32_t e = 0; e <= rows * cols; e += cols) starts.push_back(e);
+  for (std::int32_t e = 0; e < rows * cols; ++e) columns.push_back(static_cast<int>(e % cols));
+  const CsrView<double, std::int32_t> matrix{rows, cols, starts, columns, planted()};
+  expect_triplets(svd(matrix, options()), 1e-6);
+}
+
+TEST(ThreadedCalls, GiveTheBitsOfSerialOnes) {
+  const auto solve = [] { return svd(planted_view(), {.k = 5, .threads = 2}).vt; };
+  const auto serial = solve();
+  std::future<std::vector<double>> calls[3];
+  for (auto& call : calls) call = std::async(std::launch::async, solve);
+  for (auto& call : calls) EXPECT_EQ(call.get(), serial);
+}
+
+TEST(Api, EnergyChoosesK) {
+  EXPECT_EQ(svd(planted_view(), {.energy = 0.85, .center = true}).s.size(), 3U);
+}
+
+TEST(Api, RefusesBadInput) {
+  const double entries[] = {1, 2, NAN, 4};
+  EXPECT_THROW(svd(DenseView<double>{entries, 2, 2}, {.k = 1}), std::invalid_argument);
+  EXPECT_THROW(svd(DenseView<double>{entries, 1, 2}, {.k = 2}), std::invalid_argument);
+  EXPECT_THROW(svd(DenseView<double>{nullptr, 2, 2}, {.k = 1}), std::invalid_argument);
+  const std::int64_t starts[] = {0, 2};
+  const std::int64_t columns[] = {0, 2};
+  EXPECT_THROW(svd(CsrView<double, std::int64_t>{1, 2, starts, columns, entries}, {.k = 1}),
+               std::invalid_argument);
+  EXPECT_THROW(svd(DenseView<double>{entries, 3'000'000, 3'000'000, 0, 0},
+                   {.k = 1, .method = Method::gram}),
+               std::bad_alloc);
+}
+
+}  // namespace
+}  // namespace topsvd

@@ -1,0 +1,64 @@
+// What `auto` chooses.
+#include "solvers/cost_model.hpp"
+
+#include <gtest/gtest.h>
+
+namespace topsvd {
+namespace {
+
+Traits dense(Index rows, Index cols, Element element = Element::float64) {
+  const auto entries = static_cast<double>(rows * cols);
+  return {rows, cols, rows < cols, element, entries, entries * static_cast<double>(bytes_per(element))};
+}
+
+Traits sparse(Index rows, Index cols, double entries) {
+  return {rows, cols, rows < cols, Element::float64, entries, 12 * entries, true};
+}
+
+Traits with(bool Traits::* flag, Traits traits) {
+  traits.*flag = true;
+  return traits;
+}
+
+TEST(CostModel, ChoosesTheMethod) {
+  struct Case {
+    const char* why;
+    Traits traits;
+    Index k;
+    Method method;
+    Index products = 5000;
+  };
+  const Case cases[] = {
+      {"large and square", dense(30'000, 6000), 20, Method::krylov},
+      {"large and wide", dense(3000, 60'000, Element::float32), 10, Method::krylov},
+      {"narrow", dense(1'000'000, 60), 5, Method::gram},
+      {"k is large against the short side", dense(80'000, 700), 200, Method::gram},
+      {"k is small against it", dense(80'000, 1500), 2, Method::krylov},
+      {"but few passes are allowed", dense(80'000, 1500), 2, Method::gram, 2},
+      {"or passes are dear", with(&Traits::streamed, dense(80'000, 1500)), 2, Method::gram},
+      {"tiny", dense(30, 10), 2, Method::full},
+      {"nearly all of a square", dense(900, 800), 790, Method::full},
+      {"very sparse", sparse(200'000, 90'000, 4e6), 50, Method::krylov},
+      {"sparse but narrow", sparse(1'000'000, 40, 1e7), 20, Method::gram},
+      {"no entries to be had", with(&Traits::matrix_free, dense(1000, 20)), 15, Method::krylov},
+      {"no room for a Gram matrix", with(&Traits::streamed, dense(50'000, 40'000)), 9,
+       Method::krylov},
+  };
+  for (const Case& given : cases) {
+    EXPECT_EQ(choose_method(given.traits, given.k, given.products), given.method) << given.why;
+  }
+}
+
+TEST(CostModel, DearPassesGetWideBlocks) {
+  EXPECT_LE(block_width(dense(50'000, 40'000), 30), 8);
+  EXPECT_GT(block_width(with(&Traits::streamed, dense(50'000, 40'000)), 30), 30);
+}
+
+TEST(CostModel, SmallAndNearlyFullRankProblemsPreferDouble) {
+  EXPECT_TRUE(prefers_double(dense(500, 30, Element::float32), 2));
+  EXPECT_TRUE(prefers_double(dense(500'000, 30, Element::float32), 25));
+  EXPECT_FALSE(prefers_double(dense(500'000, 30, Element::float32), 2));
+}
+
+}  // namespace
+}  // namespace topsvd

@@ -1,0 +1,81 @@
+// The thread team, and the limits that containers set.
+#include <gtest/gtest.h>
+
+#include <cmath>
+#include <filesystem>
+#include <fstream>
+#include <map>
+
+#include "support/resources.hpp"
+#include "support/team.hpp"
+
+namespace topsvd {
+namespace {
+
+TEST(ThreadedTeam, RunsEachWorkerOnceInEachRound) {
+  Team team(5);
+  std::vector<int> runs(5);
+  for (int round = 0; round < 500; ++round) {
+    team.run(1 + round % 5, [&](int worker) { ++runs[worker]; });
+  }
+  EXPECT_EQ(runs, (std::vector{500, 400, 300, 200, 100}));
+}
+
+TEST(ThreadedTeam, AFailureStopsTheOthersAndLeavesItUsable) {
+  Team team(3);
+  const auto job = [&](int worker) {
+    if (worker == 2) throw std::domain_error("failed");
+    while (true) team.checkpoint();
+  };
+  EXPECT_THROW(team.run(3, job), std::domain_error);
+  EXPECT_NO_THROW(team.run(3, [&](int) { team.checkpoint(); }));
+}
+
+TEST(ThreadedTeam, PollsWhileTheCallerOnlyWaits) {
+  Team team(2, [] { throw std::domain_error("interrupted"); });
+  const auto job = [&](int worker) {
+    if (worker == 0) return;
+    while (true) team.checkpoint();
+  };
+  EXPECT_THROW(team.run(2, job), std::domain_error);
+}
+
+TEST(Team, WorkersFollowTheWorkAndTheMemory) {
+  const Team team(64);
+  EXPECT_EQ(team.workers_for(1e4), 1);
+  EXPECT_EQ(team.workers_for(1e12), 64);
+  EXPECT_EQ(team.workers_for(1e12, 10, 55), 5);
+}
+
+ContainerLimits limits_with(const std::map<std::string, std::string>& files) {
+  namespace fs = std::filesystem;
+  const fs::path root =
+      fs::path(testing::TempDir()) / testing::UnitTest::GetInstance()->current_test_info()->name();
+  for (const auto& [name, content] : files) {
+    fs::create_directories((root / name).parent_path());
+    std::ofstream(root / name) << content;
+  }
+  const ContainerLimits limits = container_limits(root / "membership", root);
+  fs::remove_all(root);
+  return limits;
+}
+
+TEST(ContainerLimits, Version2TakesTheTightestAncestor) {
+  const ContainerLimits limits = limits_with({{"membership", "0::/pod/app\n"},
+                                              {"pod/cpu.max", "150000 100000"},
+                                              {"pod/app/cpu.max", "max 100000"},
+                                              {"pod/app/memory.max", "4096"}});
+  EXPECT_EQ(limits.cpus, 1.5);
+  EXPECT_EQ(limits.bytes, 4096);
+}
+
+TEST(ContainerLimits, Version1) {
+  const ContainerLimits limits = limits_with({{"membership", "4:cpu,cpuacct:/app\n"},
+                                              {"cpu,cpuacct/cpu.cfs_quota_us", "300000"},
+                                              {"cpu,cpuacct/cpu.cfs_period_us", "100000"}});
+  EXPECT_EQ(limits.cpus, 3);
+  EXPECT_TRUE(std::isinf(limits.bytes));
+}
+
+}  // namespace
+}  // namespace topsvd
