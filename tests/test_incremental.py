@@ -72,10 +72,10 @@ def test_counts_are_64_bit(table):
 
 
 def test_a_sketch_is_bounded_and_says_that_it_is_approximate():
-    X = planted(400, 4200, 0.9 ** np.arange(400))
-    model = streamed(np.split(X, 8), 5)
-    exact = np.linalg.svd(standardize(X, True), compute_uv=False)[:5]
+    X = planted(2100, 4200, 0.9 ** np.arange(100))
+    model = streamed(np.split(X, 7), 5)
+    exact = topsvd.svd(X, 5, center=True, tol=1e-12).s
     assert not model.converged_
     assert (np.abs(model.singular_values_ - exact) <= model.residuals_).all()
     assert (model.residuals_ < 0.01 * exact).all()
-    assert len(model._stream.factor) == 2 * 5 + 32
+    assert len(model._stream.rows()) == 2 * 5 + 32

@@ -114,6 +114,12 @@ def test_many_tiles_and_threads(rng, dtype, shape, layout):
     assert_contract(X, result, center=True)
 
 
+def test_a_scale_that_cancels_shows_in_the_residuals(rng):
+    X = rng.normal(size=(4000, 6)) + 1e4
+    X[0] = 0  # A sparse column with a gap cannot be shifted.
+    assert_contract(X, topsvd.svd(sp.csr_array(X), 1, center=True, scale=True), True, True)
+
+
 def test_more_than_two_billion_entries():
     row = np.arange(40_000, dtype="u1")
     result = topsvd.svd(np.broadcast_to(row, (54_000, 40_000)), 1, compute_u=False)

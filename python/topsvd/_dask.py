@@ -88,9 +88,11 @@ class Distributed(Blocked):
                 array = sliceable.rechunk({outer: "auto", inner: -1})
             ends = np.cumsum(array.chunks[outer]).tolist()
             spans = map(slice, [0, *ends], ends)
+            # An optimised graph lets go of a persisted array's futures, which lazy results need.
+            blocks = array.to_delayed(optimize_graph=False).ravel()
             self._bands[transposed] = [
                 (block, span)
-                for block, span in zip(array.to_delayed().ravel(), spans, strict=True)
+                for block, span in zip(blocks, spans, strict=True)
                 if span.stop > span.start
             ]
         return self._bands[transposed]

@@ -98,7 +98,9 @@ class Surveyor {
     if (traits_.matrix_free || !(options_.center || options_.scale || !frame().shift.empty())) {
       return false;
     }
-    const double bearable = std::clamp(1e-4 * tol / DBL_EPSILON, 16.0, 1e6);
+    // With `scale`, the error is one in A itself, and it would add to every residual.
+    const bool exacting = options_.scale && !traits_.single();
+    const double bearable = exacting ? 4 : std::clamp(1e-4 * tol / DBL_EPSILON, 16.0, 1e6);
     Vector better(traits_.cols);
     bool needed = false;
     for (Index c = 0; c < traits_.cols; ++c) {
@@ -130,6 +132,8 @@ class Surveyor {
     if (options_.scale && spread(c) > 0 && divisor > 0) {
       const double deviation = std::sqrt(spread(c) / divisor);
       survey_.scale[c] = deviation / prescale;
+      const double rounding = DBL_EPSILON * (1 + std::sqrt(static_cast<double>(traits_.rows)) / 16);
+      survey_.scale_error = std::max(survey_.scale_error, rounding * moments_.sums[c] * survey_.drift[c] / spread(c));
       column = {1 / deviation, 0, column.norm};
     }
     return column;
@@ -149,7 +153,7 @@ class Surveyor {
     if (largest == INT_MIN) largest = 0;
     survey_.exponent = largest + root_weight_exponent_;
     survey_.total = traits_.matrix_free ? NAN : 0;
-    survey_.total_error = 0;
+    survey_.total_error = survey_.scale_error = 0;
     survey_.fits_float = frame().prescale.empty();
     for (Index c = 0; c < traits_.cols; ++c) {
       if (columns[c].norm == 0 && !traits_.matrix_free) continue;  // An exact zero, not rounding.

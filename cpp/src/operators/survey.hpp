@@ -15,6 +15,7 @@ struct Survey {
   double weight = 0;  ///< The sum of the frame's weights.
   double total = 0;   ///< The solvers' sum of squares; NaN if only products are known.
   double total_error = 0;
+  double scale_error = 0;  ///< The largest share of a standard deviation lost to cancellation.
   bool fits_float = false;
 
   Vector mean;  ///< In X's units, as are the next two.

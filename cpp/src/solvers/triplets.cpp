@@ -48,6 +48,33 @@ std::optional<double> discarded_norm(const Problem& problem, const Solution& sol
   return std::sqrt(problem.matrix.tail(solution.vectors.top(k)));
 }
 
+/// B V^T = outer^T lower^T, and `lower` is diag(values) only to the tolerance. Where nearly nothing
+/// was discarded, that would be most of the error, so the SVD of `lower` takes it out.
+void diagonalize(const Problem& problem, ConstBlock lower, double tail, Solution& solution, Block outer) {
+  const Index k = lower.rows;
+  const Matrix excess = Matrix::copy_of(lower);
+  double mismatch = 0;
+  for (Index i = 0; i < k; ++i) {
+    excess(i, i) -= solution.values[i];
+    mismatch = std::hypot(mismatch, norm(excess, i));
+  }
+  const double floor = aimed_floor * epsilon_of_results(problem.matrix.traits()) * solution.values[0];
+  if (!(mismatch > std::max(tail / 10, floor / 2))) return;
+
+  const Spectrum pairs = right_singular_pairs(Matrix::copy_of(transposed(lower)), false);
+  recombine(problem.team, pairs.vectors, solution.vectors);
+  recombine(problem.team, combinations(problem.team, pairs.vectors, lower), outer);
+  orthonormalize(problem.team, problem.random, outer);
+  const Vector bounds = solution.bounds;
+  for (Index i = 0; i < k; ++i) {
+    double mixed = 0;
+    for (Index j = 0; j < k; ++j) mixed += std::abs(pairs.vectors(i, j)) * bounds[j] * solution.values[j];
+    // What is left of a residual lies outside the span, so it is no more than the tail.
+    solution.bounds[i] = std::fmin(mixed / pairs.values[i], std::max(bounds[i], 1.01 * tail));
+  }
+  solution.values = pairs.values;
+}
+
 /// The entry of largest magnitude in each row of Vt, as the user will see it, is positive.
 void fix_signs(Decomposition& result, bool single) {
   for (Index i = 0; i < result.right.rows; ++i) {
@@ -84,6 +111,16 @@ Decomposition complete_triplets(const Problem& problem, Solution solution, Index
   solution.vectors = std::move(inner);
 
   const auto tail = discarded_norm(problem, solution, k);
+  // B v / s is not orthonormal where s is small. QR in order of size is, and it also takes out of
+  // each small vector the errors that the large values amplify.
+  Matrix outer;
+  if (closing_passes(traits, problem.options) > 0) {
+    outer = problem.matrix.forward(solution.vectors);
+    const Matrix lower = orthonormalize(problem.team, problem.random, outer);
+    if (tail && std::isfinite(*tail)) diagonalize(problem, lower, *tail, solution, outer);
+  }
+  for (double& bound : solution.bounds) bound += survey.scale_error * solution.values[0];
+
   Decomposition result{.mean = survey.mean,
                        .scale = survey.scale,
                        .deviations = survey.deviations,
@@ -104,13 +141,6 @@ Decomposition complete_triplets(const Problem& problem, Solution solution, Index
   result.frobenius_error =
       in_user_units(tail.value_or(std::sqrt(std::max(0.0, survey.total - kept))));
 
-  // B v / s is not orthonormal where s is small. QR in order of size is, and it also takes out of
-  // each small vector the errors that the large values amplify.
-  Matrix outer;
-  if (closing_passes(traits, problem.options) > 0) {
-    outer = problem.matrix.forward(solution.vectors);
-    orthonormalize(problem.team, problem.random, outer);
-  }
   result.left = std::move(traits.transposed ? solution.vectors : outer);
   result.right = std::move(traits.transposed ? outer : solution.vectors);
   if (!problem.options.compute_u) result.left = Matrix();
