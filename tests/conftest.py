@@ -23,7 +23,9 @@ def rng():
 @pytest.fixture
 def table(rng):
     """300 x 40, with a slowly falling spectrum, unequal scales and non-zero means."""
-    return planted(300, 40, 50 * SPECTRA["slow"](40)) * rng.uniform(0.5, 2, 40) + rng.normal(size=40)
+    return planted(300, 40, 50 * SPECTRA["slow"](40)) * rng.uniform(0.5, 2, 40) + rng.normal(
+        size=40
+    )
 
 
 @pytest.fixture

@@ -43,7 +43,9 @@ def test_pca_means_what_scikit_learns_does(table, n_components, whiten):
             assert_allclose(getattr(ours, name), getattr(theirs, name), atol=1e-7, err_msg=name)
     scores = theirs.transform(table)
     calls = {"transform": [table], "inverse_transform": [scores], "score_samples": [table]}
-    for name, given in (calls | {"score": [table], "get_covariance": [], "get_precision": []}).items():
+    for name, given in (
+        calls | {"score": [table], "get_covariance": [], "get_precision": []}
+    ).items():
         assert_allclose(getattr(ours, name)(*given), getattr(theirs, name)(*given), atol=1e-6)
 
 

@@ -13,8 +13,8 @@ int main() {
     for (int j = 0; j < cols; ++j) table.push_back(std::sin(i * j * 1e-5) + std::cos(j));
   }
 
-  const topsvd::Result result = topsvd::svd(topsvd::DenseView<double>{table.data(), rows, cols},
-                                            {.k = 3, .center = true});
+  const topsvd::Result result =
+      topsvd::svd(topsvd::DenseView<double>{table.data(), rows, cols}, {.k = 3, .center = true});
 
   for (int i = 0; i < 3; ++i) std::printf("%g +- %.1e\n", result.s[i], result.residuals[i]);
   return result.converged ? EXIT_SUCCESS : EXIT_FAILURE;

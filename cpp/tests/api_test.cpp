@@ -42,7 +42,8 @@ void expect_triplets(const Result& result, double tolerance) {
     double squares = 0;
     for (Index i = 0; i < rows; ++i) {
       double gap = -result.s[j] * result.u[i * k + j];
-      for (Index c = 0; c < cols; ++c) gap += (planted()[i * cols + c] - 1) * result.vt[j * cols + c];
+      for (Index c = 0; c < cols; ++c)
+        gap += (planted()[i * cols + c] - 1) * result.vt[j * cols + c];
       squares += gap * gap;
     }
     EXPECT_LE(std::sqrt(squares), tolerance);
@@ -98,9 +99,9 @@ TEST(Api, RefusesBadInput) {
   const std::int64_t columns[] = {0, 2};
   EXPECT_THROW(svd(CsrView<double, std::int64_t>{1, 2, starts, columns, entries}, {.k = 1}),
                std::invalid_argument);
-  EXPECT_THROW(svd(DenseView<double>{entries, 3'000'000, 3'000'000, 0, 0},
-                   {.k = 1, .method = Method::gram}),
-               std::bad_alloc);
+  EXPECT_THROW(
+      svd(DenseView<double>{entries, 3'000'000, 3'000'000, 0, 0}, {.k = 1, .method = Method::gram}),
+      std::bad_alloc);
 }
 
 }  // namespace

@@ -8,7 +8,8 @@ namespace {
 
 Traits dense(Index rows, Index cols, Element element = Element::float64) {
   const auto entries = static_cast<double>(rows * cols);
-  return {rows, cols, rows < cols, element, entries, entries * static_cast<double>(bytes_per(element))};
+  return {rows,    cols,    rows < cols,
+          element, entries, entries * static_cast<double>(bytes_per(element))};
 }
 
 Traits sparse(Index rows, Index cols, double entries) {

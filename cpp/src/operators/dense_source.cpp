@@ -108,7 +108,8 @@ Moments DenseSource::moments_in(Team& team, const Frame& frame) {
   const bool columns_are_shared = tiles.along == tiles.lines_are_rows;
   const Index buffered = in_place ? 0 : depth * (tiles.along ? lines.cols : lines.rows);
   const Index bytes = buffered * bytes_of<T> + (columns_are_shared ? 24 * traits_.cols : 0);
-  const int workers = team.workers_for(traits_.entries, static_cast<double>(bytes), accumulator_budget());
+  const int workers =
+      team.workers_for(traits_.entries, static_cast<double>(bytes), accumulator_budget());
   std::vector<Moments> parts(columns_are_shared ? workers : 1, Moments(traits_.cols));
   team.run(workers, [&](int worker) {
     const Range span = share(total, worker, workers);

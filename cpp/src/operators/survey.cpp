@@ -133,7 +133,8 @@ class Surveyor {
       const double deviation = std::sqrt(spread(c) / divisor);
       survey_.scale[c] = deviation / prescale;
       const double rounding = DBL_EPSILON * (1 + std::sqrt(static_cast<double>(traits_.rows)) / 16);
-      survey_.scale_error = std::max(survey_.scale_error, rounding * moments_.sums[c] * survey_.drift[c] / spread(c));
+      survey_.scale_error =
+          std::max(survey_.scale_error, rounding * moments_.sums[c] * survey_.drift[c] / spread(c));
       column = {1 / deviation, 0, column.norm};
     }
     return column;
@@ -143,6 +144,7 @@ class Surveyor {
     survey_.gaps = moments_.gaps;
     survey_.drift = survey_.mean = survey_.deviations = survey_.factor = Vector(traits_.cols);
     survey_.scale = Vector(traits_.cols, 1);
+    survey_.scale_error = 0;
     std::vector<Column> columns(traits_.cols);
     int largest = INT_MIN;
     for (Index c = 0; c < traits_.cols; ++c) {
@@ -153,7 +155,7 @@ class Surveyor {
     if (largest == INT_MIN) largest = 0;
     survey_.exponent = largest + root_weight_exponent_;
     survey_.total = traits_.matrix_free ? NAN : 0;
-    survey_.total_error = survey_.scale_error = 0;
+    survey_.total_error = 0;
     survey_.fits_float = frame().prescale.empty();
     for (Index c = 0; c < traits_.cols; ++c) {
       if (columns[c].norm == 0 && !traits_.matrix_free) continue;  // An exact zero, not rounding.

@@ -50,7 +50,8 @@ std::optional<double> discarded_norm(const Problem& problem, const Solution& sol
 
 /// B V^T = outer^T lower^T, and `lower` is diag(values) only to the tolerance. Where nearly nothing
 /// was discarded, that would be most of the error, so the SVD of `lower` takes it out.
-void diagonalize(const Problem& problem, ConstBlock lower, double tail, Solution& solution, Block outer) {
+void diagonalize(const Problem& problem, ConstBlock lower, double tail, Solution& solution,
+                 Block outer) {
   const Index k = lower.rows;
   const Matrix excess = Matrix::copy_of(lower);
   double mismatch = 0;
@@ -58,7 +59,8 @@ void diagonalize(const Problem& problem, ConstBlock lower, double tail, Solution
     excess(i, i) -= solution.values[i];
     mismatch = std::hypot(mismatch, norm(excess, i));
   }
-  const double floor = aimed_floor * epsilon_of_results(problem.matrix.traits()) * solution.values[0];
+  const double floor =
+      aimed_floor * epsilon_of_results(problem.matrix.traits()) * solution.values[0];
   if (!(mismatch > std::max(tail / 10, floor / 2))) return;
 
   const Spectrum pairs = right_singular_pairs(Matrix::copy_of(transposed(lower)), false);
@@ -68,7 +70,8 @@ void diagonalize(const Problem& problem, ConstBlock lower, double tail, Solution
   const Vector bounds = solution.bounds;
   for (Index i = 0; i < k; ++i) {
     double mixed = 0;
-    for (Index j = 0; j < k; ++j) mixed += std::abs(pairs.vectors(i, j)) * bounds[j] * solution.values[j];
+    for (Index j = 0; j < k; ++j)
+      mixed += std::abs(pairs.vectors(i, j)) * bounds[j] * solution.values[j];
     // What is left of a residual lies outside the span, so it is no more than the tail.
     solution.bounds[i] = std::fmin(mixed / pairs.values[i], std::max(bounds[i], 1.01 * tail));
   }
