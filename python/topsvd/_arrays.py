@@ -38,7 +38,7 @@ def check_shape(shape: tuple[int, ...]) -> None:
 
 def in_memory(X: Any) -> Any:
     """A 2-D array, or a CSR or CSC matrix. One that already is such is not copied."""
-    block = X if sp.issparse(X) else _dense(X)
+    block: Any = X if sp.issparse(X) else _dense(X)
     dtype = check_dtype(block.dtype)
     check_shape(block.shape)
     if sp.issparse(block) and block.format not in ("csr", "csc"):

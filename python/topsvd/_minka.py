@@ -13,7 +13,7 @@ def most_likely_rank(values: Array, samples: float) -> int:
         return 0
     negligible = 1e-15
     spectrum = (values / values[0]) ** 2
-    ranks = np.arange(1, min(p - 1, np.count_nonzero(spectrum >= negligible)) + 1)
+    ranks = np.arange(1, min(p - 1, int(np.count_nonzero(spectrum >= negligible))) + 1)
     kept = spectrum[: len(ranks)]
     noise = np.maximum(np.cumsum(spectrum[::-1])[::-1][ranks] / (p - ranks), negligible)
 

@@ -80,7 +80,7 @@ def _restored(header: dict[str, Any], arrays: dict[str, Any]) -> Projector:
     kind = _CLASSES[header["class"]]
     fields = header["values"] | arrays
     shape = (fields["n_components_"], fields["n_features_in_"])
-    shapes = {"components_": shape}
+    shapes: dict[str, tuple[int, ...]] = {"components_": shape}
     shapes |= dict.fromkeys(_PER_COMPONENT, shape[:1]) | dict.fromkeys(_PER_FEATURE, shape[1:])
     for key, expected in shapes.items():
         if key in arrays and arrays[key].shape != expected:

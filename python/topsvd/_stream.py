@@ -118,4 +118,5 @@ class Stream(NamedTuple):
     @classmethod
     def from_fields(cls, fields: dict[str, Any]) -> Self:
         pending = fields["pending"]
-        return cls(**fields | {"pending": (pending,), "pending_rows": len(pending)})
+        fields = {**fields, "pending": (pending,), "pending_rows": len(pending)}
+        return cls(**fields)

@@ -23,14 +23,14 @@ def tuned(request: check.Request, estimator: Any, n_features: int) -> check.Requ
     check.choice("power_iteration_normalizer", estimator.power_iteration_normalizer, _NORMALIZERS)
     oversamples = check.integer("n_oversamples", estimator.n_oversamples, 1)
     steps = request.power_steps if request.method == "randomized" else None
-    previous = getattr(estimator, "components_", None)
-    warm = check.flag("warm_start", estimator.warm_start) and previous is not None
+    previous = getattr(estimator, "components_", EMPTY)
+    warm = check.flag("warm_start", estimator.warm_start) and previous.shape[-1] == n_features
     return request._replace(
         tol=check.tolerance(estimator.tol),
         max_passes=check.pass_cap(estimator.max_passes),
         power_steps=steps,
         oversamples=oversamples if steps is not None else max(oversamples, request.k // 2),
-        start=previous if warm and estimator.components_.shape[1] == n_features else EMPTY,
+        start=previous if warm else EMPTY,
         seed=check.seed_from(estimator.random_state),
         threads=check.thread_count(estimator.n_threads),
     )

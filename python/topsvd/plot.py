@@ -62,7 +62,7 @@ def scores(
     if labels is None:
         ax.scatter(*points.T, **style)
     elif labels.dtype.kind in "iuf" and len(np.unique(labels)) > _MOST_CLASSES:
-        ax.figure.colorbar(ax.scatter(*points.T, c=labels, **style), ax=ax)
+        ax.figure.colorbar(ax.scatter(points[:, 0], points[:, 1], c=labels, **style), ax=ax)
     else:
         labels = labels.astype(str) if labels.dtype == object else labels
         classes = np.unique(labels)
