@@ -1,0 +1,72 @@
+import ctypes
+import importlib.metadata
+import re
+import time
+from pathlib import Path
+
+import pytest
+
+from contenders import default_tol, true_residual
+from topsvd._config import configuration
+
+RIVALS = ("scikit-learn", "scikit-learn-intelex", "dask")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--full", action="store_true", help="every workload, at its full size")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "full: runs only with --full")
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("--full"):
+        items[:] = [item for item in items if not item.get_closest_marker("full")]
+
+
+def pytest_benchmark_update_machine_info(machine_info):
+    versions = {
+        found.name.replace("_", "-"): found.version for found in importlib.metadata.distributions()
+    }
+    peers = ", ".join(f"{name} {versions[name]}" for name in RIVALS if name in versions)
+    machine_info["topsvd"] = configuration() | {"peers": peers}
+
+
+def megabytes(field):
+    return int(re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[1]) * 1024e-6
+
+
+@pytest.fixture
+def measure(benchmark):
+    """Times a call, and records labels and its peak memory above what was in use before it."""
+
+    def run(call, *, once=False, seconds=1.5, **labels):
+        rounds = 1
+        if not once:
+            start = time.perf_counter()
+            call()
+            trial = time.perf_counter() - start
+            rounds = max(1 if trial > 2 else 3, min(int(seconds / trial), 10_000))
+        time.sleep(0.2)  # BLAS's threads spin for a while after a call.
+        ctypes.CDLL(None).malloc_trim(0)
+        Path("/proc/self/clear_refs").write_text("5")  # Resets the peak.
+        before = megabytes("VmRSS")
+        result = benchmark.pedantic(call, rounds=rounds)
+        benchmark.extra_info.update(labels, megabytes=max(0, megabytes("VmHWM") - before))
+        return result
+
+    return run
+
+
+@pytest.fixture
+def race(benchmark, measure):
+    """Measures a contender on X, with its true residual and its passes."""
+
+    def run(fit, X, k, **options):
+        answer = measure(lambda: fit(X, k), **options)
+        residual = true_residual(X, answer)
+        benchmark.extra_info.update(residual=residual, tol=default_tol(X), passes=answer.passes)
+        return residual / default_tol(X)
+
+    return run

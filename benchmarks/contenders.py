@@ -1,0 +1,94 @@
+"""Each way to find principal components, and the measure of accuracy that all are held to."""
+
+import importlib
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.sparse.linalg as sla
+from sklearn.utils.extmath import randomized_svd
+
+
+class Answer(NamedTuple):
+    s: Any
+    Vt: Any
+    passes: int | None = None
+
+
+def default_tol(X: Any) -> float:
+    return 1e-4 if X.dtype == np.float32 else 1e-6
+
+
+def as_floats(X: Any) -> Any:
+    return X if X.dtype.kind == "f" else X.astype(np.float64)
+
+
+def less_means(X: Any) -> sla.LinearOperator:
+    """X - 1 mean^T, never formed. It counts its reads of X."""
+    means = np.ravel(X.sum(axis=0, dtype="f8") / X.shape[0]).astype(X.dtype)
+
+    def product(transposed: bool, block: Any) -> Any:
+        operator.reads += 1
+        block = block.reshape(len(block), -1)
+        if transposed:
+            return X.T @ block - means[:, None] * block.sum(axis=0)
+        return X @ block - means @ block
+
+    right, left = partial(product, False), partial(product, True)
+    operator = sla.LinearOperator(
+        X.shape, dtype=X.dtype, matvec=right, matmat=right, rmatvec=left, rmatmat=left
+    )
+    operator.reads = 1
+    return operator
+
+
+def true_residual(X: Any, answer: Answer) -> float:
+    """The largest ||A^T u - s v|| / s, with u = A v / s, in float64."""
+    A, s = less_means(X.astype("f8", copy=False)), answer.s.astype("f8")
+    V = answer.Vt.astype("f8").T
+    return float(np.linalg.norm(A.T @ (A @ V / s) / s - V, axis=0).max())
+
+
+def pca(module: str, X: Any, k: int, **options: Any) -> Answer:
+    model = importlib.import_module(module).PCA(k, random_state=0, **options).fit(X)
+    return Answer(model.singular_values_, model.components_, getattr(model, "n_iter_", None))
+
+
+def svds(solver: str, X: Any, k: int, tol: float | None = None) -> Answer:
+    A = less_means(as_floats(X))
+    root = np.sqrt(tol or default_tol(X))  # SciPy hands its solvers the square of `tol`.
+    _, s, Vt = sla.svds(A, k, solver=solver, tol=root, random_state=0, return_singular_vectors="vh")
+    return Answer(s, Vt, A.reads)
+
+
+def sketch(X: Any, k: int, steps: int) -> Answer:
+    _, s, Vt = randomized_svd(X - X.mean(axis=0), k, n_iter=steps, random_state=0)
+    return Answer(s, Vt)
+
+
+def dense_svd(X: Any, k: int) -> Answer:
+    factors = np.linalg.svd(X - X.mean(axis=0), full_matrices=False)
+    return Answer(factors.S[:k], factors.Vh[:k])
+
+
+def covariance(X: Any, k: int) -> Answer:
+    """`eigh` of the smaller Gram matrix, in NumPy."""
+    A = X - X.mean(axis=0)
+    wide = len(A) < A.shape[1]
+    spectrum = np.linalg.eigh(A @ A.T if wide else A.T @ A)
+    s, leading = spectrum.eigenvalues[::-1][:k] ** 0.5, spectrum.eigenvectors[:, ::-1][:, :k]
+    return Answer(s, (leading / s).T @ A if wide else leading.T)
+
+
+ours = partial(pca, "topsvd")
+Contender = Callable[[Any, int], Answer]
+METHODS = ("krylov", "gram", "randomized", "power", "full")
+PEERS: dict[str, Contender] = {
+    "scikit-learn": partial(pca, "sklearn.decomposition"),
+    "intelex": partial(pca, "sklearnex.decomposition"),
+    "ARPACK": partial(svds, "arpack"),
+    "PROPACK": partial(svds, "propack"),
+    "NumPy Gram": covariance,
+    "numpy.linalg.svd": dense_svd,
+}

@@ -1,0 +1,41 @@
+"""PCA.fit beside its peers, and each of our methods beside the others."""
+
+from functools import partial
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+
+from contenders import METHODS, PEERS, ours
+from workloads import FULL, QUICK, describe, made
+
+EVERY_METHOD_ON = ("medium", "square64", "pixels")
+
+
+def cases():
+    for name in FULL:
+        methods = METHODS if name in EVERY_METHOD_ON else ()
+        for who in ("topsvd", *methods, *PEERS):
+            yield pytest.param(name, who, marks=() if name in QUICK else pytest.mark.full)
+
+
+@pytest.mark.parametrize(("name", "who"), list(cases()))
+def test_fit(benchmark, race, name, who):
+    make, k, about = FULL[name]
+    X = made(make)
+    if sp.issparse(X) and who in ("intelex", "NumPy Gram", "numpy.linalg.svd"):
+        pytest.skip("it would make the matrix dense")
+    if who == "intelex":
+        pytest.importorskip("sklearnex")
+    benchmark.group = f"fit {name}"
+    fit = PEERS.get(who) or partial(ours, svd_solver="auto" if who == "topsvd" else who)
+    slow = who not in ("topsvd", "krylov", "gram", "randomized") and X.size > 5e7
+    once = slow or (who in ("numpy.linalg.svd", "power", "full") and X.size > 1e6)
+    about = f"{about}, {describe(X)}, k={k}"
+    try:
+        excess = race(fit, X, k, once=once and min(X.shape) > 1000, row=name, who=who, about=about)
+    except np.linalg.LinAlgError as error:
+        if who not in PEERS:
+            raise
+        pytest.skip(f"{who} failed: {error}")
+    assert who in PEERS or excess < 2
