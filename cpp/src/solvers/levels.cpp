@@ -13,7 +13,7 @@ void sort_descending(Solution& solution) {
   if (std::ranges::is_sorted(solution.values, std::greater{})) return;
   std::vector<Index> order(solution.values.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, std::greater{}, [&](Index i) { return solution.values[i]; });
+  std::ranges::sort(order, {}, [&](Index i) { return std::pair(-solution.values[i], i); });
   const Matrix vectors = Matrix::copy_of(solution.vectors);
   for (Index i = 0; i < vectors.rows; ++i) {
     std::copy_n(vectors.row(order[i]), vectors.cols, solution.vectors.row(i));
