@@ -45,6 +45,7 @@ struct State {
 State shared;  // NOLINT(*-throwing-static-initialization)
 
 // A forked child has none of the threads whose guards it inherits.
+// NOLINTNEXTLINE(*-throwing-static-initialization)
 const int fork_handlers = pthread_atfork([] { shared.mutex.lock(); }, [] { shared.mutex.unlock(); },
                                          [] {
                                            if (shared.guards > 0) shared.controls.set(shared.saved);

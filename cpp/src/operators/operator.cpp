@@ -82,17 +82,19 @@ Matrix Operator::backward(ConstBlock vectors) {
 
 bool Operator::mean_is_modest() const { return mean_norm_ * mean_norm_ <= 16 * survey_.total; }
 
-bool Operator::has_gram(bool single) const { return gram_ && (single || !gram_->rounded_to_float); }
+bool Operator::has_gram(bool single) const {
+  return gram_.matrix.rows > 0 && (single || !gram_.rounded_to_float);
+}
 
 Gram& Operator::gram(bool single) {
-  if (has_gram(single)) return *gram_;
-  gram_.reset();
+  if (has_gram(single)) return gram_;
+  gram_ = {};
   log_.begin();
   const bool exact = gram_is_exact_in_float(traits(), !frame_.root_weights.empty());
   Frame frame = frame_for((single || exact) && survey_.fits_float, true);
   if (corrects_gram()) frame.offset = frame.factor = {};
   adopt_gram(source_.gram(team_, frame, nullptr), frame);
-  return *gram_;
+  return gram_;
 }
 
 /// Where `matrix` is S^T S for shifted entries S, with means m, turns it into that of S - 1 o^T:
@@ -127,7 +129,7 @@ void Operator::adopt_gram(Matrix matrix, const Frame& frame) {
 }
 
 Matrix Operator::triangle() {
-  gram_.reset();
+  gram_ = {};
   log_.begin();
   use_double();
   return source_.triangle(team_, frame_for(false, true));

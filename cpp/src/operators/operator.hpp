@@ -68,7 +68,7 @@ class Operator {
   bool staged_ = false;
   Frame frame_;
   double implicit_norm_ = 0;
-  std::optional<Gram> gram_;
+  Gram gram_;  // Empty until one is formed.
 };
 
 /// Whether a Gram matrix summed in float is exact.

@@ -130,7 +130,7 @@ void SparseSource::load_unsorted_strip(const Frame& frame, Range outer, Block pa
     order_.resize(matrix_.entries());
     std::iota(order_.begin(), order_.end(), 0);
     for (Index line = 0; line < matrix_.lines(); ++line) {
-      std::ranges::stable_sort(entries_of(line), {}, index_of);
+      std::ranges::sort(entries_of(line), {}, [&](Index e) { return std::pair(index_of(e), e); });
     }
   });
   for (Index line = 0; line < matrix_.lines(); ++line) {
