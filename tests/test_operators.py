@@ -1,5 +1,7 @@
 """One conformance suite, which every way of storing a matrix passes."""
 
+import math
+
 import dask.array as da
 import numpy as np
 import pandas as pd
@@ -114,10 +116,20 @@ def test_many_tiles_and_threads(rng, dtype, shape, layout):
     assert_contract(X, result, center=True)
 
 
-def test_a_scale_that_cancels_shows_in_the_residuals(rng):
-    X = rng.normal(size=(4000, 6)) + 1e4
-    X[0] = 0  # A sparse column with a gap cannot be shifted.
+@pytest.mark.parametrize(("rows", "spread"), [(4000, 1), (200_000, 0)])
+def test_scale_of_a_sparse_column_with_a_large_mean_and_one_gap(rng, rows, spread):
+    X = spread * rng.normal(size=(rows, 6)) + rng.normal(1e4, size=6)
+    X[-1] = 0
     assert_contract(X, topsvd.svd(sp.csr_array(X), 1, center=True, scale=True), True, True)
+
+
+@pytest.mark.parametrize("k", [1, 2])
+def test_a_spike_before_many_equal_entries_keeps_u_of_unit_length(k):
+    X = np.full((2_000_000, 2), 3.7)
+    X[0] = 0
+    for u in topsvd.svd(X, k, center=True).U.T:
+        # A dot product would make the very error that this looks for.
+        assert abs(math.fsum(u * u) - 1) <= 100 * np.finfo(float).eps
 
 
 def test_more_than_two_billion_entries():

@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "support/compensated_sum.hpp"
+
 namespace topsvd {
 namespace {
 
@@ -29,6 +31,18 @@ void for_each_tile(Team& team, ConstBlock basis, Range span, Body body) {
   }
 }
 
+/// Adds terms to sums, and leaves in each term what rounding lost, for the next one to carry.
+void absorb(Block terms, Block sums) {
+  for (Index i = 0; i < terms.rows; ++i) {
+    for (Index j = 0; j < terms.cols; ++j) {
+      CompensatedSum sum{sums(i, j)};
+      sum.add(terms(i, j));
+      sums(i, j) = sum.total;
+      terms(i, j) = -sum.excess;
+    }
+  }
+}
+
 void add_combinations_in(Team& team, Range span, ConstBlock coefficients, ConstBlock basis,
                          Block out) {
   for_each_tile(team, basis, span, [&](Range rows, Range cols, Upcoming next) {
@@ -44,10 +58,12 @@ Matrix inner_products(Team& team, ConstBlock block, ConstBlock basis) {
   std::vector<Matrix> parts(workers);
   team.run(workers, [&](int worker) {
     const Block sum = parts[worker] = Matrix::zeros(block.rows, basis.rows);
+    const Matrix carried = Matrix::zeros(block.rows, basis.rows);
     for_each_tile(team, basis, share(basis.cols, worker, workers, 8),
                   [&](Range rows, Range cols, Upcoming next) {
                     kernels<double>().dots(basis.row_range(rows).col_range(cols),
-                                           block.col_range(cols), sum.col_range(rows), next);
+                                           block.col_range(cols), carried.col_range(rows), next);
+                    absorb(carried.col_range(rows), sum.col_range(rows));
                   });
   });
   for (int worker = 1; worker < workers; ++worker) add(parts[worker], parts[0]);
@@ -92,10 +108,15 @@ Matrix project_out(Team& team, ConstBlock basis, Block block) {
 }
 
 double norm(ConstBlock block, Index row) {
-  const ConstBlock vector = block.row_range({row, row + 1});
-  double square = 0;
-  kernels<double>().dots(vector, vector, {&square, 1, 1, 1}, {});
-  return std::sqrt(square);
+  CompensatedSum squares;
+  for (Index c = 0; c < block.cols; c += tile_cols) {
+    const ConstBlock part =
+        block.row_range({row, row + 1}).col_range(Range{0, block.cols}.piece(c, tile_cols));
+    double square = 0;
+    kernels<double>().dots(part, part, {&square, 1, 1, 1}, {});
+    squares.add(square);
+  }
+  return std::sqrt(squares.total);
 }
 
 void scale_row(Block block, Index row, double factor) {

@@ -32,7 +32,9 @@ struct Moments {
   Vector sums;
   Vector squares;
   Vector peaks;  ///< Largest magnitudes.
-  Vector gaps;   ///< Sparse only: rows of positive weight with no entry. A shift would miss them.
+  /// Sparse only: rows of positive weight with no entry. Products cannot shift those, and these
+  /// sums can only if there are no weights.
+  Vector gaps;
 };
 
 struct Position {

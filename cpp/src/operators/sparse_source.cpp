@@ -5,6 +5,7 @@
 #include <span>
 
 #include "operators/sparse_sweep.hpp"
+#include "support/compensated_sum.hpp"
 
 namespace topsvd {
 
@@ -39,8 +40,9 @@ std::optional<Position> SparseSource::first_non_finite() {
 }
 
 Moments SparseSource::moments(Team& team, const Frame& frame) {
-  struct Column {  // Together, so that an entry touches one cache line.
-    double sum, squares, peak, count;
+  struct Column {  // Together, so that an entry touches little memory.
+    CompensatedSum sum, squares;
+    double peak = 0, count = 0;
   };
   const Vector weights = weights_of(frame);
   const bool shared = matrix_.lines_are_rows;
@@ -58,8 +60,10 @@ Moments SparseSource::moments(Team& team, const Frame& frame) {
         const Position at = matrix_.position(line, index);
         const double weight = entry_or(weights, at.row, 1);
         Column& column = columns[at.col];
-        column = {column.sum + weight * value, column.squares + weight * value * value,
-                  std::max(column.peak, std::abs(value)), column.count + (weight > 0 ? 1 : 0)};
+        column.sum.add(weight * value);
+        column.squares.add(weight * value * value);
+        column.peak = std::max(column.peak, std::abs(value));
+        column.count += weight > 0 ? 1 : 0;
       });
     }
   });
@@ -68,11 +72,18 @@ Moments SparseSource::moments(Team& team, const Frame& frame) {
                      static_cast<double>(traits_.rows - std::ranges::count(weights, 0.0)));
   for (const std::vector<Column>& columns : parts) {
     for (Index c = 0; c < traits_.cols; ++c) {
-      result.sums[c] += columns[c].sum;
-      result.squares[c] += columns[c].squares;
+      result.sums[c] += columns[c].sum.total;
+      result.squares[c] += columns[c].squares.total;
       result.peaks[c] = std::max(result.peaks[c], columns[c].peak);
       result.gaps[c] -= columns[c].count;
     }
+  }
+  for (Index c = 0; c < length(frame.shift); ++c) {
+    if (result.gaps[c] == 0) continue;
+    const double shift = frame.shift[c];
+    result.sums[c] -= result.gaps[c] * shift;
+    result.squares[c] += result.gaps[c] * shift * shift;
+    result.peaks[c] = std::max(result.peaks[c], std::abs(shift));
   }
   return result;
 }

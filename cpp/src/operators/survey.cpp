@@ -104,7 +104,7 @@ class Surveyor {
     Vector better(traits_.cols);
     bool needed = false;
     for (Index c = 0; c < traits_.cols; ++c) {
-      if (entry_or(moments_.gaps, c, 0) > 0) continue;
+      if (entry_or(moments_.gaps, c, 0) > 0 && !options_.weights.empty()) continue;
       better[c] = representable_shift(traits_, shift(c) + survey_.drift[c]);
       needed |= better[c] != shift(c) && moments_.sums[c] * survey_.drift[c] > bearable * spread(c);
     }
