@@ -31,6 +31,16 @@ void multiply(bool with_lines, View<const T> tile, View<const T> block, View<T> 
   (with_lines ? kernels<T>().dots : kernels<T>().combine)(tile, block, out, next);
 }
 
+/// Buffers come from the calling thread, where each pass reuses the memory of the last. Workers
+/// would each leave some behind in a heap of their own.
+template <class Make>
+auto one_for_each(int workers, Make make) {
+  std::vector<decltype(make())> made;
+  made.reserve(workers);
+  for (int worker = 0; worker < workers; ++worker) made.push_back(make());
+  return made;
+}
+
 }  // namespace
 
 DenseSource::DenseSource(const RawMatrix& matrix, bool transposed)
@@ -111,13 +121,14 @@ Moments DenseSource::moments_in(Team& team, const Frame& frame) {
   const int workers =
       team.workers_for(traits_.entries, static_cast<double>(bytes), accumulator_budget());
   std::vector<Moments> parts(columns_are_shared ? workers : 1, Moments(traits_.cols));
+  const auto readers = one_for_each(
+      workers, [&] { return TileReader<T>(tiles, frame.prescale, no_shift, least(depth, total)); });
   team.run(workers, [&](int worker) {
     const Range span = share(total, worker, workers);
-    const TileReader<T> reader(tiles, frame.prescale, no_shift, least(depth, total));
     Moments& sums = parts[columns_are_shared ? worker : 0];
     for (Index first = span.begin; first < span.end; first += depth) {
       team.checkpoint();
-      const View<const T> tile = reader.read(span.piece(first, depth));
+      const View<const T> tile = readers[worker].read(span.piece(first, depth));
       const Index col = columns_are_shared ? 0 : first;
       const double* own_weights = from_index(weights, columns_are_shared ? first : 0);
       if (tiles.lines_are_rows) {
@@ -147,18 +158,23 @@ void DenseSource::normal_in(Team& team, const Frame& frame, ConstBlock vectors, 
   const Index depth = tile_depth(bytes_of<T>, vectors.rows);
   const Index tiles_per_flush = sizeof(T) == 4 ? 32 : 256;
   const int workers = workers_for(team, vectors.rows, depth);
-  std::vector<PartialImages> parts(workers);
+  const auto readers = one_for_each(
+      workers, [&] { return TileReader<T>(layout_, frame.prescale, frame.shift, depth); });
+  const auto recents = one_for_each(workers, [&] { return Array<T>(vectors.rows, vectors.cols); });
+  auto parts = one_for_each(workers, [&] {
+    return PartialImages{Matrix(vectors.rows, vectors.cols), Vector(vectors.rows)};
+  });
   team.run(workers, [&](int worker) {
     const Range span = share(traits_.outer(), worker, workers, 16);
-    const TileReader<T> reader(layout_, frame.prescale, frame.shift, depth);
     const Array<T> buffer(vectors.rows, depth);
-    const auto recent = Array<T>::zeros(vectors.rows, vectors.cols);
+    const View<T> recent = recents[worker];
     PartialImages& own = parts[worker];
-    own = {Matrix::zeros(vectors.rows, vectors.cols), Vector(vectors.rows)};
+    fill_zero(recent);
+    fill_zero(own.sums);
     for (Index first = span.begin, done = 1; first < span.end; first += depth, ++done) {
       team.checkpoint();
       const Range outer = span.piece(first, depth);
-      const View<const T> tile = reader.read(outer);
+      const View<const T> tile = readers[worker].read(outer);
       const View<T> products = buffer.left(outer.size());
       const auto [early, late] = halves(layout_.memory_of(span.piece(outer.end, depth)));
       fill_zero(products);
@@ -187,16 +203,17 @@ void DenseSource::forward_in(Team& team, const Frame& frame, ConstBlock vectors,
   const Vector pulls = terms.prepare(vectors, strided(scaled), {0, vectors.cols});
   const Index depth = tile_depth(bytes_of<T>, vectors.rows);
   const int workers = workers_for(team, vectors.rows, depth);
+  const auto readers = one_for_each(
+      workers, [&] { return TileReader<T>(layout_, frame.prescale, frame.shift, depth); });
   team.run(workers, [&](int worker) {
     const Range span = share(traits_.outer(), worker, workers, 16);
-    const TileReader<T> reader(layout_, frame.prescale, frame.shift, depth);
     const Array<T> buffer(vectors.rows, depth);
     for (Index first = span.begin; first < span.end; first += depth) {
       team.checkpoint();
       const Range outer = span.piece(first, depth);
       const View<T> products = buffer.left(outer.size());
       fill_zero(products);
-      multiply<T>(layout_.along, reader.read(outer), scaled, products,
+      multiply<T>(layout_.along, readers[worker].read(outer), scaled, products,
                   layout_.memory_of(span.piece(outer.end, depth)));
       terms.complete_forward(strided(products), first, pulls.data());
       out.write(first, 0, transposed(products));
