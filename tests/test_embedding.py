@@ -113,7 +113,10 @@ def test_any_number_of_threads(large, layout, method, threads):
     assert_contract(X, result, center=True)
 
 
-def test_ctrl_c_stops_a_solve_that_would_take_minutes(rng, table):
+def test_ctrl_c_stops_a_solve_that_would_take_minutes(rng, table, request):
+    # A process that was started in the background ignores the signal.
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, inherited))
     X = rng.normal(size=(4000, 3000))
     threading.Timer(0.3, signal.raise_signal, [signal.SIGINT]).start()
     start = time.monotonic()
