@@ -75,11 +75,12 @@ TYPED_TEST(Kernel, ThinProducts) {
 TYPED_TEST(Kernel, GramInParts) {
   using T = TypeParam;
   this->for_each_case([](const Kernels<T>& kernel, View<T> a) {
-    a.cols = least(a.cols, 131);
+    a.cols = least(a.cols, 301);
     const auto panel = Array<T>::zeros(a.rows, a.cols);
     copy(a, panel);
     const Matrix gram = Matrix::zeros(a.cols, a.cols);
-    for (int part = 0; part < 3; ++part) kernel.gram(panel, gram, part, 3, {});
+    const Array<T> scratch(panel.rows, gram_scratch_width<T>);
+    for (int part = 0; part < 3; ++part) kernel.gram(panel, scratch.data, gram, part, 3, {});
     const auto expected = plus_product(std::vector<T>(a.cols * a.cols), transposed(a), strided(a));
     for (Index i = 0; i < a.cols; ++i) {
       for (Index j = i; j < a.cols; ++j) ASSERT_EQ(gram(i, j), expected[i * a.cols + j]);

@@ -5,6 +5,20 @@
 
 namespace topsvd::TOPSVD_ISA {
 
+/// How many rounds of a loop, if each loads `vectors`, go to a step of the Prefetcher. Four cache
+/// lines are read for each two that are fetched, since the fused product reads everything twice.
+TOPSVD_INLINE constexpr int rounds_per_step(int vectors) {
+  return 4 * cache_line / vector_bytes / vectors;
+}
+
+template <class T>
+TOPSVD_INLINE Index steps_over(View<const T> a, Index count) {
+  return ceil_div(a.rows * a.cols * bytes_of<T>, 4 * cache_line) * ceil_div(count, 4);
+}
+
+/// The rows of a that leave room in the registers for their sums with `count` rows of b.
+TOPSVD_INLINE constexpr int dots_rows(Index count) { return many_registers || count <= 2 ? 4 : 2; }
+
 /// The sums of four vectors' lanes, as one vector.
 template <class T, int Lanes>
 TOPSVD_INLINE Vec<T, 4> totals(const Vec<T, Lanes> (&sums)[4]) {
@@ -31,17 +45,27 @@ TOPSVD_INLINE void dots_tile(View<const T> a, View<const T> b, View<T> out, Pref
       const auto left = load<Lanes>(a.row(i) + c);
       TOPSVD_UNROLL for (int j = 0; j < Count; ++j) sums[j][i] += left * right[j];
     }
-    ahead.step();
   };
+  const auto whole = [](auto v) { return v; };
+  constexpr Index unroll = Lanes == native_lanes<T> ? rounds_per_step(dots_rows(Count)) : 1;
   Index c = 0;
-  for (; c + Lanes <= a.cols; c += Lanes) accumulate(c, [](auto v) { return v; });
+  for (; c + unroll * Lanes <= a.cols; c += unroll * Lanes) {
+    TOPSVD_UNROLL for (Index u = 0; u < unroll; ++u) accumulate(c + u * Lanes, whole);
+    ahead.step();
+  }
+  for (; c + Lanes <= a.cols; c += Lanes) accumulate(c, whole);
   if (c < a.cols) {
     accumulate(a.cols - Lanes, [&](auto v) { return v * fresh_lanes<T, Lanes>(a.cols - c); });
   }
-  TOPSVD_UNROLL for (int j = 0; j < Count; ++j) {
-    if constexpr (Rows == 4 && Lanes >= 4) {
-      add_to<4>(out.row(j), totals<T, Lanes>(sums[j]));
-    } else {
+  if constexpr (Rows == 4 && Lanes >= 4) {
+    TOPSVD_UNROLL for (int j = 0; j < Count; ++j) add_to<4>(out.row(j), totals<T, Lanes>(sums[j]));
+  } else if constexpr (Count == 4 && Lanes >= 4) {
+    TOPSVD_UNROLL for (int i = 0; i < Rows; ++i) {
+      const auto column = totals<T, Lanes>({sums[0][i], sums[1][i], sums[2][i], sums[3][i]});
+      TOPSVD_UNROLL for (int j = 0; j < Count; ++j) out(j, i) += column[j];
+    }
+  } else {
+    TOPSVD_UNROLL for (int j = 0; j < Count; ++j) {
       TOPSVD_UNROLL for (int i = 0; i < Rows; ++i) out(j, i) += fold<1, T, Lanes>(sums[j][i])[0];
     }
   }
@@ -50,9 +74,11 @@ TOPSVD_INLINE void dots_tile(View<const T> a, View<const T> b, View<T> out, Pref
 template <int Count, int Lanes, class T>
 void dots_column(View<const T> a, View<const T> b, View<T> out, Prefetcher& shared) {
   Prefetcher ahead = shared;  // A local copy stays in registers.
+  constexpr int rows = dots_rows(Count);
   Index i = 0;
-  for (; i + 4 <= a.rows; i += 4) {
-    dots_tile<4, Count, Lanes>(a.row_range({i, i + 4}), b, out.col_range({i, i + 4}), ahead);
+  for (; i + rows <= a.rows; i += rows) {
+    dots_tile<rows, Count, Lanes>(a.row_range({i, i + rows}), b, out.col_range({i, i + rows}),
+                                  ahead);
   }
   for (; i < a.rows; ++i) {
     dots_tile<1, Count, Lanes>(a.row_range({i, i + 1}), b, out.col_range({i, i + 1}), ahead);
@@ -63,12 +89,11 @@ void dots_column(View<const T> a, View<const T> b, View<T> out, Prefetcher& shar
 template <class T>
 void dots(View<const T> a, View<const T> b, View<T> out, Upcoming upcoming) {
   if (a.cols == 0) return;
-  constexpr int most = many_registers ? 4 : 2;
+  constexpr int most = 4;
   constexpr Index band = 32;  // Rows of a that stay in L2 while b goes by.
   const Index chunks = ceil_div(a.cols * bytes_of<T>, 4096);  // b's share stays in L1.
   const Index chunk = round_up(ceil_div(a.cols, chunks), native_lanes<T>);
-  Prefetcher ahead(
-      upcoming, ceil_div(a.rows, 4) * ceil_div(b.rows, most) * ceil_div(a.cols, native_lanes<T>));
+  Prefetcher ahead(upcoming, steps_over(a, b.rows));
   for (Index c = 0; c < a.cols; c += chunk) {
     const Range cols = Range{0, a.cols}.piece(c, chunk);
     for (Index i = 0; i < a.rows; i += band) {
@@ -88,18 +113,23 @@ void dots(View<const T> a, View<const T> b, View<T> out, Upcoming upcoming) {
 }
 
 /// sums += coefficients a, for `Count` rows of coefficients and `Width` vectors of each row of a.
-template <int Lanes, int Count, int Width, class T>
+template <int Lanes, int Unroll, int Count, int Width, class T>
 TOPSVD_INLINE void outer_products(View<const T> a, Strided<const T> coefficients,
                                   Vec<T, Lanes> (&sums)[Count][Width], Prefetcher& ahead) {
-  for (Index i = 0; i < a.rows; ++i) {
+  const auto accumulate = [&](Index i) __attribute__((always_inline)) {
     Vec<T, Lanes> entries[Width];
     TOPSVD_UNROLL for (Index w = 0; w < Width; ++w) entries[w] = load<Lanes>(a.row(i) + w * Lanes);
     TOPSVD_UNROLL for (int j = 0; j < Count; ++j) {
       const T coefficient = coefficients(j, i);
       TOPSVD_UNROLL for (int w = 0; w < Width; ++w) sums[j][w] += coefficient * entries[w];
     }
+  };
+  Index i = 0;
+  for (; i + Unroll <= a.rows; i += Unroll) {
+    TOPSVD_UNROLL for (Index u = 0; u < Unroll; ++u) accumulate(i + u);
     ahead.step();
   }
+  for (; i < a.rows; ++i) accumulate(i);
 }
 
 inline constexpr int tile_vectors = many_registers ? 4 : 2;
@@ -110,7 +140,8 @@ void combine_band(View<const T> a, View<const T> coefficients, View<T> out, Pref
   const auto tile = [&](Index c, auto vectors, auto mask) __attribute__((always_inline)) {
     constexpr int width = decltype(vectors)::value;
     Vec<T, Lanes> sums[Count][width] = {};
-    outer_products<Lanes>(a.col_range({c, a.cols}), strided(coefficients), sums, ahead);
+    constexpr int unroll = width == 1 ? 4 : rounds_per_step(width);
+    outer_products<Lanes, unroll>(a.col_range({c, a.cols}), strided(coefficients), sums, ahead);
     TOPSVD_UNROLL for (int j = 0; j < Count; ++j) {
       TOPSVD_UNROLL for (Index w = 0; w < width; ++w) {
         add_to<Lanes>(out.row(j) + c + w * Lanes, mask(sums[j][w]));
@@ -136,8 +167,7 @@ void combine(View<const T> a, View<const T> coefficients, View<T> out, Upcoming 
   constexpr Index band = 16;
   // With several groups of coefficients, a tile of a must stay in L1 from one to the next.
   const Index chunk = out.rows > most ? 1024 / bytes_of<T> : a.cols;
-  Prefetcher ahead(upcoming, a.rows * ceil_div(out.rows, most) *
-                                 ceil_div(a.cols, Index{tile_vectors} * native_lanes<T>));
+  Prefetcher ahead(upcoming, steps_over(a, out.rows));
   for (Index c = 0; c < a.cols; c += chunk) {
     const Range cols = Range{0, a.cols}.piece(c, chunk);
     for (Index i = 0; i < a.rows; i += band) {

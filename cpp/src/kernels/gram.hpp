@@ -6,45 +6,90 @@
 namespace topsvd::TOPSVD_ISA {
 
 inline constexpr int gram_tile_rows = 4;
+inline constexpr int gram_tile_vectors = many_registers ? 4 : 3;
+inline constexpr int gram_unroll = 4;
 
-/// Rows [row, row + 4) of the Gram matrix, `Width` vectors from column `col`.
+/// out += left^T right, for four columns of `left` and `Width` vectors of `right`.
 template <int Width, class T>
-void gram_tile(View<const T> panel, Index row, Index col, Block out, Prefetcher& shared) {
+void gram_tile(View<const T> left, View<const T> right, Block out, Prefetcher& shared) {
   constexpr int lanes = native_lanes<T>;
   constexpr int doubles = native_lanes<double>;
   Prefetcher ahead = shared;
   Vec<T> sums[gram_tile_rows][Width] = {};
-  outer_products<lanes>(panel.col_range({col, panel.cols}),
-                        transposed(panel.col_range({row, panel.cols})), sums, ahead);
+  outer_products<lanes, gram_unroll>(right, transposed(left), sums, ahead);
   shared = ahead;
-  T tile[gram_tile_rows][Width * lanes];
   TOPSVD_UNROLL for (int j = 0; j < gram_tile_rows; ++j) {
-    TOPSVD_UNROLL for (Index w = 0; w < Width; ++w) store<lanes>(tile[j] + w * lanes, sums[j][w]);
-  }
-  const Index cols = least(Index{Width} * lanes, out.cols - col);
-  for (Index j = 0; j < least(gram_tile_rows, out.rows - row); ++j) {
-    for (Index c = 0; c < cols; c += doubles) {
-      add_to<doubles>(&out(row + j, col + c), load_as_double<doubles>(tile[j] + c));
+    T row[Width * lanes];
+    TOPSVD_UNROLL for (Index w = 0; w < Width; ++w) store<lanes>(row + w * lanes, sums[j][w]);
+    TOPSVD_UNROLL for (Index c = 0; c < Index{Width} * lanes; c += doubles) {
+      if (j < out.rows && c < out.cols) {
+        add_to<doubles>(&out(j, c), load_as_double<doubles>(row + c));
+      }
     }
   }
 }
 
+/// Some of a panel's columns, in strips of `Width`. With a buffer, each strip is copied to lie in
+/// one piece, since a walk down a wide panel touches a new page at every row.
+template <class T, int Width, int Lanes>
+class Strips {
+ public:
+  TOPSVD_INLINE Strips(View<const T> panel, Range cols, T* buffer)
+      : panel_(panel), first_(cols.begin), buffer_(buffer) {
+    for (Index i = 0; buffer != nullptr && i < panel.rows; ++i) {
+      T* to = buffer + i * Width;
+      for (Index c = cols.begin; c < cols.end; c += Width, to += panel.rows * Width) {
+        TOPSVD_UNROLL for (Index at = 0; at < Width; at += Lanes) {
+          if (c + at < cols.end) store<Lanes>(to + at, load<Lanes>(panel.row(i) + c + at));
+        }
+      }
+    }
+  }
+
+  /// From column `col` to the end of its strip.
+  TOPSVD_INLINE View<const T> from(Index col) const {
+    const Index skipped = (col - first_) % Width;
+    if (buffer_ == nullptr) return panel_.col_range({col, col - skipped + Width});
+    const T* strip = buffer_ + (col - skipped - first_) * panel_.rows;
+    return {strip + skipped, panel_.rows, Width - skipped, Width};
+  }
+
+ private:
+  View<const T> panel_;
+  Index first_;
+  const T* buffer_;
+};
+
 /// Tiles run over into the padding of both Arrays, and a little below the diagonal.
 template <class T>
-void gram(View<const T> panel, Block out, int part, int parts, Upcoming upcoming) {
-  constexpr Index lanes = native_lanes<T>;
-  constexpr int most = many_registers ? 4 : 3;
+void gram(View<const T> panel, T* scratch, Block out, int part, int parts, Upcoming upcoming) {
+  constexpr int lanes = native_lanes<T>;
+  constexpr int strip = gram_tile_vectors * lanes;
+  constexpr Index band = cache_line / bytes_of<T>;
+  // A block of columns stays in L2 while bands of the Gram matrix's rows go by.
+  constexpr Index block = (gram_scratch_width<T> - band) / strip * strip;
   const Index size = round_up(panel.cols, lanes);
-  Prefetcher ahead(upcoming,
-                   panel.rows * size * size / (Index{2} * gram_tile_rows * most * lanes * parts));
-  for (Index end = size; end > 0; end -= most * lanes) {
-    const Index strip = end - least(end, most * lanes);
-    for (Index row = Index{part} * gram_tile_rows; row < least(end, panel.cols);
-         row += Index{parts} * gram_tile_rows) {
-      const Index col = row > strip ? row / lanes * lanes : strip;
-      with_constant<most>((end - col) / lanes, [&](auto width) {
-        gram_tile<decltype(width)::value>(panel, row, col, out, ahead);
-      });
+  const bool packs = size > block;
+  Prefetcher ahead(upcoming, panel.rows * size * size /
+                                 (Index{2} * strip * gram_tile_rows * gram_unroll * parts));
+  for (Index end = size; end > 0; end -= block) {
+    const Index begin = end - least(end, block);
+    const Strips<T, strip, lanes> right(panel, {begin, end},
+                                        packs ? scratch + band * panel.rows : nullptr);
+    for (Index top = part * band; top < end; top += parts * band) {
+      const Strips<T, gram_tile_rows, gram_tile_rows> left(panel, {top, top + band},
+                                                           packs ? scratch : nullptr);
+      for (Index row = top; row < least(top + band, panel.cols); row += gram_tile_rows) {
+        for (Index col = row > begin ? row / lanes * lanes : begin; col < end;) {
+          const View<const T> entries = right.from(col);
+          with_constant<gram_tile_vectors>(least(entries.cols, end - col) / lanes, [&](auto width) {
+            gram_tile<decltype(width)::value>(
+                left.from(row), entries, out.row_range({row, out.rows}).col_range({col, out.cols}),
+                ahead);
+          });
+          col += entries.cols;
+        }
+      }
     }
   }
 }

@@ -83,6 +83,10 @@ struct SparseBatch {
   Index first_index;  ///< The index that row 0 of a table stands for.
 };
 
+/// The Gram kernel's scratch holds this many numbers for each row of the panel.
+template <class T>
+inline constexpr Index gram_scratch_width = (1024 + cache_line) / bytes_of<T>;
+
 /// Sparse kernels take tables whose rows hold 1, 4, 8 or 16 numbers.
 inline constexpr Index widest_table = 16;
 
@@ -93,7 +97,7 @@ struct Kernels {
   /// out += coefficients a
   void (*combine)(View<const T> a, View<const T> coefficients, View<T> out, Upcoming upcoming);
   /// Adds share `part` of `parts` of the upper triangle of panel^T panel. Both are Arrays.
-  void (*gram)(View<const T> panel, Block out, int part, int parts, Upcoming upcoming);
+  void (*gram)(View<const T> panel, T* scratch, Block out, int part, int parts, Upcoming upcoming);
   /// Converts, then applies the map.
   void (*stage)(const RawMatrix& from, Affine<T> map, View<T> to);
   /// Moments of x - shift for each column, with a weight for each row. Either may be null.

@@ -1,6 +1,10 @@
 // Vectors as wide as the instruction set being compiled, from GCC and Clang's extensions.
 #pragma once
 
+#ifdef __AVX2__
+#include <immintrin.h>
+#endif
+
 #include "kernels/kernels.hpp"
 
 // Accumulators stay in registers only if every loop over them is unrolled.
@@ -51,6 +55,12 @@ TOPSVD_INLINE void add_to(T* sum, Vec<T, Lanes> term) {
 
 template <int Lanes, class T>
 TOPSVD_INLINE Vec<double, Lanes> load_as_double(const T* from) {
+  // GCC 12 would convert a whole vector in halves, through memory.
+#ifdef __AVX512F__
+  if constexpr (sizeof(T) == 4 && Lanes == 8) return _mm512_maskz_cvtps_pd(0xff, load<Lanes>(from));
+#elif defined(__AVX2__)
+  if constexpr (sizeof(T) == 4 && Lanes == 4) return _mm256_cvtps_pd(load<Lanes>(from));
+#endif
   return __builtin_convertvector(load<Lanes>(from), Vec<double, Lanes>);
 }
 

@@ -52,6 +52,7 @@ Matrix PanelSource::gram_in(Team& team, const Frame& frame, Moments* moments) {
     const int group = worker / parts;
     const Range span = share(traits_.outer(), group, groups);
     const auto buffer = Array<T>::zeros(least(gram_panel_rows, span.size()), size);
+    const Array<T> scratch(buffer.rows, gram_scratch_width<T>);
     for (Index first = span.begin; first < span.end; first += gram_panel_rows) {
       team.checkpoint();
       const Range rows = span.piece(first, gram_panel_rows);
@@ -62,7 +63,7 @@ Matrix PanelSource::gram_in(Team& team, const Frame& frame, Moments* moments) {
                                     own_moments[group].from(0), {});
       }
       terms.complete_panel(panel, first);
-      kernels<T>().gram(panel, sums[group], worker % parts, parts,
+      kernels<T>().gram(panel, scratch.data, sums[group], worker % parts, parts,
                         memory_of(span.piece(rows.end, gram_panel_rows)));
     }
   });
