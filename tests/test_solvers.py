@@ -170,3 +170,11 @@ def test_reconstruct_is_in_the_units_of_x(table):
 @pytest.mark.parametrize("seed", range(400))
 def test_a_slice_of_the_stress_run(seed):
     run_case(seed)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_an_exact_start_on_a_flat_spectrum_keeps_residuals_honest(seed):
+    """Its images add almost nothing new, so each block is nearly dependent."""
+    X = planted(800, 900, SPECTRA["flat"](200), seed)
+    start = topsvd.svd(X, 8, method="gram", center=True).Vt
+    assert_contract(X, topsvd.svd(X, 8, method="krylov", center=True, start=start), center=True)

@@ -99,6 +99,31 @@ void recombine(Team& team, ConstBlock coefficients, Block basis) {
   });
 }
 
+void substitute(Team& team, ConstBlock lower, Block block) {
+  constexpr Index chunk = 512;
+  constexpr Index group = 4;
+  const Matrix negated = Matrix::copy_of(lower);
+  for (Index i = 0; i < negated.rows; ++i) scale_row(negated, i, -1);
+  const int workers = workers_for(team, block, block.rows);
+  team.run(workers, [&](int worker) {
+    const Range span = share(block.cols, worker, workers, 8);
+    for (Index c = span.begin; c < span.end; c += chunk) {
+      team.checkpoint();
+      const Block part = block.col_range(span.piece(c, chunk));
+      const auto eliminate = [&](Range known, Range rows) {
+        kernels<double>().combine(part.row_range(known), negated.row_range(rows).col_range(known),
+                                  part.row_range(rows), {});
+      };
+      for (Index i = 0; i < block.rows; ++i) {
+        const Index first = i / group * group;
+        if (i == first) eliminate({0, first}, Range{0, block.rows}.piece(first, group));
+        eliminate({first, i}, {i, i + 1});
+        scale_row(part, i, 1 / lower(i, i));
+      }
+    }
+  });
+}
+
 Matrix project_out(Team& team, ConstBlock basis, Block block) {
   Matrix components = inner_products(team, block, basis);
   const Matrix negated = Matrix::copy_of(components);

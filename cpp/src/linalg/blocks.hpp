@@ -28,6 +28,10 @@ Matrix combinations(Team& team, ConstBlock coefficients, ConstBlock basis);
 /// Overwrites the first rows of `basis` with coefficients basis.
 void recombine(Team& team, ConstBlock coefficients, Block basis);
 
+/// Overwrites `block` with the rows that `lower` would turn into it. Multiplying by an inverse
+/// would keep that identity only to `lower`'s condition number.
+void substitute(Team& team, ConstBlock lower, Block block);
+
 /// Subtracts from `block` its components along an orthonormal basis, and returns them.
 Matrix project_out(Team& team, ConstBlock basis, Block block);
 

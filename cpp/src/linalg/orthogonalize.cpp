@@ -43,7 +43,7 @@ std::optional<Normalization> normalize_together(Team& team, Block block, ConstBl
     squared_growth = std::max(squared_growth, sum);
   }
   if (!(squared_growth < 1e26)) return std::nullopt;  // Only rounding errors are left.
-  recombine(team, inverse, block);
+  substitute(team, *lower, block);
   return Normalization{std::move(*lower), std::sqrt(squared_growth)};
 }
 
