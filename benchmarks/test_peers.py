@@ -27,7 +27,7 @@ def test_fit(benchmark, race, name, who):
         pytest.skip("it would make the matrix dense")
     if who == "intelex":
         pytest.importorskip("sklearnex")
-    benchmark.group = f"fit {name}"
+    benchmark.group = "fit"
     fit = PEERS.get(who) or partial(ours, svd_solver="auto" if who == "topsvd" else who)
     slow = who not in ("topsvd", "krylov", "gram", "randomized") and X.size > 5e7
     once = slow or (who in ("numpy.linalg.svd", "power", "full") and X.size > 1e6)

@@ -1,0 +1,190 @@
+"""The benchmark page's tables, in Markdown."""
+
+from collections.abc import Iterable, Sequence
+
+from contenders import METHODS, PEERS
+from results import Record, Results, is_accurate, split
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    lines = [header, ["---"] * len(header), *rows]
+    return "\n".join("| " + " | ".join(map(str, line)) + " |" for line in lines)
+
+
+def duration(seconds: float) -> str:
+    unit, size = next(pair for pair in [("s", 1), ("ms", 1e-3), ("µs", 1e-6)] if seconds >= pair[1])
+    return f"{seconds / size:.3g} {unit}"
+
+
+def times(ratio: float) -> str:
+    return f"{ratio:.1f}x" if ratio < 10 else f"{ratio:.0f}x"
+
+
+def outcome(record: Record | None) -> str:
+    if record is None:
+        return ""
+    time = duration(record["seconds"])
+    time = time if is_accurate(record) else f"~~{time}~~"
+    return f"{time}<br>{record['residual']:.0e}<br>{record['megabytes']:,.0f} MB"
+
+
+def machine(results: Results) -> str:
+    cpu = results.machine["cpu"]
+    facts = {"CPU": f"{cpu['brand_raw']}, {cpu['count']} cores", **results.machine["topsvd"]}
+    return "\n".join(f"- {name}: {value}" for name, value in facts.items())
+
+
+def headline(results: Results) -> str:
+    rows = []
+    for race in results.races():
+        dense_svd = race.others.get("numpy.linalg.svd")
+        rows.append(
+            [
+                race.name,
+                race.ours["about"],
+                duration(race.ours["seconds"]),
+                f"**{times(race.speed_up(race.rival))}** ({race.rival['who']})",
+                times(race.speed_up(dense_svd)) if dense_svd else "",
+            ]
+        )
+    header = ["Name", "Matrix", "topsvd", "Over the fastest accurate peer", "Over NumPy's SVD"]
+    return table(header, rows)
+
+
+def losses(results: Results) -> str:
+    found = []
+    for race in results.races():
+        for who, peer in race.others.items():
+            if who in PEERS and race.speed_up(peer) < 1:
+                found.append(
+                    f"- On {race.name}, {who} is {1 / race.speed_up(peer):.2f} times as fast, with "
+                    f"a residual of {peer['residual']:.0e} to our {race.ours['residual']:.0e}."
+                )
+        leanest = min(
+            (peer for who, peer in race.others.items() if who in PEERS and is_accurate(peer)),
+            key=lambda peer: peer["megabytes"],
+        )
+        if leanest["megabytes"] + 10 < race.ours["megabytes"]:
+            found.append(
+                f"- On {race.name}, {leanest['who']} takes {leanest['megabytes']:.0f} MB to our "
+                f"{race.ours['megabytes']:.0f}."
+            )
+    return "\n".join(found) or "No peer was faster, or leaner by 10 MB, on any of these."
+
+
+def contest(results: Results, entrants: Sequence[str]) -> str:
+    rows = [
+        [race.name, outcome(race.ours), *(outcome(race.others.get(who)) for who in entrants)]
+        for race in results.races()
+        if race.others.keys() & entrants
+    ]
+    return table(["", "topsvd", *entrants], rows)
+
+
+def roofline(results: Results) -> list[list[str]]:
+    records = results.group("roofline")
+    limits = {record["row"]: record for record in records if "dtype" not in record}
+    bandwidth = limits["read"]["bytes"] / limits["read"]["seconds"]
+    rates = {
+        dtype: limits[f"GEMM {dtype}"]["flops"] / limits[f"GEMM {dtype}"]["seconds"]
+        for dtype in ("float64", "float32")
+    }
+    rows = [["read", f"{bandwidth / 1e9:.0f} GB/s"]]
+    rows += [[f"GEMM, {dtype}", f"{rate / 1e9:.0f} GFLOP/s"] for dtype, rate in rates.items()]
+    for kernel in (record for record in records if "dtype" in record):
+        bound, limit = max(
+            (kernel["bytes"] / bandwidth, "read"),
+            (kernel["flops"] / rates[kernel["dtype"]], "GEMM"),
+        )
+        share = f"{bound / kernel['seconds']:.0%} of {limit}"
+        rows.append([f"{kernel['row']}, {kernel['dtype']}", share])
+    return rows
+
+
+def rooflines(levels: Sequence[Results]) -> str:
+    names = [level.machine["topsvd"]["instruction set"].split()[0] for level in levels]
+    rows = zip(*map(roofline, levels), strict=True)
+    return table(["", *names], ([cells[0][0], *(cell[1] for cell in cells)] for cells in rows))
+
+
+def pairs(results: Results, group: str) -> str:
+    rows = [
+        [
+            name,
+            f"{second['seconds'] / first['seconds']:.2f}",
+            *(
+                f"{duration(run['seconds'])}, {run['passes']}, {run['megabytes']:.0f} MB"
+                for run in (first, second)
+            ),
+        ]
+        for name, (first, second) in split(results.group(group), "row").items()
+    ]
+    return table(["", "Ratio of times", "Baseline: time, passes, memory", "Variant"], rows)
+
+
+def auto(results: Results) -> str:
+    records = results.group("auto")
+
+    def excess(runs: list[Record]) -> str:
+        seconds = {run["who"]: run["seconds"] for run in runs}
+        return f"{seconds.pop('auto') / min(seconds.values()):.2f}"
+
+    rows = [
+        [name, *map(excess, split(runs, "k").values())]
+        for name, runs in split(records, "row").items()
+    ]
+    return table(["", *(f"k={k}" for k in split(records, "k"))], rows)
+
+
+def beside_ours(results: Results, group: str) -> str:
+    ours, *_ = runs = results.group(group)
+    rows = [
+        [
+            run["who"],
+            duration(run["seconds"]),
+            times(run["seconds"] / ours["seconds"]),
+            f"{run['residual']:.0e}",
+        ]
+        for run in runs
+    ]
+    return table(["", "Time", "Over topsvd's", "Residual"], rows)
+
+
+def files(results: Results) -> str:
+    rows = [
+        [run["row"], duration(run["seconds"]), run["passes"], f"{run['megabytes']:.0f} MB"]
+        for run in results.group("file")
+    ]
+    return table(["File", "Time", "Reads", "The whole process's peak"], rows)
+
+
+def latency(results: Results) -> str:
+    rows = [
+        [
+            dtype,
+            duration(ours["seconds"]),
+            duration(peer["seconds"]),
+            times(peer["seconds"] / ours["seconds"]),
+        ]
+        for dtype, (ours, peer) in split(results.group("latency"), "row").items()
+    ]
+    return table(["", "topsvd", "scikit-learn", "Ratio"], rows)
+
+
+def all_tables(levels: Sequence[Results]) -> dict[str, str]:
+    results = levels[0]
+    return {
+        "machine": machine(results),
+        "headline": headline(results),
+        "losses": losses(results),
+        "peers": contest(results, list(PEERS)),
+        "methods": contest(results, METHODS),
+        "roofline": rooflines(levels),
+        "pairs": pairs(results, "pairs"),
+        "growth": pairs(results, "growth"),
+        "auto": auto(results),
+        "files": files(results),
+        "stream": beside_ours(results, "stream"),
+        "dask": beside_ours(results, "dask"),
+        "latency": latency(results),
+    }
