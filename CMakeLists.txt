@@ -36,7 +36,6 @@ add_library(topsvd STATIC
   cpp/src/solvers/gram.cpp
   cpp/src/solvers/krylov.cpp
   cpp/src/solvers/levels.cpp
-  cpp/src/solvers/orientation.cpp
   cpp/src/solvers/power.cpp
   cpp/src/solvers/randomized.cpp
   cpp/src/solvers/request.cpp
@@ -68,6 +67,7 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
 endif()
 
 if(SKBUILD AND PROJECT_IS_TOP_LEVEL)
+  set(PYBIND11_FINDPYTHON ON)
   find_package(pybind11 CONFIG REQUIRED)
   pybind11_add_module(_core NO_EXTRAS
     cpp/bindings/arrays.cpp

@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.sparse.linalg import LinearOperator, aslinearoperator
 
 import topsvd
-from contract import METHODS, assert_contract
+from contract import METHODS, SPECTRA, assert_contract, planted, standardize, true_residuals
 from stress import LAYOUTS
 
 
@@ -116,11 +116,39 @@ def test_many_tiles_and_threads(rng, dtype, shape, layout):
     assert_contract(X, result, center=True)
 
 
-@pytest.mark.parametrize(("rows", "spread"), [(4000, 1), (200_000, 0)])
-def test_scale_of_a_sparse_column_with_a_large_mean_and_one_gap(rng, rows, spread):
-    X = spread * rng.normal(size=(rows, 6)) + rng.normal(1e4, size=6)
-    X[-1] = 0
+@pytest.mark.parametrize(
+    ("spectrum", "method"),
+    [(name, "auto") for name in SPECTRA] + [("fast", "power"), ("stepped", "randomized")],
+)
+@pytest.mark.parametrize(("dtype", "wide"), [("f4", False), ("f8", True)])
+def test_many_lines_stored_along_the_long_side(spectrum, method, dtype, wide):
+    """Solvers keep long vectors here, and so read each line whole."""
+    X = np.asfortranarray(planted(900, 800, SPECTRA[spectrum](200)), dtype)
+    X = X.T if wide else X
+    result = topsvd.svd(X, 8, center=True, method=method)
+    assert_contract(X, result, center=True)
+    assert_contract(X, topsvd.svd(X, 8, center=True, method=method, start=result.Vt), center=True)
+
+
+def test_scale_of_a_sparse_column_with_a_large_mean_and_one_gap(rng):
+    X = rng.normal(size=(4000, 6)) + 1e4
+    X[0] = 0
     assert_contract(X, topsvd.svd(sp.csr_array(X), 1, center=True, scale=True), True, True)
+
+
+@pytest.mark.parametrize("scale", [False, True])
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_residuals_cover_the_largest_mean_that_a_sparse_column_can_have(rng, dtype, scale):
+    X = np.tile(rng.normal(1e4, size=6).astype(dtype), (200_000, 1))
+    X[-1] = 0
+    result = topsvd.svd(sp.csr_array(X), 1, center=True, scale=scale)
+    A = standardize(X, center=True, scale=scale)
+    floor = 100 * np.finfo(dtype).eps * result.s[0]
+    assert result.converged
+    assert true_residuals(A, *(part.astype("f8") for part in result)) <= result.residuals + floor
+    if scale:
+        exact = X[0].astype("f8") / np.sqrt(len(X))
+        np.testing.assert_allclose(result.scale, exact, rtol=50 * np.finfo(dtype).eps)
 
 
 @pytest.mark.parametrize("k", [1, 2])

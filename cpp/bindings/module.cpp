@@ -4,9 +4,9 @@
 #include <pybind11/stl.h>
 
 #include "linalg/blas_threads.hpp"
+#include "operators/open_source.hpp"
 #include "python_source.hpp"
 #include "solvers/decompose.hpp"
-#include "solvers/orientation.hpp"
 #include "solvers/request.hpp"
 
 namespace topsvd::bindings {
@@ -75,9 +75,9 @@ py::dict decompose_any(const py::object& data, const py::object& request,
     const py::gil_scoped_release released;
     Team team(thread_count(options.threads), options.poll);
     if (const auto* sparse = std::get_if<CompressedMatrix>(&matrix)) {
-      source = open_source(team, *sparse, options);
+      source = open_source(team, *sparse);
     } else if (stored) {
-      source = open_source(std::get<RawMatrix>(matrix), options);
+      source = open_source(std::get<RawMatrix>(matrix));
     }
     found = decompose(*source, team, options);
   }

@@ -1,8 +1,8 @@
 // The public C++ functions.
 #include <stdexcept>
 
+#include "operators/open_source.hpp"
 #include "solvers/decompose.hpp"
-#include "solvers/orientation.hpp"
 #include "topsvd/topsvd.hpp"
 
 namespace topsvd {
@@ -56,7 +56,7 @@ Result svd(const DenseView<T>& matrix, const Options& options) {
   Team team(thread_count(options.threads), options.poll);
   const RawMatrix entries =
       raw(matrix.data, matrix.rows, matrix.cols, matrix.row_stride, matrix.col_stride);
-  return solve(*open_source(entries, options), team, options);
+  return solve(*open_source(entries), team, options);
 }
 
 template <class T, class I>
@@ -69,7 +69,7 @@ Result svd(const CsrView<T, I>& matrix, const Options& options) {
       .starts = index_array(matrix.row_starts),
       .indices = index_array(matrix.columns),
       .values = raw(matrix.values.data(), 1, std::ssize(matrix.values), 0, 1)};
-  return solve(*open_source(team, compressed, options), team, options);
+  return solve(*open_source(team, compressed), team, options);
 }
 
 template Result svd(const DenseView<float>&, const Options&);

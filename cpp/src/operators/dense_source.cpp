@@ -15,7 +15,8 @@ Traits traits_of(const RawMatrix& matrix, bool transposed) {
           .transposed = transposed,
           .element = matrix.element,
           .entries = entries,
-          .bytes = entries * static_cast<double>(bytes_per(matrix.element))};
+          .bytes = entries * static_cast<double>(bytes_per(matrix.element)),
+          .in_strips = !DenseLayout(matrix, transposed).along};
 }
 
 /// The two halves of a region, one for each of the fused product's kernels to fetch.

@@ -1,13 +1,17 @@
-// Opens a matrix in memory, swept along whichever side suits the request.
+// Opens a matrix in memory, with its short side as the inner one.
 #pragma once
 
-#include "operators/sparse_lines.hpp"
-#include "topsvd/topsvd.hpp"
+#include "operators/dense_source.hpp"
+#include "operators/sparse_source.hpp"
 
 namespace topsvd {
 
-std::unique_ptr<Source> open_source(const RawMatrix& matrix, const Options& options);
-std::unique_ptr<Source> open_source(Team& team, const CompressedMatrix& matrix,
-                                    const Options& options);
+inline std::unique_ptr<Source> open_source(const RawMatrix& matrix) {
+  return std::make_unique<DenseSource>(matrix, matrix.rows < matrix.cols);
+}
+
+inline std::unique_ptr<Source> open_source(Team& team, const CompressedMatrix& matrix) {
+  return std::make_unique<SparseSource>(team, matrix, matrix.rows < matrix.cols);
+}
 
 }  // namespace topsvd

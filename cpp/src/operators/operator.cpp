@@ -19,7 +19,7 @@ double Gram::noise(double top) const {
 
 Operator::Operator(Source& source, Team& team, PassLog& log, const Options& options, bool single,
                    SurveyRequest request)
-    : source_(source),
+    : upright_(source),
       team_(team),
       log_(log),
       center_(options.center),
@@ -63,24 +63,28 @@ double Operator::implicit_norm(const Frame& frame) const {
 
 void Operator::normal(ConstBlock vectors, Block images) {
   log_.begin(traits().reads_per_product);
-  source_.normal(team_, frame_, vectors, images);
+  source().normal(team_, frame_, vectors, images);
 }
 
 Matrix Operator::forward(ConstBlock vectors) {
   log_.begin();
   Matrix products(vectors.rows, traits().outer());
-  source_.forward(team_, frame_, vectors, {transposed<double>(products), {}});
+  source().forward(team_, frame_, vectors, {transposed<double>(products), {}});
   return products;
 }
 
 Matrix Operator::backward(ConstBlock vectors) {
   log_.begin();
   Matrix products(vectors.rows, traits().inner());
-  source_.flipped(team_)->forward(team_, frame_, vectors, {transposed<double>(products), {}});
+  source().flipped(team_)->forward(team_, frame_, vectors, {transposed<double>(products), {}});
   return products;
 }
 
 bool Operator::mean_is_modest() const { return mean_norm_ * mean_norm_ <= 16 * survey_.total; }
+
+double Operator::centring_error() const {
+  return implicit_norm_ * implicit_norm_ > 16 * survey_.total ? 4 * epsilon() * implicit_norm_ : 0;
+}
 
 bool Operator::has_gram(bool single) const {
   return gram_.matrix.rows > 0 && (single || !gram_.rounded_to_float);
@@ -93,7 +97,7 @@ Gram& Operator::gram(bool single) {
   const bool exact = gram_is_exact_in_float(traits(), !frame_.root_weights.empty());
   Frame frame = frame_for((single || exact) && survey_.fits_float, true);
   if (corrects_gram()) frame.offset = frame.factor = {};
-  adopt_gram(source_.gram(team_, frame, nullptr), frame);
+  adopt_gram(source().gram(team_, frame, nullptr), frame);
   return gram_;
 }
 
@@ -132,12 +136,12 @@ Matrix Operator::triangle() {
   gram_ = {};
   log_.begin();
   use_double();
-  return source_.triangle(team_, frame_for(false, true));
+  return source().triangle(team_, frame_for(false, true));
 }
 
 double Operator::tail(ConstBlock vectors) {
   log_.begin();
-  return source_.tail(team_, frame_for(false, true), vectors);
+  return source().tail(team_, frame_for(false, true), vectors);
 }
 
 double Operator::epsilon() const { return single() ? FLT_EPSILON : DBL_EPSILON; }

@@ -24,8 +24,12 @@ class Operator {
   Operator(Source& source, Team& team, PassLog& log, const Options& options, bool single,
            SurveyRequest request);
 
-  const Traits& traits() const { return source_.traits(); }
+  const Traits& traits() const { return source().traits(); }
+  const Traits& upright_traits() const { return upright_.traits(); }
   const Survey& survey() const { return survey_; }
+
+  /// Makes B the transpose of what the source gave, or the same again. The Gram matrix needs that.
+  void set_turned(bool turned) { turned_ = turned ? upright_.flipped(team_) : nullptr; }
 
   /// images = vectors B^T B
   void normal(ConstBlock vectors, Block images);
@@ -43,6 +47,8 @@ class Operator {
   double epsilon() const;
   /// Whether multiplying before centring loses only a few bits.
   bool mean_is_modest() const;
+  /// What `forward` loses to a large mean that cannot be subtracted first, as a sparse one cannot.
+  double centring_error() const;
   /// The rounding error of a product whose B v has length `reach`. `first` is ||B||, and `top` is
   /// the largest value that has not been deflated.
   double noise(double first, double top, double reach) const;
@@ -53,13 +59,15 @@ class Operator {
   void use_double();
 
  private:
+  Source& source() const { return turned_ ? *turned_ : upright_; }
   Frame frame_for(bool single, bool staged) const;
   double implicit_norm(const Frame& frame) const;
   bool staging_helps(double first) const;
   bool corrects_gram() const { return !traits().transposed && !traits().sparse; }
   void adopt_gram(Matrix matrix, const Frame& frame);
 
-  Source& source_;
+  Source& upright_;
+  std::unique_ptr<Source> turned_;
   Team& team_;
   PassLog& log_;
   bool center_;

@@ -33,6 +33,18 @@ double stored_lanczos_cycles(Index size, Index k) {
   return krylov_steps(k, 4) * 1.5 * std::pow(real(size), 2) + lanczos_overhead(size, k, 4);
 }
 
+double lanczos_cycles(const Traits& traits, Index k) {
+  const Index width = block_width(traits, k);
+  return read_cycles(traits) + krylov_steps(k, width) * product_cycles(traits, width) +
+         lanczos_overhead(traits.inner(), k, width);
+}
+
+Traits turned(Traits traits) {
+  traits.transposed = !traits.transposed;
+  traits.in_strips = !traits.in_strips;
+  return traits;
+}
+
 }  // namespace
 
 Index block_width(const Traits& traits, Index k) {
@@ -47,7 +59,9 @@ double product_cycles(const Traits& traits, Index vectors) {
   if (traits.sparse) return read_cycles(traits) + traits.entries * (3 + 6 * width) + sides;
   const bool converted = traits.element != Element::float32 && traits.element != Element::float64;
   const double arithmetic = traits.entries * (2.5 * width + (converted ? 0.5 : 0));
-  return std::hypot(read_cycles(traits), arithmetic) + sides;
+  // The more lines a strip crosses, the shorter its runs, and the worse they stream.
+  const double slowness = traits.in_strips ? std::min(4.0, 1 + real(traits.inner()) / 2000) : 1;
+  return slowness * std::hypot(read_cycles(traits), arithmetic) + sides;
 }
 
 double eigen_cycles(Index size, Index count) {
@@ -59,10 +73,16 @@ bool iterates_on_gram(Index size, Index k) {
   return stored_lanczos_cycles(size, k) < eigen_cycles(size, k);
 }
 
+bool iterates_on_long_side(const Traits& traits, Index k) {
+  if (!traits.in_strips) return false;
+  const Index capacity = krylov_capacity(k, block_width(traits, k), traits.outer());
+  const double bytes = 8 * real(traits.outer()) * real(capacity + 2 * k);
+  return 2 * capacity <= traits.inner() && bytes <= std::max(48 * megabyte, 0.15 * traits.bytes) &&
+         lanczos_cycles(turned(traits), k) < lanczos_cycles(traits, k);
+}
+
 double krylov_cycles(const Traits& traits, Index k) {
-  const Index width = block_width(traits, k);
-  return read_cycles(traits) + krylov_steps(k, width) * product_cycles(traits, width) +
-         lanczos_overhead(traits.inner(), k, width);
+  return lanczos_cycles(iterates_on_long_side(traits, k) ? turned(traits) : traits, k);
 }
 
 bool refines_float_gram(const Traits& traits, Index k) {

@@ -16,6 +16,8 @@ double krylov_cycles(const Traits& traits, Index k);
 /// Infinite where the Gram matrix would take too much memory.
 double gram_cycles(const Traits& traits, Index k);
 
+/// Whether reading a dense matrix along its lines repays keeping long vectors instead of short.
+bool iterates_on_long_side(const Traits& traits, Index k);
 /// Whether Lanczos on a stored Gram matrix is quicker than LAPACK.
 bool iterates_on_gram(Index size, Index k);
 /// Whether float64 data is better served by a float Gram matrix and one exact product.

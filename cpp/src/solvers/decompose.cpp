@@ -27,14 +27,22 @@ bool works_in_float(const Traits& traits, const Options& options, Method method,
   return options.method != Method::automatic || !prefers_double(traits, k);
 }
 
+/// A solve that may be cut short keeps to the short side, so that its answer does not depend on
+/// X's layout.
+bool turns_over(const Traits& traits, const Options& options, Method method) {
+  const bool iterative = method != Method::gram && method != Method::full;
+  return iterative && options.k > 0 && !options.max_passes && !options.power_steps &&
+         iterates_on_long_side(traits, options.k);
+}
+
 bool gram_starts_in_float(const Problem& problem, Index k) {
   const Traits& traits = problem.matrix.traits();
   return problem.matrix.single() || (refines_float_gram(traits, k) && problem.tol >= 1e-9 &&
                                      problem.passes_left() > 3 && problem.matrix.mean_is_modest());
 }
 
-/// The user's rows are in the coordinates of Vt. If that is the long side, one product maps them.
-Matrix short_side_start(const Problem& problem, Method method, Index k) {
+/// The user's rows are in the coordinates of Vt. If that is the outer side, one product maps them.
+Matrix inner_side_start(const Problem& problem, Method method, Index k) {
   const Traits& traits = problem.matrix.traits();
   const std::span<const double> start = problem.options.start;
   const Index rows = least(k, std::ssize(start) / traits.cols);
@@ -68,9 +76,9 @@ Solution solve(const Problem& problem, Method& method, Index k) {
       break;
   }
   // On a flat spectrum, Lanczos stops once it has cost as much as the Gram matrix would.
-  const double patience = gram_cycles(traits, k) / product_cycles(traits, block_width(traits, k));
-  const double expected = krylov_cycles(traits, k) / product_cycles(traits, block_width(traits, k));
-  const double limit = std::max(patience, 2 * expected);
+  const Traits& upright = problem.matrix.upright_traits();
+  const double limit = std::max(gram_cycles(upright, k), 2 * krylov_cycles(upright, k)) /
+                       product_cycles(traits, block_width(traits, k));
   const bool may_switch =
       problem.options.method == Method::automatic &&
       (limit + 3) * traits.reads_per_product < static_cast<double>(problem.passes_left());
@@ -78,6 +86,7 @@ Solution solve(const Problem& problem, Method& method, Index k) {
       solve_iteratively(problem, k, krylov, may_switch ? std::llround(limit) : products);
   if (!may_switch || meets_tolerance(problem, solution, k)) return solution;
   method = Method::gram;
+  problem.matrix.set_turned(false);
   return solve(problem, method, k);
 }
 
@@ -152,9 +161,10 @@ Decomposition decompose(Source& source, Team& team, const Options& options) {
       .tol = tol};
   Operator matrix(source, team, log, options, single, request);
   Random random(options.seed);
-  Problem problem{matrix, team, random, log, options, tol, closing_passes(traits, options), {}};
-  log.require(minimum_passes(traits, options, method) - 1);
-  const Matrix start = short_side_start(problem, method, k);
+  matrix.set_turned(turns_over(traits, options, method));
+  Problem problem{matrix, team, random, log, options, tol, {}};
+  log.require(minimum_passes(matrix.traits(), options, method) - 1);
+  const Matrix start = inner_side_start(problem, method, k);
   problem.start = start;
 
   Solution solution =

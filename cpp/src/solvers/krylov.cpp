@@ -166,7 +166,8 @@ Outcome iterate(const Search& search, Index probes) {
 }  // namespace
 
 Index krylov_capacity(Index k, Index width, Index size) {
-  const Index wanted = round_up(std::max({3 * k + 4 * width, k + 8 * width, Index{128}}), width);
+  const Index affordable = std::clamp<Index>((Index{32} << 20) / (8 * size), 64, 128);
+  const Index wanted = round_up(std::max({3 * k + 4 * width, k + 8 * width, affordable}), width);
   return wanted + width > size ? size : wanted;
 }
 

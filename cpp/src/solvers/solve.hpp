@@ -1,7 +1,8 @@
-// Each method as a function from an operator to the short side of its leading triplets.
+// Each method as a function from an operator to the inner side of its leading triplets.
 #pragma once
 
 #include "operators/operator.hpp"
+#include "solvers/request.hpp"
 #include "solvers/search.hpp"
 
 namespace topsvd {
@@ -13,10 +14,9 @@ struct Problem {
   PassLog& log;
   const Options& options;
   double tol;
-  Index reserved_passes;  ///< For what follows the solver.
   ConstBlock start;
 
-  Index passes_left() const { return log.left() - reserved_passes; }
+  Index passes_left() const { return log.left() - closing_passes(matrix.traits(), options); }
 };
 
 /// At least the k largest singular values of B, descending, and their right vectors.

@@ -118,7 +118,9 @@ Decomposition complete_triplets(const Problem& problem, Solution solution, Index
   // each small vector the errors that the large values amplify.
   Matrix outer;
   if (closing_passes(traits, problem.options) > 0) {
+    if (problem.matrix.centring_error() > 0) problem.matrix.use_double();
     outer = problem.matrix.forward(solution.vectors);
+    for (double& bound : solution.bounds) bound = std::max(bound, problem.matrix.centring_error());
     const Matrix lower = orthonormalize(problem.team, problem.random, outer);
     if (tail && std::isfinite(*tail)) diagonalize(problem, lower, *tail, solution, outer);
   }
