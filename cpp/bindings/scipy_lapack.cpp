@@ -29,7 +29,9 @@ const Lapack& lapack() { return table; }
 void bindings::load_lapack() {
   const py::dict capsules = py::module_::import("scipy.linalg.cython_lapack").attr("__pyx_capi__");
   load(capsules, "dsyevd", table.dsyevd);
-  load(capsules, "dsyevr", table.dsyevr);
+  load(capsules, "dsytrd", table.dsytrd);
+  load(capsules, "dstein", table.dstein);
+  load(capsules, "dormtr", table.dormtr);
   load(capsules, "dgesdd", table.dgesdd);
   load(capsules, "dgesvd", table.dgesvd);
   load(capsules, "dtpqrt", table.dtpqrt);

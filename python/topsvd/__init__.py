@@ -42,7 +42,8 @@ def __getattr__(name: str) -> Any:
         return importlib.import_module("topsvd.plot")
     if name not in _HOMES:
         raise AttributeError(f"module 'topsvd' has no attribute {name!r}")
-    return getattr(importlib.import_module(f"topsvd.{_HOMES[name]}"), name)
+    globals()[name] = getattr(importlib.import_module(f"topsvd.{_HOMES[name]}"), name)
+    return globals()[name]
 
 
 def __dir__() -> list[str]:

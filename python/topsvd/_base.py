@@ -108,6 +108,10 @@ class Projector(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
 
     def _check_columns(self, X: Any, matrix: Matrix, *, reset: bool) -> None:
         """scikit-learn is shown a frame for its names, and otherwise only the shape."""
+        if reset and matrix.names is None:  # Asking would take a fifth of a small fit.
+            self.__dict__.pop("feature_names_in_", None)
+            self.n_features_in_ = matrix.shape[1]
+            return
         shown = X if matrix.names is not None else np.broadcast_to(0.0, (1, matrix.shape[1]))
         validate_data(self, shown, reset=reset, skip_check_array=True)
 

@@ -78,23 +78,26 @@ def centred_state(
     magnitudes: Array,
 ) -> dict[str, Any]:
     """CentredProjector._FITTED. `magnitudes` are the columns' root mean squares, as stored."""
-    dtype = found.Vt.dtype
     root = math.sqrt(samples - 1 if samples > 1 else 1)
     state = fitted_state(found, count, found.s / root, found.norm / root)
-
     tail = math.hypot(found.frobenius_error, *found.s[count:]) / root
     with np.errstate(over="ignore"):
-        noise = dtype.type(tail * tail / (rank - count) if count < rank else 0)
-
-    # A value is noise if the solver cannot tell it from zero, or if rounding X could produce it.
-    sizes = lengths(state["components_"] * (magnitudes if scale is None else magnitudes / scale))
-    rounding = float(np.finfo(dtype).eps) * (math.sqrt(samples) + math.sqrt(len(mean))) * sizes
-    real = found.s[:count] > np.maximum(found.resolution, 2 * rounding)
-    with np.errstate(over="ignore"):
-        whitening = np.divide(root, found.s[:count], out=np.zeros(count), where=real)
+        noise = found.Vt.dtype.type(tail * tail / (rank - count) if count < rank else 0)
+        sizes = magnitudes if scale is None else magnitudes / scale
+        whitening = root / _denoised(found, samples, sizes)[:count]
     return state | {
         "scale_": scale,
         "noise_variance_": None if math.isnan(tail) else noise,
         "_mean": mean,
         "_whitening": whitening,
     }
+
+
+def _denoised(found: Decomposition, samples: float, sizes: Array) -> Array:
+    """The values, with infinity for those that the solver's or X's own rounding could produce."""
+    eps = float(np.finfo(found.Vt.dtype).eps)
+    rounding = 2 * eps * (math.sqrt(samples) + math.sqrt(len(sizes)))
+    if found.s[-1] > max(rounding * sizes.max(), found.resolution):
+        return found.s
+    noise = np.maximum(found.resolution, rounding * lengths(found.Vt * sizes))
+    return np.where(found.s > noise, found.s, np.inf)

@@ -8,6 +8,7 @@
 
 #include "linalg/blas_threads.hpp"
 #include "linalg/lapack.hpp"
+#include "linalg/tridiagonal.hpp"
 
 namespace topsvd {
 namespace {
@@ -57,22 +58,30 @@ Spectrum descending(const Vector& values, ConstBlock vectors, Index count) {
 std::optional<Spectrum> few_eigenpairs(ConstBlock symmetric, Index count) {
   const Matrix a = Matrix::copy_of(symmetric);
   const Matrix vectors(count, a.cols);
-  Vector values(a.rows);
+  Tridiagonal reduced{Vector(a.rows), Vector(a.rows)};
+  Vector reflections(a.rows);
   int n = lapack_int(a.rows);
+  int wanted = lapack_int(count);
   int stride = lapack_int(a.stride);
-  int first = lapack_int(a.rows - count + 1);
-  int integer_count = 10 * n;
-  std::vector<int> integers(integer_count);
-  std::vector<int> support(2 * a.rows);
-  double unused = 0;
-  int found = 0;
   int info = 0;
-  with_workspace([&](double* work, int* size) {
-    lapack().dsyevr("V", "I", "U", &n, a.data, &stride, &unused, &unused, &first, &n, &unused,
-                    &found, values.data(), vectors.data, &stride, support.data(), work, size,
-                    integers.data(), &integer_count, &info);
-  });
-  if (info != 0 || found != count) return std::nullopt;
+  // The workspace sets LAPACK's block size, and blocks slow a small matrix down.
+  int size = n * (n > 128 ? 32 : 1);
+  const Matrix work(5, size);
+  lapack().dsytrd("U", &n, a.data, &stride, reduced.diagonal.data(), reduced.beside.data(),
+                  reflections.data(), work.data, &size, &info);
+  const double unit = reduced.normalize();
+  if (unit == 0) return std::nullopt;
+  Vector values = reduced.largest_eigenvalues(count);
+
+  std::vector<int> blocks(a.rows, 1);  // All in one, which ends at row n.
+  std::vector<int> integers(a.rows + count);
+  lapack().dstein(&n, reduced.diagonal.data(), reduced.beside.data(), &wanted, values.data(),
+                  blocks.data(), &n, vectors.data, &stride, work.data, integers.data(),
+                  &integers[n], &info);
+  if (info != 0 || !reduced.has_eigenpairs(values, vectors)) return std::nullopt;
+  lapack().dormtr("L", "U", "N", &n, &wanted, a.data, &stride, reflections.data(), vectors.data,
+                  &stride, work.data, &size, &info);
+  for (double& value : values) value *= unit;
   return descending(values, vectors, count);
 }
 

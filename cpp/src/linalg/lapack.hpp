@@ -9,8 +9,9 @@ struct Lapack {
   using Real = double*;
 
   void (*dsyevd)(Char, Char, Int, Real, Int, Real, Real, Int, Int, Int, Int);
-  void (*dsyevr)(Char, Char, Char, Int, Real, Int, Real, Real, Int, Int, Real, Int, Real, Real, Int,
-                 Int, Real, Int, Int, Int, Int);
+  void (*dsytrd)(Char, Int, Real, Int, Real, Real, Real, Real, Int, Int);
+  void (*dstein)(Int, Real, Real, Int, Real, Int, Int, Real, Int, Real, Int, Int, Int);
+  void (*dormtr)(Char, Char, Char, Int, Int, Real, Int, Real, Real, Int, Real, Int, Int);
   void (*dgesdd)(Char, Int, Int, Real, Int, Real, Real, Int, Real, Int, Real, Int, Int, Int);
   void (*dgesvd)(Char, Char, Int, Int, Real, Int, Real, Real, Int, Real, Int, Real, Int, Int);
   void (*dtpqrt)(Int, Int, Int, Int, Real, Int, Real, Int, Real, Int, Real, Int);
