@@ -114,6 +114,11 @@ TOPSVD_INLINE void with_lanes(Index count, Body body) {
   body(Constant<Lanes>{});
 }
 
+/// An integer, because the address may be past the end of an array.
+TOPSVD_INLINE void fetch(std::uintptr_t address) {
+  __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);  // NOLINT(*-int-to-ptr)
+}
+
 /// Walks the upcoming memory in order, at a pace that spreads it over a kernel's `steps`. The
 /// hardware prefetcher would idle whenever a kernel works on what is already in cache.
 class Prefetcher {
@@ -142,11 +147,6 @@ class Prefetcher {
   }
 
  private:
-  TOPSVD_INLINE static void fetch(std::uintptr_t address) {
-    // Integers, because the walk may pass the end of the array.
-    __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);  // NOLINT(*-int-to-ptr)
-  }
-
   static constexpr char idle = 0;
   std::uintptr_t next_;
   std::uintptr_t row_end_;

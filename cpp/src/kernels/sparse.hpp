@@ -5,6 +5,15 @@
 
 namespace topsvd::TOPSVD_ISA {
 
+inline constexpr int sparse_unroll = 8;
+
+/// A gather fetches the indices of batches to come and a scatter their values, so that memory is
+/// busy during both.
+template <class Entry>
+TOPSVD_INLINE void fetch_ahead(const Entry* at) {
+  fetch(reinterpret_cast<std::uintptr_t>(at) + 4096 * sizeof(Entry));
+}
+
 /// One row of a table, in registers.
 template <class T, int Width>
 struct TableRow {
@@ -37,8 +46,10 @@ void gather_lines(SparseBatch<T> batch, const T* table, T* out) {
     };
     Row sums[chains];
     Index e = 0;
-    for (; e + chains <= line.count; e += chains) {
-      TOPSVD_UNROLL for (int c = 0; c < chains; ++c) sums[c].add(line.values[e + c], row(e + c));
+    for (; e + sparse_unroll <= line.count; e += sparse_unroll) {
+      fetch_ahead(indices + e);
+      TOPSVD_UNROLL for (int u = 0; u < sparse_unroll; ++u) sums[u % chains].add(line.values[e + u],
+                                                                                 row(e + u));
     }
     for (; e < line.count; ++e) sums[0].add(line.values[e], row(e));
     TOPSVD_UNROLL for (int c = 1; c < chains; ++c) sums[0].add(1, sums[c]);
@@ -53,12 +64,18 @@ void scatter_lines(SparseBatch<T> batch, const T* coefficients, T* table) {
     const SparseLine<T> line = batch.lines[i];
     const auto* indices = static_cast<const I*>(line.indices);
     const Row coefficient = Row::at(coefficients + i * Width);
-    _Pragma("GCC unroll 4") for (Index e = 0; e < line.count; ++e) {
+    const auto add_entry = [&](Index e) __attribute__((always_inline)) {
       T* target = table + (indices[e] - batch.first_index) * Width;
       Row sum = Row::at(target);
       sum.add(line.values[e], coefficient);
       sum.write(target);
+    };
+    Index e = 0;
+    for (; e + sparse_unroll <= line.count; e += sparse_unroll) {
+      fetch_ahead(line.values + e);
+      TOPSVD_UNROLL for (int u = 0; u < sparse_unroll; ++u) add_entry(e + u);
     }
+    for (; e < line.count; ++e) add_entry(e);
   }
 }
 
