@@ -8,7 +8,7 @@ namespace topsvd::TOPSVD_ISA {
 /// How many rounds of a loop, if each loads `vectors`, go to a step of the Prefetcher. Four cache
 /// lines are read for each two that are fetched, since the fused product reads everything twice.
 TOPSVD_INLINE constexpr int rounds_per_step(int vectors) {
-  return 4 * cache_line / vector_bytes / vectors;
+  return 4 * int{cache_line} / vector_bytes / vectors;
 }
 
 template <class T>
