@@ -30,7 +30,8 @@ double lanczos_overhead(Index size, Index k, Index width) {
 }
 
 double stored_lanczos_cycles(Index size, Index k) {
-  return krylov_steps(k, 4) * 1.5 * std::pow(real(size), 2) + lanczos_overhead(size, k, 4);
+  const Index width = stored_block_width(k);
+  return krylov_steps(k, width) * 1.5 * std::pow(real(size), 2) + lanczos_overhead(size, k, width);
 }
 
 double lanczos_cycles(const Traits& traits, Index k) {
@@ -47,10 +48,12 @@ Traits turned(Traits traits) {
 
 }  // namespace
 
+Index stored_block_width(Index k) { return k < 100 ? 4 : 8; }
+
 Index block_width(const Traits& traits, Index k) {
   if (traits.streamed) return round_up(k + 8, 4);
   if (traits.sparse || traits.matrix_free) return k < 8 ? 4 : 8;
-  return k < 100 ? 4 : 8;
+  return stored_block_width(k);
 }
 
 double product_cycles(const Traits& traits, Index vectors) {

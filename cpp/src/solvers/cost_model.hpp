@@ -8,6 +8,8 @@ namespace topsvd {
 
 /// The widest block for which a product is still bound by reading X.
 Index block_width(const Traits& traits, Index k);
+/// The same for a dense matrix in memory.
+Index stored_block_width(Index k);
 
 double product_cycles(const Traits& traits, Index vectors);
 /// For `count` eigenpairs of a dense symmetric matrix, by LAPACK.

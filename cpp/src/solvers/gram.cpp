@@ -33,6 +33,7 @@ Ritz eigenpairs(const Problem& problem, ConstBlock matrix, Index k) {
                                 },
                             .left = [&] { return left; },
                             .note_residual = [](double) {},
+                            .width = stored_block_width(k),
                             .cycles = step_cycles};
     // Steps are cheap here, so the eigensolver takes almost none of the tolerance.
     const Target target{

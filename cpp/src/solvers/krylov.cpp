@@ -128,10 +128,14 @@ bool separate_clusters(const Target& target, const Ritz& ritz, Index probes, Vec
   return repeated;
 }
 
-/// Residuals seldom fall more than tenfold a step, so until then a costly check can wait.
-Index steps_to_next_check(const Search& search, Index basis_size, double shortfall) {
-  const double worth = 8 * eigen_cycles(basis_size, search.target.k) / search.products.cycles;
-  return std::max<Index>(1, std::llround(std::min({worth, std::log10(shortfall + 1), 8.0})));
+Index steps_to_next_check(const Search& search, Index basis_size, Index steps, double shortfall) {
+  const double steps_per_check = eigen_cycles(basis_size, search.target.k) / search.products.cycles;
+  // Residuals seldom fall more than tenfold a step, so until then a check would be wasted.
+  const double safe = std::min({8 * steps_per_check, std::log10(shortfall + 1), 8.0});
+  // Where checks are dear, this balances them against the steps that may overshoot.
+  const auto so_far = static_cast<double>(steps);
+  const double thrifty = std::min(std::sqrt(so_far * steps_per_check) / 2, so_far / 3);
+  return std::llround(std::max({1.0, safe, thrifty}));
 }
 
 struct Outcome {
@@ -159,7 +163,7 @@ Outcome iterate(const Search& search, Index probes) {
       ritz.vectors = lanczos.expand(ritz.vectors.top(target.k));
       return {std::move(ritz), repeated && !last};
     }
-    next_check = steps + steps_to_next_check(search, lanczos.done(), shortfall);
+    next_check = steps + steps_to_next_check(search, lanczos.done(), steps, shortfall);
   }
 }
 
