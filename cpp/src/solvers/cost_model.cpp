@@ -52,6 +52,8 @@ Index stored_block_width(Index k) { return k < 100 ? 4 : 8; }
 
 Index block_width(const Traits& traits, Index k) {
   if (traits.streamed) return round_up(k + 8, 4);
+  // A sparse product loads a cache line of the block for each entry, so it may as well fill it.
+  if (traits.sparse && traits.single() && k >= 32) return 16;
   if (traits.sparse || traits.matrix_free) return k < 8 ? 4 : 8;
   return stored_block_width(k);
 }
