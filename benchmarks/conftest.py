@@ -47,7 +47,7 @@ def measure(benchmark):
             start = time.perf_counter()
             call()
             trial = time.perf_counter() - start
-            rounds = max(1 if trial > 2 else 3, min(int(seconds / trial), 10_000))
+            rounds = max(1 if trial > seconds else 3, min(int(seconds / trial), 10_000))
         time.sleep(0.2)  # BLAS's threads spin for a while after a call.
         ctypes.CDLL(None).malloc_trim(0)
         Path("/proc/self/clear_refs").write_text("5")  # Resets the peak.

@@ -10,29 +10,37 @@ from pathlib import Path
 from charts import draw_speed_ups, draw_time_against_accuracy
 from results import Results
 from tables import all_tables
+from workloads import FULL
 
 HERE = Path(__file__).resolve().parent
 DOCS = HERE.parent / "docs"
 SAVED = HERE.parent / ".benchmarks"
-BEST, AVX2 = SAVED / "best.json", SAVED / "avx2.json"
+BEST, AVX2 = SAVED / "best", SAVED / "avx2"
 
 
-def run_pytest(target: Path, output: Path, **variables: str) -> None:
-    options = ["--full", "--benchmark-quiet", f"--benchmark-json={output}"]
-    command = [sys.executable, "-m", "pytest", str(target), *options]
+def run_pytest(folder: Path, keyword: str, **variables: str) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    output = folder / f"{len(list(folder.iterdir())):02}.json"
+    options = ["--full", "-k", keyword, "--benchmark-quiet", f"--benchmark-json={output}"]
+    command = [sys.executable, "-m", "pytest", str(HERE), *options]
     subprocess.run(command, env=os.environ | variables, check=True)
 
 
 def measure() -> None:
-    SAVED.mkdir(exist_ok=True)
-    AVX2.unlink(missing_ok=True)
-    run_pytest(HERE, BEST)
+    """Each part has a process to itself, so that what one keeps in memory cannot crowd the next."""
+    for old in SAVED.glob("*/*.json"):
+        old.unlink()
+    for name in FULL:
+        run_pytest(BEST, f"test_fit[{name}-")
+    for file in sorted(HERE.glob("test_*.py")):
+        if file.name != "test_peers.py":
+            run_pytest(BEST, file.name)
     if Results(BEST).machine["topsvd"]["instruction set"].startswith("avx512"):
-        run_pytest(HERE / "test_roofline.py", AVX2, TOPSVD_ISA="avx2", OPENBLAS_CORETYPE="Haswell")
+        run_pytest(AVX2, "test_roofline.py", TOPSVD_ISA="avx2", OPENBLAS_CORETYPE="Haswell")
 
 
 def publish() -> None:
-    levels = [Results(path) for path in (BEST, AVX2) if path.exists()]
+    levels = [Results(folder) for folder in (BEST, AVX2) if any(folder.glob("*.json"))]
     template = string.Template((HERE / "page.md").read_text())
     (DOCS / "benchmarks.md").write_text(template.substitute(all_tables(levels)))
     draw_speed_ups(levels[0], DOCS / "speed-ups.png")

@@ -28,12 +28,13 @@ class Race(NamedTuple):
 
 
 class Results:
-    def __init__(self, path: Path) -> None:
-        saved = json.loads(path.read_text())
-        self.machine: Record = saved["machine_info"]
+    def __init__(self, folder: Path) -> None:
+        parts = [json.loads(path.read_text()) for path in sorted(folder.glob("*.json"))]
+        self.machine: Record = parts[0]["machine_info"]
         self._records = [
             {"group": run["group"], "seconds": run["stats"]["min"], **run["extra_info"]}
-            for run in saved["benchmarks"]
+            for part in parts
+            for run in part["benchmarks"]
         ]
 
     def group(self, name: str) -> list[Record]:

@@ -9,13 +9,12 @@ import scipy.sparse as sp
 from contenders import METHODS, PEERS, ours
 from workloads import FULL, QUICK, describe, made
 
-EVERY_METHOD_ON = ("medium", "square64", "pixels")
+METHODS_ON = {"medium": METHODS, "pixels": METHODS, "square64": ("krylov", "randomized", "power")}
 
 
 def cases():
     for name in FULL:
-        methods = METHODS if name in EVERY_METHOD_ON else ()
-        for who in ("topsvd", *methods, *PEERS):
+        for who in ("topsvd", *METHODS_ON.get(name, ()), *PEERS):
             yield pytest.param(name, who, marks=() if name in QUICK else pytest.mark.full)
 
 
@@ -29,11 +28,12 @@ def test_fit(benchmark, race, name, who):
         pytest.importorskip("sklearnex")
     benchmark.group = "fit"
     fit = PEERS.get(who) or partial(ours, svd_solver="auto" if who == "topsvd" else who)
-    slow = who not in ("topsvd", "krylov", "gram", "randomized") and X.size > 5e7
-    once = slow or (who in ("numpy.linalg.svd", "power", "full") and X.size > 1e6)
+    once = (who in ("ARPACK", "PROPACK") and X.size > 3e7) or (
+        who in ("numpy.linalg.svd", "power", "full") and X.size > 1e6
+    )
     about = f"{about}, {describe(X)}, k={k}"
     try:
-        excess = race(fit, X, k, once=once and min(X.shape) > 1000, row=name, who=who, about=about)
+        excess = race(fit, X, k, once=once, row=name, who=who, about=about)
     except np.linalg.LinAlgError as error:
         if who not in PEERS:
             raise
