@@ -167,7 +167,11 @@ def test_reconstruct_is_in_the_units_of_x(table):
         without_u.reconstruct()
 
 
-@pytest.mark.parametrize("seed", range(400))
+# `power` with an unlucky start for its last direction, and twice with very few passes.
+HARD_SEEDS = [10477, 12451, 15349]
+
+
+@pytest.mark.parametrize("seed", [*range(400), *HARD_SEEDS])
 def test_a_slice_of_the_stress_run(seed):
     run_case(seed)
 

@@ -10,6 +10,9 @@ namespace {
 
 /// Errors of several directions can add up when they are rotated together at the end.
 constexpr double margin = 8;
+/// A direction that an unlucky start passes over is found by the next, but the last has no next.
+/// The chance that it settles on the wrong one is in proportion to the residual that it accepts.
+constexpr double last_margin = 1e4;
 
 /// Improves `direction` until stop(its pair, steps) or for `allowance` products.
 template <class Stop>
@@ -84,6 +87,7 @@ Ritz power(const Search& search) {
       extend_basis(search.team, search.random, storage.top(locked + i), direction);
       if (!first_round && ritz.residuals[i] <= goals[i] / 2) continue;
       const Index allowance = (search.products.left() - 1) / (target.k - i);
+      const double own_margin = i + 1 == target.k ? last_margin : margin;
       bool reached = locked + i + 1 == target.size;
       ascend(search, storage.top(locked + i), direction, allowance,
              [&](double value, double residual, Index steps) {
@@ -93,7 +97,7 @@ Ritz power(const Search& search) {
                search.products.note_residual(value > 0 ? residual / value : 0);
                const double goal = std::min(goals[i], target.goals(top_and_own, steps)[1]);
                return reached =
-                          residual <= std::max(goal / margin, target.noise(top_and_own, 1) / 2);
+                          residual <= std::max(goal / own_margin, target.noise(top_and_own, 1) / 2);
              });
       finished &= reached;
     }

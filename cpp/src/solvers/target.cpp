@@ -81,7 +81,11 @@ double Target::shortfall(const Ritz& ritz, const Vector& goals) const {
 
 double Target::bound(const Ritz& ritz, Index i) const {
   const double s = ritz.singular_value(i);
-  return std::min(level_bound(ritz), s > 0 ? (ritz.residuals[i] + noise(ritz, i)) / s : HUGE_VAL);
+  const double measured = s > 0 ? (ritz.residuals[i] + noise(ritz, i)) / s : HUGE_VAL;
+  if (ritz.settled) return std::min(level_bound(ritz), measured);
+  // A search that was cut short may have missed the top of the level, and noise may have inflated
+  // s.
+  return ritz.values[i] > noise_band * noise(ritz, i) ? measured : level_bound(ritz);
 }
 
 double Target::relative_residual(const Ritz& ritz) const {
