@@ -14,9 +14,16 @@ constexpr double margin = 8;
 /// The chance that it settles on the wrong one is in proportion to the residual that it accepts.
 constexpr double last_margin = 1e4;
 
-/// Improves `direction` until stop(its pair, steps) or for `allowance` products.
-template <class Stop>
-void ascend(const Search& search, ConstBlock earlier, Block direction, Index allowance, Stop stop) {
+struct Aim {
+  double residual;
+  double noise;
+};
+
+/// Improves `direction` for at most `allowance` products. Returns whether it reached
+/// aim_at(value, residual, steps), or came as near as rounding lets it.
+template <class AimAt>
+bool ascend(const Search& search, ConstBlock earlier, Block direction, Index allowance,
+            AimAt aim_at) {
   Team& team = search.team;
   const Index size = direction.cols;
   // Rows: the current vector, the last step if there has been one, and the residual.
@@ -26,6 +33,9 @@ void ascend(const Search& search, ConstBlock earlier, Block direction, Index all
   deflated.locked = earlier;
   copy(direction, span);
   Index held = 0;
+  // Steps taken in the noise lead away again, so `direction` keeps the best vector seen there.
+  double lowest = HUGE_VAL;
+  Index patience_ends = allowance;
   for (Index steps = 1; steps <= allowance; ++steps) {
     const Range newest{held, held + 1};
     apply_deflated(deflated, span.row_range(newest), images.row_range(newest));
@@ -45,13 +55,23 @@ void ascend(const Search& search, ConstBlock earlier, Block direction, Index all
     const Block residual = span.row_range({std::max<Index>(held, 1), std::max<Index>(held, 1) + 1});
     copy(images.top(1), residual);
     project_out(team, span.top(1), residual);
-    if (held == 0 || stop(best.values[0], norm(residual, 0), steps)) break;
+    const double error = held == 0 ? 0 : norm(residual, 0);
+    const Aim aim = aim_at(best.values[0], error, steps);
+    // The image is updated, never recomputed, so its rounding adds up until the next round.
+    const bool in_noise = error <= (noise_band + std::sqrt(steps)) * aim.noise;
+    if (error < lowest) copy(span.top(1), direction);
+    if (error <= aim.residual) return true;
+    if (in_noise && error < lowest) {
+      lowest = error;
+      patience_ends = steps + 8 + steps / 8;
+    }
+    if (steps == patience_ends) break;
     for (int round = 0; round < 2; ++round) {
       extend_basis(team, search.random, span.top(held), residual);
       extend_basis(team, search.random, earlier, residual);
     }
   }
-  copy(span.top(1), direction);
+  return lowest < HUGE_VAL;
 }
 
 /// Guesses are blurred, so that an exact but stale one cannot hide a larger direction.
@@ -88,18 +108,18 @@ Ritz power(const Search& search) {
       if (!first_round && ritz.residuals[i] <= goals[i] / 2) continue;
       const Index allowance = (search.products.left() - 1) / (target.k - i);
       const double own_margin = i + 1 == target.k ? last_margin : margin;
-      bool reached = locked + i + 1 == target.size;
-      ascend(search, storage.top(locked + i), direction, allowance,
-             [&](double value, double residual, Index steps) {
-               top_and_own.values = {std::max(value, top_and_own.values[0]), value};
-               top_and_own.residuals = {residual, residual};
-               top_and_own.reach = {top_and_own.singular_value(0), top_and_own.singular_value(1)};
-               search.products.note_residual(value > 0 ? residual / value : 0);
-               const double goal = std::min(goals[i], target.goals(top_and_own, steps)[1]);
-               return reached =
-                          residual <= std::max(goal / own_margin, target.noise(top_and_own, 1) / 2);
-             });
-      finished &= reached;
+      const auto aim_at = [&](double value, double residual, Index steps) {
+        top_and_own.values = {std::max(value, top_and_own.values[0]), value};
+        top_and_own.residuals = {residual, residual};
+        top_and_own.reach = {top_and_own.singular_value(0), top_and_own.singular_value(1)};
+        search.products.note_residual(value > 0 ? residual / value : 0);
+        const double goal = std::min(goals[i], target.goals(top_and_own, steps)[1]);
+        const double noise = target.noise(top_and_own, 1);
+        return Aim{std::max(goal / own_margin, noise / 2), noise};
+      };
+      const bool no_choice = locked + i + 1 == target.size;
+      finished &=
+          no_choice || ascend(search, storage.top(locked + i), direction, allowance, aim_at);
     }
 
     apply_deflated(search, directions, images);

@@ -3,12 +3,6 @@
 #include <cmath>
 
 namespace topsvd {
-namespace {
-
-/// A pair that noise hides is as good as it will get at this many times the noise.
-constexpr double noise_band = 16;
-
-}  // namespace
 
 double Ritz::singular_value(Index i) const { return std::sqrt(std::max(values[i], 0.0)); }
 
@@ -83,8 +77,7 @@ double Target::bound(const Ritz& ritz, Index i) const {
   const double s = ritz.singular_value(i);
   const double measured = s > 0 ? (ritz.residuals[i] + noise(ritz, i)) / s : HUGE_VAL;
   if (ritz.settled) return std::min(level_bound(ritz), measured);
-  // A search that was cut short may have missed the top of the level, and noise may have inflated
-  // s.
+  // Cut short, a search may have missed the top of the level, and noise may have inflated s.
   return ritz.values[i] > noise_band * noise(ritz, i) ? measured : level_bound(ritz);
 }
 

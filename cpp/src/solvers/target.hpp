@@ -7,6 +7,9 @@
 
 namespace topsvd {
 
+/// A pair that noise hides is as good as it will get at this many times the noise.
+inline constexpr double noise_band = 16;
+
 /// Approximate eigenpairs of G, largest first.
 struct Ritz {
   Vector values;
