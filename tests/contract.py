@@ -1,4 +1,4 @@
-"""Judges a result against the accuracy contract, in float64, by LAPACK."""
+"""Judges a result against the accuracy contract, by LAPACK."""
 
 import numpy as np
 import scipy.sparse as sp
@@ -42,6 +42,8 @@ def standardize(X, center=False, scale=False):
 
 
 def true_residuals(A, U, s, Vt):
+    """In extended precision too: over repeated rows, BLAS's own rounding can exceed the floor."""
+    A = A.astype(np.longdouble)
     return np.maximum(
         np.linalg.norm(A @ Vt.T - U * s, axis=0), np.linalg.norm(A.T @ U - Vt.T * s, axis=0)
     )

@@ -167,8 +167,15 @@ def test_reconstruct_is_in_the_units_of_x(table):
         without_u.reconstruct()
 
 
-# `power` with an unlucky start for its last direction, and twice with very few passes.
-HARD_SEEDS = [10477, 12451, 15349]
+HARD_SEEDS = [
+    10477,  # power, with an unlucky start for its last direction
+    12451,  # very few passes
+    15349,
+    3202,  # power, down to the floor on a flat spectrum
+    14178,
+    3883,  # a LinearOperator whose mean dwarfs its spread
+    8267,  # thousands of copies of four rows
+]
 
 
 @pytest.mark.parametrize("seed", [*range(400), *HARD_SEEDS])

@@ -100,7 +100,10 @@ class _ProductSource:
             return columns
         roots = self._roots(frame)
         for _ in range(2):
-            columns = columns - roots * ((roots * columns).sum(axis=0) / (roots**2).sum())
+            # NumPy sums pairwise only along memory. A running sum would round these entries, which
+            # share their last bits, all one way, and X's mean multiplies whatever is left.
+            sums = np.multiply(roots, columns, order="F").sum(axis=0)
+            columns = columns - roots * (sums / (roots**2).sum())
         return columns
 
     def _direct(self, frame: Frame, columns: Array) -> Array:
