@@ -48,8 +48,9 @@ void gather_lines(SparseBatch<T> batch, const T* table, T* out) {
     Index e = 0;
     for (; e + sparse_unroll <= line.count; e += sparse_unroll) {
       fetch_ahead(indices + e);
-      TOPSVD_UNROLL for (int u = 0; u < sparse_unroll; ++u) sums[u % chains].add(line.values[e + u],
-                                                                                 row(e + u));
+      TOPSVD_UNROLL for (int u = 0; u < sparse_unroll; ++u) {
+        sums[u % chains].add(line.values[e + u], row(e + u));
+      }
     }
     for (; e < line.count; ++e) sums[0].add(line.values[e], row(e));
     TOPSVD_UNROLL for (int c = 1; c < chains; ++c) sums[0].add(1, sums[c]);

@@ -102,8 +102,7 @@ void recombine(Team& team, ConstBlock coefficients, Block basis) {
 void substitute(Team& team, ConstBlock lower, Block block) {
   constexpr Index chunk = 512;
   constexpr Index group = 4;
-  const Matrix negated = Matrix::copy_of(lower);
-  for (Index i = 0; i < negated.rows; ++i) scale_row(negated, i, -1);
+  const Matrix negated = scaled(lower, -1);
   const int workers = workers_for(team, block, block.rows);
   team.run(workers, [&](int worker) {
     const Range span = share(block.cols, worker, workers, 8);
@@ -126,9 +125,7 @@ void substitute(Team& team, ConstBlock lower, Block block) {
 
 Matrix project_out(Team& team, ConstBlock basis, Block block) {
   Matrix components = inner_products(team, block, basis);
-  const Matrix negated = Matrix::copy_of(components);
-  for (Index i = 0; i < negated.rows; ++i) scale_row(negated, i, -1);
-  add_combinations(team, negated, basis, block);
+  add_combinations(team, scaled(components, -1), basis, block);
   return components;
 }
 
@@ -142,6 +139,12 @@ double norm(ConstBlock block, Index row) {
     squares.add(square);
   }
   return std::sqrt(squares.total);
+}
+
+Matrix scaled(ConstBlock block, double factor) {
+  Matrix result = Matrix::copy_of(block);
+  for (Index i = 0; i < result.rows; ++i) scale_row(result, i, factor);
+  return result;
 }
 
 void scale_row(Block block, Index row, double factor) {

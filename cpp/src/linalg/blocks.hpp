@@ -36,6 +36,7 @@ void substitute(Team& team, ConstBlock lower, Block block);
 Matrix project_out(Team& team, ConstBlock basis, Block block);
 
 double norm(ConstBlock block, Index row);
+Matrix scaled(ConstBlock block, double factor);
 void scale_row(Block block, Index row, double factor);
 
 }  // namespace topsvd

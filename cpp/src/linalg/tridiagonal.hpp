@@ -60,7 +60,7 @@ struct Tridiagonal {
       double squares = 0;
       for (Index i = 0; i < vectors.cols; ++i) {
         const double excess = (diagonal[i] - values[j]) * vectors(j, i) +
-                              (i > 0 ? beside[i - 1] * vectors(j, i - 1) : 0) +
+                              (i > 0 ? before(i) * vectors(j, i - 1) : 0) +
                               (i + 1 < vectors.cols ? beside[i] * vectors(j, i + 1) : 0);
         squares += excess * excess;
       }

@@ -80,10 +80,10 @@ Matrix Operator::backward(ConstBlock vectors) {
   return products;
 }
 
-bool Operator::mean_is_modest() const { return mean_norm_ * mean_norm_ <= 16 * survey_.total; }
+bool Operator::mean_is_modest() const { return mean_norm_ <= modest_mean(); }
 
 double Operator::centring_error() const {
-  return implicit_norm_ * implicit_norm_ > 16 * survey_.total ? 4 * epsilon() * implicit_norm_ : 0;
+  return implicit_norm_ > modest_mean() ? 4 * epsilon() * implicit_norm_ : 0;
 }
 
 bool Operator::has_gram(bool single) const {

@@ -62,6 +62,7 @@ class Operator {
   Source& source() const { return turned_ ? *turned_ : upright_; }
   Frame frame_for(bool single, bool staged) const;
   double implicit_norm(const Frame& frame) const;
+  double modest_mean() const { return 4 * std::sqrt(survey_.total); }
   bool staging_helps(double first) const;
   bool corrects_gram() const { return !traits().transposed && !traits().sparse; }
   void adopt_gram(Matrix matrix, const Frame& frame);

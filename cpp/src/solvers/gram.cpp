@@ -71,13 +71,9 @@ std::optional<Solution> refine(const Problem& problem, Gram& gram, const Ritz& r
   problem.matrix.use_double();
   const Matrix errors(span.rows, span.cols);
   problem.matrix.normal(span, errors);
-  const Matrix stored = combinations(team, span, gram.matrix);
-  for (Index i = 0; i < span.rows; ++i) scale_row(stored, i, -1);
-  add(stored, errors);
+  add_combinations(team, scaled(span, -1), gram.matrix, errors);
   // With F = E V - V (V^T E V) / 2, the repair is F V^T + V F^T.
-  const Matrix within = inner_products(team, errors, span);
-  for (Index i = 0; i < span.rows; ++i) scale_row(within, i, -0.5);
-  add_combinations(team, within, span, errors);
+  add_combinations(team, scaled(inner_products(team, errors, span), -0.5), span, errors);
   add_combinations(team, Matrix::copy_of(transposed<double>(stack(errors, span))),
                    stack(span, errors), gram.matrix);
 
