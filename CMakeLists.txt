@@ -23,6 +23,7 @@ add_library(topsvd STATIC
   cpp/src/linalg/blocks.cpp
   cpp/src/linalg/factorizations.cpp
   cpp/src/linalg/orthogonalize.cpp
+  cpp/src/linalg/tridiagonal.cpp
   cpp/src/operators/dense_source.cpp
   cpp/src/operators/operator.cpp
   cpp/src/operators/panel_source.cpp

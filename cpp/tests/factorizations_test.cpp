@@ -11,11 +11,10 @@
 namespace topsvd {
 namespace {
 
-constexpr Index size = 150;
-constexpr Index count = 20;
-
 void expect_leading_pairs(const std::function<double(double)>& value, ConstBlock directions) {
   Team team(1);
+  const Index size = directions.rows;
+  const Index count = ceil_div(size, 8);
   const Matrix scaled = Matrix::copy_of(directions);
   for (Index i = 0; i < size; ++i) scale_row(scaled, i, value(static_cast<double>(i)));
   const Matrix matrix = combinations(team, Matrix::copy_of(transposed(directions)), scaled);
@@ -45,13 +44,15 @@ TEST(TopEigenpairs, OfHardSpectra) {
       [](double i) { return 1e200 / (1 + i); }};
   Team team(1);
   Random random(0);
-  const Matrix rotation(size, size);
-  random.fill(rotation);
-  orthonormalize(team, random, rotation);
-  for (const auto& spectrum : spectra) {
-    SCOPED_TRACE(&spectrum - spectra);
-    expect_leading_pairs(spectrum, identity(size));
-    expect_leading_pairs(spectrum, rotation);
+  for (const Index size : {3, 8, 17, 50, 160, 161}) {
+    const Matrix rotation(size, size);
+    random.fill(rotation);
+    orthonormalize(team, random, rotation);
+    for (const auto& spectrum : spectra) {
+      SCOPED_TRACE(&spectrum - spectra);
+      expect_leading_pairs(spectrum, identity(size));
+      expect_leading_pairs(spectrum, rotation);
+    }
   }
 }
 

@@ -4,11 +4,12 @@
 #include "kernels/moments.hpp"
 #include "kernels/sparse.hpp"
 #include "kernels/staging.hpp"
+#include "kernels/symmetric.hpp"
 
 #define TOPSVD_QUOTE(name) #name
 #define TOPSVD_DEFINE_SET(name)                                                          \
   extern const KernelSet name##_kernels = {TOPSVD_QUOTE(name), TOPSVD_ISA::table<float>, \
-                                           TOPSVD_ISA::table<double>}
+                                           TOPSVD_ISA::table<double>, TOPSVD_ISA::symmetric_table}
 #define TOPSVD_EXPAND_AND_DEFINE_SET(name) TOPSVD_DEFINE_SET(name)
 
 namespace topsvd {
@@ -17,6 +18,8 @@ namespace TOPSVD_ISA {
 template <class T>
 constexpr Kernels<T> table = {dots<T>,           combine<T>,     gram<T>,   stage<T>,
                               column_moments<T>, row_moments<T>, gather<T>, scatter<T>};
+
+constexpr SymmetricKernels symmetric_table = {reflect, count_below};
 
 }  // namespace TOPSVD_ISA
 

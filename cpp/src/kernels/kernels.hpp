@@ -111,10 +111,23 @@ struct Kernels {
   void (*scatter)(const SparseBatch<T>& batch, View<const T> coefficients, View<T> table);
 };
 
+inline constexpr Index sturm_points = 8;
+
+struct SymmetricKernels {
+  /// Multiplies a square on both sides by I - tau v v^T. Up to the end of a cache line, its rows
+  /// must go on with finite numbers and v with zeros.
+  void (*reflect)(Block symmetric, const double* v, double tau, double* work);
+  /// The eigenvalues below each of `sturm_points` points, for a tridiagonal matrix of norm under 1.
+  /// Coupling i is the square of the entry that joins rows i - 1 and i, and at least 1e-50.
+  void (*count_below)(const double* diagonal, const double* couplings, Index size,
+                      const double* points, Index* below);
+};
+
 struct KernelSet {
   const char* name;
   Kernels<float> in_float;
   Kernels<double> in_double;
+  SymmetricKernels symmetric;
 };
 
 /// The best set that this CPU runs, or the one that TOPSVD_ISA names.

@@ -54,33 +54,48 @@ Spectrum descending(const Vector& values, ConstBlock vectors, Index count) {
   return result;
 }
 
+/// Beyond this size, LAPACK's blocks beat working on the whole matrix at once.
+constexpr Index cached_size = 160;
+
+/// Leaves the reflections in `a`, which must start as zeros.
+Tridiagonal reduce(ConstBlock symmetric, Block a) {
+  if (a.rows <= cached_size) return reduce_in_cache(symmetric, a);
+  copy(symmetric, a);
+  Tridiagonal reduced(a.rows);
+  int n = lapack_int(a.rows);
+  int stride = lapack_int(a.stride);
+  int info = 0;
+  with_workspace([&](double* work, int* size) {
+    lapack().dsytrd("U", &n, a.data, &stride, reduced.diagonal.data(), reduced.beside.data(),
+                    reduced.reflections.data(), work, size, &info);
+  });
+  return reduced;
+}
+
 /// Bisection and inverse iteration: quicker for a few pairs, but clusters can defeat them.
 std::optional<Spectrum> few_eigenpairs(ConstBlock symmetric, Index count) {
-  const Matrix a = Matrix::copy_of(symmetric);
+  const Matrix a = Matrix::zeros(symmetric.rows, symmetric.rows);
   const Matrix vectors(count, a.cols);
-  Tridiagonal reduced{Vector(a.rows), Vector(a.rows)};
-  Vector reflections(a.rows);
+  Tridiagonal reduced = reduce(symmetric, a);
+  const double unit = reduced.normalize();
+  if (unit == 0) return std::nullopt;
+  Vector values = reduced.largest_eigenvalues(count);
+
   int n = lapack_int(a.rows);
   int wanted = lapack_int(count);
   int stride = lapack_int(a.stride);
   int info = 0;
   // The workspace sets LAPACK's block size, and blocks slow a small matrix down.
-  int size = n * (n > 128 ? 32 : 1);
+  int size = n * (n > cached_size ? 32 : 1);
   const Matrix work(5, size);
-  lapack().dsytrd("U", &n, a.data, &stride, reduced.diagonal.data(), reduced.beside.data(),
-                  reflections.data(), work.data, &size, &info);
-  const double unit = reduced.normalize();
-  if (unit == 0) return std::nullopt;
-  Vector values = reduced.largest_eigenvalues(count);
-
   std::vector<int> blocks(a.rows, 1);  // All in one, which ends at row n.
   std::vector<int> integers(a.rows + count);
   lapack().dstein(&n, reduced.diagonal.data(), reduced.beside.data(), &wanted, values.data(),
                   blocks.data(), &n, vectors.data, &stride, work.data, integers.data(),
                   &integers[n], &info);
   if (info != 0 || !reduced.has_eigenpairs(values, vectors)) return std::nullopt;
-  lapack().dormtr("L", "U", "N", &n, &wanted, a.data, &stride, reflections.data(), vectors.data,
-                  &stride, work.data, &size, &info);
+  lapack().dormtr("L", "U", "N", &n, &wanted, a.data, &stride, reduced.reflections.data(),
+                  vectors.data, &stride, work.data, &size, &info);
   for (double& value : values) value *= unit;
   return descending(values, vectors, count);
 }
@@ -97,7 +112,7 @@ void require_success(int info, const char* routine) {
 Spectrum top_eigenpairs(ConstBlock symmetric, Index count) {
   require_finite(symmetric, true);
   const SerialBlas guard;
-  if (6 * count <= symmetric.rows) {
+  if ((symmetric.rows <= cached_size ? 3 : 6) * count <= symmetric.rows) {
     if (auto few = few_eigenpairs(symmetric, count)) return std::move(*few);
   }
   lapack_int(2 * symmetric.rows * (symmetric.rows + 4));  // The workspace.
