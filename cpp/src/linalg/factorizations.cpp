@@ -112,7 +112,7 @@ void require_success(int info, const char* routine) {
 Spectrum top_eigenpairs(ConstBlock symmetric, Index count) {
   require_finite(symmetric, true);
   const SerialBlas guard;
-  if ((symmetric.rows <= cached_size ? 3 : 6) * count <= symmetric.rows) {
+  if (4 * count <= symmetric.rows) {
     if (auto few = few_eigenpairs(symmetric, count)) return std::move(*few);
   }
   lapack_int(2 * symmetric.rows * (symmetric.rows + 4));  // The workspace.
