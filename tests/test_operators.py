@@ -98,6 +98,17 @@ def test_compact_types_over_their_whole_range(rng, dtype, order, method):
     assert_contract(X, topsvd.svd(X, 3, method=method, center=True), center=True)
 
 
+@pytest.mark.parametrize("center", [False, True])
+@pytest.mark.parametrize("dtype", ["i1", "u1"])
+def test_eight_bit_entries_as_far_as_can_be_from_the_typical_row(rng, dtype, center):
+    low, high = np.iinfo(dtype).min, np.iinfo(dtype).max
+    X = np.where(rng.random((641, 300)) < 0.99, high, low).astype(dtype)
+    X[::64] = low
+    X[:, ::2] = ~X[:, ::2]
+    result = topsvd.svd(X, 3, method="gram", center=center, tol=1e-12)
+    assert_contract(X, result, center=center, tol=1e-12)
+
+
 @pytest.mark.parametrize("kind", [sp.csr_array, sp.csc_array])
 def test_an_untidy_matrix_is_left_as_it_was(counts, kind):
     X, twin = untidy(counts, kind), untidy(counts, kind)

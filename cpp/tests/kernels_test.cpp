@@ -78,12 +78,14 @@ TYPED_TEST(Kernel, GramInParts) {
     a.cols = least(a.cols, 301);
     const auto panel = Array<T>::zeros(a.rows, a.cols);
     copy(a, panel);
-    const Matrix gram = Matrix::zeros(a.cols, a.cols);
-    const Array<T> scratch(panel.rows, gram_scratch_width<T>);
-    for (int part = 0; part < 3; ++part) kernel.gram(panel, scratch.data, gram, part, 3, {});
+    const Array<T> scratch(panel.rows, gram_scratch_width<T> + panel.stride);
     const auto expected = plus_product(std::vector<T>(a.cols * a.cols), transposed(a), strided(a));
-    for (Index i = 0; i < a.cols; ++i) {
-      for (Index j = i; j < a.cols; ++j) ASSERT_EQ(gram(i, j), expected[i * a.cols + j]);
+    for (const auto add_gram : {kernel.gram, kernel.small_integer_gram}) {
+      const Matrix gram = Matrix::zeros(a.cols, a.cols);
+      for (int part = 0; part < 3; ++part) add_gram(panel, scratch.data, gram, part, 3, {});
+      for (Index i = 0; i < a.cols; ++i) {
+        for (Index j = i; j < a.cols; ++j) ASSERT_EQ(gram(i, j), expected[i * a.cols + j]);
+      }
     }
   });
 }

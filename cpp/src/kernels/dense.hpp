@@ -121,7 +121,8 @@ TOPSVD_INLINE void outer_products(View<const T> a, Strided<const T> coefficients
     TOPSVD_UNROLL for (Index w = 0; w < Width; ++w) entries[w] = load<Lanes>(a.row(i) + w * Lanes);
     TOPSVD_UNROLL for (int j = 0; j < Count; ++j) {
       const T coefficient = coefficients(j, i);
-      TOPSVD_UNROLL for (int w = 0; w < Width; ++w) sums[j][w] += coefficient * entries[w];
+      TOPSVD_UNROLL for (int w = 0; w < Width; ++w)
+          multiply_add(sums[j][w], coefficient, entries[w]);
     }
   };
   Index i = 0;

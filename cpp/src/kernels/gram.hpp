@@ -6,7 +6,9 @@
 namespace topsvd::TOPSVD_ISA {
 
 inline constexpr int gram_tile_rows = 4;
-inline constexpr int gram_tile_vectors = many_registers ? 4 : 3;
+/// Pairs are multiplied and added in two steps, which takes a spare register.
+template <class T>
+inline constexpr int gram_tile_vectors = many_registers ? 4 : 3 - int{std::is_same_v<T, Pair>};
 inline constexpr int gram_unroll = 4;
 
 /// out += left^T right, for four columns of `left` and `Width` vectors of `right`.
@@ -64,7 +66,7 @@ class Strips {
 template <class T>
 void gram(View<const T> panel, T* scratch, Block out, int part, int parts, Upcoming upcoming) {
   constexpr int lanes = native_lanes<T>;
-  constexpr int strip = gram_tile_vectors * lanes;
+  constexpr int strip = gram_tile_vectors<T> * lanes;
   constexpr Index band = cache_line / bytes_of<T>;
   // A block of columns stays in L2 while bands of the Gram matrix's rows go by.
   constexpr Index block = (gram_scratch_width<T> - band) / strip * strip;
@@ -82,15 +84,40 @@ void gram(View<const T> panel, T* scratch, Block out, int part, int parts, Upcom
       for (Index row = top; row < least(top + band, panel.cols); row += gram_tile_rows) {
         for (Index col = row > begin ? row / lanes * lanes : begin; col < end;) {
           const View<const T> entries = right.from(col);
-          with_constant<gram_tile_vectors>(least(entries.cols, end - col) / lanes, [&](auto width) {
-            gram_tile<decltype(width)::value>(
-                left.from(row), entries, out.row_range({row, out.rows}).col_range({col, out.cols}),
-                ahead);
-          });
+          with_constant<gram_tile_vectors<T>>(
+              least(entries.cols, end - col) / lanes, [&](auto width) {
+                gram_tile<decltype(width)::value>(
+                    left.from(row), entries,
+                    out.row_range({row, out.rows}).col_range({col, out.cols}), ahead);
+              });
           col += entries.cols;
         }
       }
     }
+  }
+}
+
+/// Packs each two rows into one of Pairs, which halves the multiplications.
+template <class T>
+void small_integer_gram(View<const T> panel, T* scratch, Block out, int part, int parts,
+                        Upcoming upcoming) {
+  if constexpr (multiplies_pairs && std::is_same_v<T, float>) {
+    constexpr int lanes = native_lanes<T>;
+    const View<Pair> pairs{reinterpret_cast<Pair*>(scratch), ceil_div(panel.rows, 2), panel.cols,
+                           panel.stride};
+    const auto integers = [&](Index row, Index c) {
+      return __builtin_convertvector(row < panel.rows ? load<lanes>(&panel(row, c)) : Vec<T>{},
+                                     Vec<Pair>);
+    };
+    for (Index i = 0; i < pairs.rows; ++i) {
+      for (Index c = 0; c < panel.stride; c += lanes) {
+        store<lanes>(&pairs(i, c),
+                     (integers(2 * i, c) & 0xffff) + integers(2 * i + 1, c) * 0x10000);
+      }
+    }
+    gram<Pair>(pairs, pairs.row(pairs.rows), out, part, parts, upcoming);
+  } else {
+    gram(panel, scratch, out, part, parts, upcoming);
   }
 }
 

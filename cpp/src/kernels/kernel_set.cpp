@@ -7,19 +7,21 @@
 #include "kernels/symmetric.hpp"
 
 #define TOPSVD_QUOTE(name) #name
-#define TOPSVD_DEFINE_SET(name)                                                          \
-  extern const KernelSet name##_kernels = {TOPSVD_QUOTE(name), TOPSVD_ISA::table<float>, \
-                                           TOPSVD_ISA::table<double>, TOPSVD_ISA::symmetric_table}
+#define TOPSVD_DEFINE_SET(name) \
+  extern const KernelSet name##_kernels = name::set(TOPSVD_QUOTE(name))
 #define TOPSVD_EXPAND_AND_DEFINE_SET(name) TOPSVD_DEFINE_SET(name)
 
 namespace topsvd {
 namespace TOPSVD_ISA {
 
 template <class T>
-constexpr Kernels<T> table = {dots<T>,           combine<T>,     gram<T>,   stage<T>,
-                              column_moments<T>, row_moments<T>, gather<T>, scatter<T>};
+constexpr Kernels<T> table = {dots<T>,   combine<T>,        gram<T>,        small_integer_gram<T>,
+                              stage<T>,  column_moments<T>, row_moments<T>, gather<T>,
+                              scatter<T>};
 
-constexpr SymmetricKernels symmetric_table = {reflect, count_below};
+constexpr KernelSet set(const char* name) {
+  return {name, table<float>, table<double>, {reflect, count_below}};
+}
 
 }  // namespace TOPSVD_ISA
 

@@ -57,12 +57,39 @@ template <int Lanes, class T>
 TOPSVD_INLINE Vec<double, Lanes> load_as_double(const T* from) {
   // GCC 12 would convert a whole vector in halves, through memory.
 #ifdef __AVX512F__
-  if constexpr (sizeof(T) == 4 && Lanes == 8) return _mm512_maskz_cvtps_pd(0xff, load<Lanes>(from));
+  if constexpr (std::is_same_v<T, float> && Lanes == 8)
+    return _mm512_maskz_cvtps_pd(0xff, load<Lanes>(from));
 #elif defined(__AVX2__)
-  if constexpr (sizeof(T) == 4 && Lanes == 4) return _mm256_cvtps_pd(load<Lanes>(from));
+  if constexpr (std::is_same_v<T, float> && Lanes == 4) return _mm256_cvtps_pd(load<Lanes>(from));
 #endif
   return __builtin_convertvector(load<Lanes>(from), Vec<double, Lanes>);
 }
+
+/// Two 16-bit integers. The product of two Pairs is their dot product.
+using Pair = std::int32_t;
+
+template <class T, class Entries>
+TOPSVD_INLINE void multiply_add(Entries& sum, T coefficient, Entries entries) {
+  sum += coefficient * entries;
+}
+
+#ifdef __AVX2__
+inline constexpr bool multiplies_pairs = true;
+
+TOPSVD_INLINE void multiply_add(Vec<Pair>& sum, Pair coefficient, Vec<Pair> entries) {
+#ifdef __AVX512F__
+  Vec<Pair> next =
+      sum + Vec<Pair>(_mm512_madd_epi16(_mm512_set1_epi32(coefficient), __m512i(entries)));
+#else
+  Vec<Pair> next =
+      sum + Vec<Pair>(_mm256_madd_epi16(_mm256_set1_epi32(coefficient), __m256i(entries)));
+#endif
+  asm("" : "+v"(next));  // Integer sums may be reordered, and then they leave the registers.
+  sum = next;
+}
+#else
+inline constexpr bool multiplies_pairs = false;
+#endif
 
 /// Adds halves together until `Target` lanes are left.
 template <int Target, class T, int Lanes>

@@ -13,6 +13,13 @@ namespace {
 /// Short enough that a float sum of 8-bit products is exact: 256 * 255^2 < 2^24.
 constexpr Index gram_panel_rows = 256;
 
+bool has_small_integers(const Traits& traits, const Frame& frame) {
+  const auto small_integer = [](double x) { return x == std::round(x) && std::abs(x) < 256; };
+  return traits.eight_bit() && std::ranges::all_of(frame.shift, small_integer) &&
+         frame.prescale.empty() && frame.offset.empty() && frame.factor.empty() &&
+         frame.root_weights.empty();
+}
+
 double square_bytes(Index size) { return 8 * std::pow(static_cast<double>(size), 2); }
 
 }  // namespace
@@ -38,6 +45,8 @@ Matrix PanelSource::gram_in(Team& team, const Frame& frame, Moments* moments) {
   const Index size = traits_.inner();
   const ImplicitTerms terms(frame, traits_.transposed);
   const Vector weights = weights_of(frame);
+  const bool integers = has_small_integers(traits_, frame);
+  const auto add_gram = integers ? kernels<T>().small_integer_gram : kernels<T>().gram;
   // Groups of workers share out the rows. Where memory is short, the workers of a group share one
   // Gram matrix and each fills its own tiles of it.
   const int available = team.workers_for(cycles_for(size / 2));
@@ -52,7 +61,7 @@ Matrix PanelSource::gram_in(Team& team, const Frame& frame, Moments* moments) {
     const int group = worker / parts;
     const Range span = share(traits_.outer(), group, groups);
     const auto buffer = Array<T>::zeros(least(gram_panel_rows, span.size()), size);
-    const Array<T> scratch(buffer.rows, gram_scratch_width<T>);
+    const Array<T> scratch(buffer.rows, gram_scratch_width<T> + (integers ? buffer.stride : 0));
     for (Index first = span.begin; first < span.end; first += gram_panel_rows) {
       team.checkpoint();
       const Range rows = span.piece(first, gram_panel_rows);
@@ -63,8 +72,8 @@ Matrix PanelSource::gram_in(Team& team, const Frame& frame, Moments* moments) {
                                     own_moments[group].from(0), {});
       }
       terms.complete_panel(panel, first);
-      kernels<T>().gram(panel, scratch.data, sums[group], worker % parts, parts,
-                        memory_of(span.piece(rows.end, gram_panel_rows)));
+      add_gram(panel, scratch.data, sums[group], worker % parts, parts,
+               memory_of(span.piece(rows.end, gram_panel_rows)));
     }
   });
   for (int group = 0; group < groups; ++group) {
