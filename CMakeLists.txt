@@ -38,6 +38,7 @@ add_library(topsvd STATIC
   cpp/src/solvers/krylov.cpp
   cpp/src/solvers/levels.cpp
   cpp/src/solvers/power.cpp
+  cpp/src/solvers/preview.cpp
   cpp/src/solvers/randomized.cpp
   cpp/src/solvers/request.cpp
   cpp/src/solvers/search.cpp

@@ -167,6 +167,27 @@ def test_reconstruct_is_in_the_units_of_x(table):
         without_u.reconstruct()
 
 
+@pytest.mark.parametrize("offset", [0, 0.01, 3])
+@pytest.mark.parametrize("decay", [0.8, 1.2, 1.6, 2])
+@pytest.mark.parametrize("tol", [None, 0])
+@pytest.mark.parametrize("repeats", [1, 20])
+def test_a_float_gram_matrix_is_refined_for_small_values(decay, offset, tol, repeats):
+    X = planted(4000 // repeats, 150, np.arange(1.0, 151) ** -decay).repeat(repeats, axis=0)
+    X = (X + offset).astype("f4")
+    result = topsvd.svd(X, 20, method="gram", center=True, tol=tol)
+    assert_contract(X, result, center=True, tol=tol)
+    assert result.passes <= 4
+
+
+def test_auto_looks_at_the_spectrum_when_the_choice_is_close(rng):
+    noise = rng.standard_normal((30_000, 600), "f4")
+    steep = noise * np.arange(1, 601, dtype="f4") ** -1.5
+    assert [topsvd.svd(X, 12).method for X in (noise, steep)] == ["gram", "krylov"]
+    steep[0, 7] = np.nan  # In the sample too.
+    with pytest.raises(ValueError, match="row 0, column 7"):
+        topsvd.svd(steep, 12)
+
+
 HARD_SEEDS = [
     10477,  # power, with an unlucky start for its last direction
     12451,  # very few passes

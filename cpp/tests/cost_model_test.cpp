@@ -28,6 +28,7 @@ TEST(CostModel, ChoosesTheMethod) {
     Index k;
     Method method;
     Index products = 5000;
+    Preview preview = {};
   };
   const Case cases[] = {
       {"large and square", dense(30'000, 6000), 20, Method::krylov},
@@ -37,6 +38,8 @@ TEST(CostModel, ChoosesTheMethod) {
       {"k is small against it", dense(80'000, 1500), 2, Method::krylov},
       {"but few passes are allowed", dense(80'000, 1500), 2, Method::gram, 2},
       {"or passes are dear", with(&Traits::streamed, dense(80'000, 1500)), 2, Method::gram},
+      {"a close call, on a steep spectrum", dense(40'000, 1200), 60, Method::krylov, 5000, {0.5}},
+      {"and on a flat one", dense(40'000, 1200), 60, Method::gram, 5000, {2}},
       {"tiny", dense(30, 10), 2, Method::full},
       {"nearly all of a square", dense(900, 800), 790, Method::full},
       {"very sparse", sparse(200'000, 90'000, 4e6), 50, Method::krylov},
@@ -46,7 +49,8 @@ TEST(CostModel, ChoosesTheMethod) {
        Method::krylov},
   };
   for (const Case& given : cases) {
-    EXPECT_EQ(choose_method(given.traits, given.k, given.products), given.method) << given.why;
+    EXPECT_EQ(choose_method(given.traits, given.k, given.products, given.preview), given.method)
+        << given.why;
   }
 }
 

@@ -131,6 +131,17 @@ Spectrum top_eigenpairs(ConstBlock symmetric, Index count) {
   return descending(values, a, count);
 }
 
+Vector top_eigenvalues(ConstBlock symmetric, Index count) {
+  require_finite(symmetric, true);
+  const SerialBlas guard;
+  Tridiagonal reduced = reduce(symmetric, Matrix::zeros(symmetric.rows, symmetric.rows));
+  const double unit = reduced.normalize();
+  Vector values = reduced.largest_eigenvalues(count);
+  for (double& value : values) value *= unit;
+  std::ranges::reverse(values);
+  return values;
+}
+
 Spectrum right_singular_pairs(ConstBlock square, bool threaded) {
   require_finite(square, false);
   lapack_int(4 * square.rows * (square.rows + 2));  // The workspace.

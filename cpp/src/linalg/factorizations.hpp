@@ -13,6 +13,7 @@ struct Spectrum {
 
 /// The `count` largest eigenpairs of a symmetric matrix, of which the lower triangle is read.
 Spectrum top_eigenpairs(ConstBlock symmetric, Index count);
+Vector top_eigenvalues(ConstBlock symmetric, Index count);
 
 /// All singular values of a square matrix, with its right singular vectors. With `threaded`,
 /// BLAS may use its own pool.

@@ -19,6 +19,12 @@ Traits traits_of(const RawMatrix& matrix, bool transposed) {
           .in_strips = !DenseLayout(matrix, transposed).along};
 }
 
+RawMatrix evenly_spaced(RawMatrix matrix, Index rows, Index cols) {
+  matrix.row_step *= matrix.rows / rows;
+  matrix.col_step *= matrix.cols / cols;
+  return matrix.part({0, rows}, {0, cols});
+}
+
 /// The two halves of a region, one for each of the fused product's kernels to fetch.
 std::pair<Upcoming, Upcoming> halves(Upcoming all) {
   if (all.rows == 1) return {all.left(all.cols / 2), all.col_range({all.cols / 2, all.cols})};
@@ -71,14 +77,12 @@ int DenseSource::workers_for(const Team& team, Index vectors, Index depth) const
 
 Vector DenseSource::typical_row() {
   const Index count = std::clamp<Index>(matrix_.rows / 64, 1, 64);
-  RawMatrix sample = matrix_;
-  sample.rows = count;
-  sample.row_step *= matrix_.rows / count;
+  const RawMatrix rows = evenly_spaced(matrix_, count, matrix_.cols);
   Vector typical(matrix_.cols);
   const Matrix buffer(count, least(256, matrix_.cols));
   for (Index first = 0; first < matrix_.cols; first += buffer.cols) {
     const Range cols = Range{0, matrix_.cols}.piece(first, buffer.cols);
-    kernels<double>().stage(sample.part({0, count}, cols), {}, buffer);
+    kernels<double>().stage(rows.part({0, count}, cols), {}, buffer);
     for (Index c = 0; c < cols.size(); ++c) {
       double drift = 0;
       for (Index i = 1; i < count; ++i) drift += buffer(i, c) - buffer(0, c);
@@ -86,6 +90,12 @@ Vector DenseSource::typical_row() {
     }
   }
   return typical;
+}
+
+Matrix DenseSource::sample(Index rows, Index cols) {
+  Matrix entries(rows, cols);
+  kernels<double>().stage(evenly_spaced(matrix_, rows, cols), {}, entries);
+  return entries;
 }
 
 std::optional<Position> DenseSource::first_non_finite() {

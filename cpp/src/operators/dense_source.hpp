@@ -14,6 +14,7 @@ class DenseSource final : public PanelSource {
     return std::make_unique<DenseSource>(matrix_, !traits_.transposed);
   }
   Vector typical_row() override;
+  Matrix sample(Index rows, Index cols) override;
   std::optional<Position> first_non_finite() override;
   Moments moments(Team& team, const Frame& frame) override;
   void normal(Team& team, const Frame& frame, ConstBlock vectors, Block images) override;

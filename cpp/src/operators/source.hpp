@@ -97,6 +97,8 @@ class Source {
 
   /// A guess at the column means from a few rows, exact for a constant column. May be empty.
   virtual Vector typical_row() = 0;
+  /// Evenly spaced rows and columns of X. Empty if they are not quick to get.
+  virtual Matrix sample(Index /*rows*/, Index /*cols*/) { return {}; }
   /// The first entry, row by row, that is NaN or infinite.
   virtual std::optional<Position> first_non_finite() = 0;
 

@@ -40,6 +40,12 @@ double lanczos_cycles(const Traits& traits, Index k) {
          lanczos_overhead(traits.inner(), k, width);
 }
 
+/// What a float Gram matrix that does not suffice costs in the end, as a multiple.
+double sharpening(const Traits& traits, Index k) {
+  if (!traits.single() || prefers_double(traits, k)) return 1;
+  return can_refine(traits.inner(), k) ? 1.2 + 6 * real(k) / real(traits.inner()) : 3;
+}
+
 Traits turned(Traits traits) {
   traits.transposed = !traits.transposed;
   traits.in_strips = !traits.in_strips;
@@ -90,9 +96,11 @@ double krylov_cycles(const Traits& traits, Index k) {
   return lanczos_cycles(iterates_on_long_side(traits, k) ? turned(traits) : traits, k);
 }
 
+bool can_refine(Index size, Index k) { return 6 * (k + spare_pairs) <= size; }
+
 bool refines_float_gram(const Traits& traits, Index k) {
   return traits.element == Element::float64 && !traits.streamed && !traits.sparse &&
-         12 * (k + 4) <= traits.inner() && traits.outer() >= 16 * traits.inner();
+         12 * (k + spare_pairs) <= traits.inner() && traits.outer() >= 16 * traits.inner();
 }
 
 double gram_cycles(const Traits& traits, Index k) {
@@ -113,15 +121,16 @@ bool prefers_double(const Traits& traits, Index k) {
   return real(traits.rows) * real(traits.cols) <= 1e5 || 2 * k >= traits.inner() || traits.streamed;
 }
 
-Method choose_method(const Traits& traits, Index k, Index products) {
-  const double gram = gram_cycles(traits, k);
+Method choose_method(const Traits& traits, Index k, Index products, Preview preview) {
+  const double gram = gram_cycles(traits, k) * (preview.beyond_float ? sharpening(traits, k) : 1);
   if (std::isinf(gram)) return Method::krylov;
   const bool tiny = real(traits.rows) * real(traits.cols) <= 1000;
   // A near-square matrix's last values are too small for its Gram matrix to resolve.
   const bool nearly_all = 10 * k >= 9 * traits.inner() && traits.outer() < 2 * traits.inner();
   if ((tiny || nearly_all) && !traits.streamed) return Method::full;
-  const bool hurried = real(products) < krylov_steps(k, block_width(traits, k));
-  return gram < (hurried ? 4 : 1) * krylov_cycles(traits, k) ? Method::gram : Method::krylov;
+  const bool hurried = real(products) < preview.steps * krylov_steps(k, block_width(traits, k));
+  return gram < (hurried ? 4 : preview.steps) * krylov_cycles(traits, k) ? Method::gram
+                                                                         : Method::krylov;
 }
 
 }  // namespace topsvd

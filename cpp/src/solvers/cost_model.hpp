@@ -22,12 +22,22 @@ double gram_cycles(const Traits& traits, Index k);
 bool iterates_on_long_side(const Traits& traits, Index k);
 /// Whether Lanczos on a stored Gram matrix is quicker than LAPACK.
 bool iterates_on_gram(Index size, Index k);
+/// A float Gram matrix is refined by a product with this many vectors more than k.
+inline constexpr Index spare_pairs = 4;
+/// Whether that is cheaper than a Gram matrix in double.
+bool can_refine(Index size, Index k);
 /// Whether float64 data is better served by a float Gram matrix and one exact product.
 bool refines_float_gram(const Traits& traits, Index k);
 /// Small and nearly full-rank problems gain little from float, and their small values lose much.
 bool prefers_double(const Traits& traits, Index k);
 
+/// What a sample suggests about the spectrum. It affects only speed.
+struct Preview {
+  double steps = 1;           ///< Lanczos's, as a multiple of those on a typical spectrum.
+  bool beyond_float = false;  ///< A float Gram matrix will not resolve the k-th value by itself.
+};
+
 /// `products` is how many products the cap on passes allows.
-Method choose_method(const Traits& traits, Index k, Index products);
+Method choose_method(const Traits& traits, Index k, Index products, Preview preview);
 
 }  // namespace topsvd

@@ -4,6 +4,7 @@
 
 #include "linalg/blas_threads.hpp"
 #include "solvers/cost_model.hpp"
+#include "solvers/preview.hpp"
 #include "solvers/request.hpp"
 #include "solvers/solve.hpp"
 #include "solvers/triplets.hpp"
@@ -14,10 +15,15 @@ namespace {
 /// Where the search for an `energy` begins.
 constexpr Index first_guess_at_k = 16;
 
-Method method_for(const Traits& traits, const Options& options, Index k, Index passes) {
+Index products_within(const Traits& traits, const Options& options, Index passes) {
+  return (passes - 1 - closing_passes(traits, options)) / traits.reads_per_product;
+}
+
+Method method_for(const Traits& traits, const Options& options, Index k, Index passes,
+                  Preview seen = {}) {
   if (options.method != Method::automatic) return options.method;
-  const Index products = (passes - 1 - closing_passes(traits, options)) / traits.reads_per_product;
-  const Method method = choose_method(traits, k, products);
+  const Index products = products_within(traits, options, passes);
+  const Method method = choose_method(traits, k, products, seen);
   const bool one_pass_only = products < 1 && survey_forms_gram(traits) && !traits.matrix_free;
   return one_pass_only ? Method::gram : method;
 }
@@ -149,7 +155,8 @@ Decomposition decompose(Source& source, Team& team, const Options& options) {
   check_request(traits, options);
   Index k = options.k > 0 ? options.k : least(first_guess_at_k, least(traits.rows, traits.cols));
   PassLog log(traits, pass_cap(traits, options), options.progress);
-  Method method = method_for(traits, options, k, log.left());
+  const Preview seen = preview(source, team, options, products_within(traits, options, log.left()));
+  Method method = method_for(traits, options, k, log.left(), seen);
   check_feasible(traits, options, method, k);
 
   const double tol = tolerance_of(traits, options);

@@ -8,8 +8,6 @@
 namespace topsvd {
 namespace {
 
-constexpr Index spare_pairs = 4;
-
 Target target_for(const Problem& problem, Index k, const Gram& gram) {
   const bool in_float = gram.rounded_to_float && problem.matrix.traits().single();
   return {.k = k,
@@ -59,34 +57,48 @@ Index pairs_wanted(const Problem& problem, const Ritz& ritz, Index k) {
       .value_or(k);
 }
 
-/// One exact product shows a float Gram matrix's error E on the span P of its leading vectors.
-/// Once that is repaired, only (I - P) E (I - P) is left, which those vectors hardly touch.
-std::optional<Solution> refine(const Problem& problem, Gram& gram, const Ritz& rough, Index k) {
+/// One product shows a Gram matrix's error E on the span P of some orthonormal vectors V. Once that
+/// is repaired, only (I - P) E (I - P) is left.
+void repair(const Problem& problem, Block gram, ConstBlock span) {
   Team& team = problem.team;
-  const Matrix& span = rough.vectors;
-  const double error = gram.noise(rough.values[0]);
-  const bool separated = rough.values[k - 1] - rough.values[span.rows - 1] > 2 * error;
-  if (!separated || problem.passes_left() < problem.matrix.traits().reads_per_product) return {};
-
-  problem.matrix.use_double();
   const Matrix errors(span.rows, span.cols);
   problem.matrix.normal(span, errors);
-  add_combinations(team, scaled(span, -1), gram.matrix, errors);
-  // With F = E V - V (V^T E V) / 2, the repair is F V^T + V F^T.
-  add_combinations(team, scaled(inner_products(team, errors, span), -0.5), span, errors);
+  add_combinations(team, scaled(span, -1), gram, errors);
+  // The repair is F V^T + V F^T, where F = E V - V W and W + W^T = V^T E V. A triangular W takes
+  // each entry from the later, smaller image, which has less noise.
+  const Matrix within = inner_products(team, errors, span);
+  for (Index i = 0; i < within.rows; ++i) {
+    std::fill_n(within.row(i), i, 0.0);
+    within(i, i) /= 2;
+  }
+  add_combinations(team, scaled(within, -1), span, errors);
   add_combinations(team, Matrix::copy_of(transposed<double>(stack(errors, span))),
-                   stack(span, errors), gram.matrix);
+                   stack(span, errors), gram);
+}
 
-  Ritz ritz = eigenpairs(problem, gram.matrix, k);
-  const Matrix outside = Matrix::copy_of(ritz.vectors);
-  project_out(team, span, outside);
+/// Repairs a float Gram matrix on its leading vectors, which then hardly touch the error left.
+std::optional<Solution> refine(const Problem& problem, Gram& gram, Ritz ritz, Index k) {
+  Operator& matrix = problem.matrix;
+  const Matrix span = std::move(ritz.vectors);
+  const double error = gram.noise(ritz.values[0]);
+  if (ritz.values[k - 1] - ritz.values[span.rows - 1] <= 2 * error) return {};
+
   Target target = target_for(problem, k, gram);
-  target.floor = aimed_floor * DBL_EPSILON;
-  target.noise_model = [&](double first, double top, double leak) {
-    return 4 * problem.matrix.noise(first, top, top) + leak * error;
-  };
-  for (Index i = 0; i < k; ++i) ritz.reach[i] = norm(outside, i);
-  if (!target.resolves(ritz)) return {};
+  target.noise_model = [&](auto... sizes) { return 4 * matrix.noise(sizes...); };
+  for (Index i = 0; i < k; ++i) ritz.reach[i] = std::sqrt(ritz.values[i] + error);
+  const double first = ritz.singular_value(0);
+  while (!target.resolves(ritz) && matrix.can_sharpen(first)) matrix.sharpen(first);
+  target.floor = aimed_floor * matrix.epsilon();
+  repair(problem, gram.matrix, span);
+
+  ritz = eigenpairs(problem, gram.matrix, k);
+  const Matrix outside = Matrix::copy_of(ritz.vectors);
+  project_out(problem.team, span, outside);
+  for (Index i = 0; i < k; ++i) {
+    ritz.reach[i] = std::sqrt(ritz.values[i] + error);
+    ritz.residuals[i] += norm(outside, i) * error;
+  }
+  if (!target.resolves(ritz) || !target.is_met(ritz)) return {};
   Solution solution;
   solution.append(target, ritz, k);
   return solution;
@@ -97,8 +109,8 @@ std::optional<Solution> refine(const Problem& problem, Gram& gram, const Ritz& r
 Solution solve_by_gram(const Problem& problem, Index k, bool single) {
   Gram& gram = problem.matrix.gram(single);
   const Index size = gram.matrix.rows;
-  const bool refinable = gram.rounded_to_float && 8 * (k + spare_pairs) <= size;
-  const Ritz ritz = eigenpairs(problem, gram.matrix, refinable ? k + spare_pairs : k);
+  const bool refinable = gram.rounded_to_float && can_refine(size, k);
+  Ritz ritz = eigenpairs(problem, gram.matrix, refinable ? k + spare_pairs : k);
   const Target target = target_for(problem, pairs_wanted(problem, ritz, k), gram);
   if (target.resolves(ritz) || problem.passes_left() == 0) {
     Solution solution;
@@ -106,7 +118,7 @@ Solution solve_by_gram(const Problem& problem, Index k, bool single) {
     return solution;
   }
   if (refinable && problem.passes_left() > problem.matrix.traits().reads_per_product) {
-    if (auto refined = refine(problem, gram, ritz, target.k)) return std::move(*refined);
+    if (auto refined = refine(problem, gram, std::move(ritz), target.k)) return std::move(*refined);
   }
   const bool double_may_do = gram.rounded_to_float && problem.passes_left() > 1;
   if (double_may_do) problem.matrix.use_double();

@@ -72,7 +72,7 @@ Solution solve_iteratively(const Problem& problem, Index k, Iteration iteration,
                                  start, problem.options.oversamples});
 
     const double first = std::max(target.first, ritz.singular_value(0));
-    const bool stalled = target.shortfall(ritz, target.goals(ritz, traits.inner() + 8)) > 1;
+    const bool stalled = !target.is_met(ritz);
     const bool may_go_on = ritz.settled && products.left() >= 3;
     Index accepted = target.k;
     if (may_go_on && (stalled || !target.resolves(ritz)) && matrix.can_sharpen(first)) {

@@ -38,6 +38,8 @@ struct Target {
   Vector goals(const Ritz& ritz, Index steps) const;
   /// The largest of the first k residuals over its goal.
   double shortfall(const Ritz& ritz, const Vector& goals) const;
+  /// Whether no residual is above its goal, for a search that has had steps enough.
+  bool is_met(const Ritz& ritz) const { return shortfall(ritz, goals(ritz, size + 8)) <= 1; }
   /// Whether this level's arithmetic can prove all k pairs.
   bool resolves(const Ritz& ritz) const;
   /// How many leading pairs are exact enough that deflating them spoils no smaller one.
