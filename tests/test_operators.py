@@ -109,6 +109,17 @@ def test_eight_bit_entries_as_far_as_can_be_from_the_typical_row(rng, dtype, cen
     assert_contract(X, result, center=center, tol=1e-12)
 
 
+@pytest.mark.parametrize("method", ["krylov", "gram", "full"])
+@pytest.mark.parametrize("kind", [sp.csr_array, sp.csc_array])
+def test_repeated_booleans_count_once(counts, kind, method):
+    X = untidy(counts, kind)
+    X.data = X.data != 0
+    assert_contract(counts > 0, topsvd.svd(X, 3, method=method, center=True), center=True)
+    model = topsvd.PCA(3).fit(X)
+    for use in (model.transform, model.reconstruction_error):
+        assert_allclose(use(X), use(counts > 0), atol=1e-9)
+
+
 @pytest.mark.parametrize("kind", [sp.csr_array, sp.csc_array])
 def test_an_untidy_matrix_is_left_as_it_was(counts, kind):
     X, twin = untidy(counts, kind), untidy(counts, kind)

@@ -64,6 +64,8 @@ class Model(NamedTuple):
         for part in _slices(block, max(1, int(_ENTRIES_PER_SPARSE_SLICE / per_row))):
             rows = sp.csr_array(part, dtype=np.float64, copy=True)
             rows.sum_duplicates()
+            if block.dtype == bool:
+                rows.data.clip(max=1, out=rows.data)
             squares, sizes = _expanded(rows, mean, units, exact.scores(rows, threads), patterns)
             errors = np.sqrt(np.maximum(squares, 0))
             cancelled = np.flatnonzero(~(squares > 1e-6 * sizes))

@@ -35,6 +35,10 @@ struct CompressedMatrix {
   Position position(Index line, Index index) const {
     return lines_are_rows ? Position{line, index} : Position{index, line};
   }
+  /// What entries at one position stand for, given their sum. True and true is true.
+  double stored_sum(double sum) const {
+    return values.element == Element::boolean ? std::min(sum, 1.0) : sum;
+  }
   /// The entries of `part`, whose indices must ascend, that come before index `end`.
   Range before(Range part, Index end) const;
   /// Share `part` of the lines, out of `parts` with about as many entries each.
@@ -65,12 +69,13 @@ class ValueReader {
   const T* read(Index line, Range part, T* buffer) {
     if (in_place_) return reinterpret_cast<const T*>(matrix_.values.data) + part.begin;
     convert(part, buffer);
-    if (frame_.shift.empty() && frame_.prescale.empty()) return buffer;
+    const bool repeats_may_overshoot = !sorted_ && matrix_.values.element == Element::boolean;
+    if (frame_.shift.empty() && frame_.prescale.empty() && !repeats_may_overshoot) return buffer;
     const auto is_first = merge_repeats(part, buffer);  // The shift applies once to each position.
     for (Index e = 0; e < part.size(); ++e) {
       if (!is_first(e)) continue;
       const Index col = matrix_.position(line, matrix_.indices[part.begin + e]).col;
-      buffer[e] = static_cast<T>(buffer[e] * entry_or(frame_.prescale, col, 1) -
+      buffer[e] = static_cast<T>(matrix_.stored_sum(buffer[e]) * entry_or(frame_.prescale, col, 1) -
                                  entry_or(frame_.shift, col, 0));
     }
     return buffer;

@@ -147,6 +147,7 @@ void SparseSource::load_unsorted_strip(const Frame& frame, Range outer, Block pa
   for (Index line = 0; line < matrix_.lines(); ++line) {
     const std::span<Index> entries = entries_of(line);
     Index previous = -1;
+    double sum = 0;
     for (auto entry = std::ranges::lower_bound(entries, outer.begin, {}, index_of);
          entry != entries.end() && index_of(*entry) < outer.end; ++entry) {
       const Index index = index_of(*entry);
@@ -154,9 +155,10 @@ void SparseSource::load_unsorted_strip(const Frame& frame, Range outer, Block pa
       double value = 0;
       kernels<double>().stage(matrix_.values.part({0, 1}, {*entry, *entry + 1}), {},
                               {&value, 1, 1, 1});
-      const double shift =
-          std::exchange(previous, index) == index ? 0 : entry_or(frame.shift, col, 0);
-      panel(index - outer.begin, line) += value * entry_or(frame.prescale, col, 1) - shift;
+      sum = std::exchange(previous, index) == index ? sum + value : value;
+      panel(index - outer.begin, line) =
+          matrix_.stored_sum(sum) * entry_or(frame.prescale, col, 1) -
+          entry_or(frame.shift, col, 0);
     }
   }
 }
