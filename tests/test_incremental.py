@@ -79,3 +79,10 @@ def test_a_sketch_is_bounded_and_says_that_it_is_approximate():
     assert (np.abs(model.singular_values_ - exact) <= model.residuals_).all()
     assert (model.residuals_ < 0.01 * exact).all()
     assert len(model._stream.rows()) == 2 * 5 + 32
+
+
+def test_signs_follow_the_rule_after_rounding_to_float32(rng):
+    X = np.outer(rng.normal(size=1000), [-1, 1]).astype("f4")
+    X[X[:, 1].argmax(), 1] *= 1 + 2e-7
+    first, second = topsvd.IncrementalPCA(1).fit(X).components_[0]
+    assert first == -second > 0

@@ -148,9 +148,12 @@ class IncrementalPCA(CentredProjector):
                 residuals=found.residuals + lost,
                 converged=False,
             )
+        Vt = found.Vt.astype("f4" if stream.single else "f8")
+        # Rounding can tie a row's largest entry with an earlier, negative one.
+        Vt *= np.sign(np.take_along_axis(Vt, np.abs(Vt).argmax(axis=1, keepdims=True), axis=1))
         mean = stream.origin + stream.offset
         state = centred_state(
-            found._replace(Vt=found.Vt.astype("f4" if stream.single else "f8"), passes=1),
+            found._replace(Vt=Vt, passes=1),
             k,
             samples=stream.samples,
             rank=min(stream.samples, len(mean)),
