@@ -60,6 +60,11 @@ class Lanczos {
     return combinations(search_.team, coefficients, basis_.top(done_));
   }
 
+  Index witness(const Ritz& ritz) const {
+    const Matrix guesses = inner_products(search_.team, search_.start, basis_.top(done_));
+    return first_witness(inner_products(search_.team, ritz.vectors, guesses), search_.target.k);
+  }
+
  private:
   /// The parts of Ritz vectors' images that lie along the vectors still to be multiplied.
   Matrix couplings_of(ConstBlock coefficients) const {
@@ -152,12 +157,13 @@ Outcome iterate(const Search& search, Index probes) {
     const bool last = search.products.left() == 0 || lanczos.exhausted();
     if (!last && (lanczos.done() <= target.k || steps < next_check)) continue;
 
-    Ritz ritz = lanczos.ritz_pairs(target.k + (guessed ? 1 : 0));
+    Ritz ritz = lanczos.ritz_pairs(target.k + (guessed ? search.start.rows + 1 : 0));
     search.products.note_residual(target.relative_residual(ritz));
     Vector goals = target.goals(ritz, steps);
     const bool repeated = separate_clusters(target, ritz, probes, goals);
     const double shortfall = target.shortfall(ritz, goals);
-    const bool met = shortfall <= 1 && (!guessed || target.probes_agree(ritz, goals, steps));
+    const bool met = shortfall <= 1 &&
+                     (!guessed || target.probes_agree(ritz, goals, lanczos.witness(ritz), steps));
     if (met || last) {
       ritz.settled = lanczos.exhausted() || (met && !repeated);
       ritz.vectors = lanczos.expand(ritz.vectors.top(target.k));

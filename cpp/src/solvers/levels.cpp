@@ -68,6 +68,7 @@ Solution solve_iteratively(const Problem& problem, Index k, Iteration iteration,
                         .first = solution.values.empty() ? 0 : solution.values[0],
                         .noise_model = [&](auto... sizes) { return matrix.noise(sizes...); },
                         .will_deflate = [&](double first) { return !matrix.can_sharpen(first); }};
+    orthonormalize(problem.team, problem.random, start);
     const Ritz ritz = iteration({problem.team, problem.random, products, target, solution.vectors,
                                  start, problem.options.oversamples});
 

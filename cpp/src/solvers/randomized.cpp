@@ -57,7 +57,11 @@ Ritz randomized(const Search& search) {
     const Vector goals = target.goals(ritz, steps);
     const bool whole_space = vectors.rows == search.room();
     const bool met = target.shortfall(ritz, goals) <= 1 || watch.stalled(target, ritz, goals);
-    ritz.settled = met && (!guessed || whole_space || target.probes_agree(ritz, goals, steps));
+    const Index witness =
+        met && guessed ? first_witness(inner_products(search.team, vectors, search.start), target.k)
+                       : target.k;
+    ritz.settled =
+        met && (!guessed || whole_space || target.probes_agree(ritz, goals, witness, steps));
     if (ritz.settled || search.products.left() == 0) {
       ritz.vectors = Matrix::copy_of(vectors.top(target.k));
       return ritz;
@@ -68,7 +72,9 @@ Ritz randomized(const Search& search) {
     const bool slow = ritz.values.back() > 0.8 * ritz.values[target.k - 1];
     chebyshev_step(search, vectors.rows > target.k ? std::max(unwanted, 0.0) / 2 : 0, vectors,
                    images, previous);
-    if (steps % steps_before_widening == 0 && slow && vectors.rows < 8 * (target.k + 16)) {
+    const bool stuck =
+        steps % steps_before_widening == 0 && slow && vectors.rows < 8 * (target.k + 16);
+    if (stuck || (guessed && witness == vectors.rows)) {
       vectors = widened(search, vectors);
       images = Matrix(vectors.rows, target.size);
       previous = Matrix();

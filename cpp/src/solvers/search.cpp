@@ -11,6 +11,15 @@ void fill_start(const Search& search, Block block) {
   extend_basis(search.team, search.random, search.locked, block);
 }
 
+Index first_witness(ConstBlock overlaps, Index k) {
+  double from_probes = 0;  // Summed, since equal values can share a guess among them.
+  for (Index i = k; i < overlaps.rows; ++i) {
+    from_probes += 1 - std::pow(norm(overlaps, i), 2);
+    if (from_probes > 0.5) return i;
+  }
+  return overlaps.rows;
+}
+
 void apply_deflated(const Search& search, ConstBlock vectors, Block images) {
   search.products.apply(vectors, images);
   if (search.locked.rows == 0) return;

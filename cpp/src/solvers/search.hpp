@@ -25,7 +25,7 @@ struct Search {
   const Products& products;
   const Target& target;
   ConstBlock locked;
-  ConstBlock start;  ///< At most k guesses.
+  ConstBlock start;  ///< At most k guesses, orthonormal.
   std::optional<Index> oversamples;
 
   Index room() const { return target.size - locked.rows; }
@@ -42,6 +42,10 @@ Index randomized_width(Index k, std::optional<Index> oversamples);
 
 /// Fills `block` with the guesses and then random vectors, orthonormal and clear of `locked`.
 void fill_start(const Search& search, Block block);
+
+/// The first pair past the k-th that is not a guess pushed down by a larger find; the number of
+/// pairs if there is none. Row i of `overlaps` is pair i's inner products with the guesses.
+Index first_witness(ConstBlock overlaps, Index k);
 
 /// Applies G, and takes the locked directions out of the images.
 void apply_deflated(const Search& search, ConstBlock vectors, Block images);

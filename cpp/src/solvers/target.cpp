@@ -90,10 +90,13 @@ double Target::relative_residual(const Ritz& ritz) const {
   return worst;
 }
 
-bool Target::probes_agree(const Ritz& ritz, const Vector& goals, Index steps) const {
-  if (length(ritz.values) <= k) return true;
-  const double gap = ritz.values[k - 1] - ritz.values[k];
-  return steps >= 3 && ritz.residuals[k] <= std::max({goals[k - 1], goals[k], 0.03 * gap});
+bool Target::probes_agree(const Ritz& ritz, const Vector& goals, Index witness, Index steps) const {
+  if (steps < 3 || witness == length(ritz.values)) return false;
+  for (Index i = k; i <= witness; ++i) {
+    const double gap = ritz.values[k - 1] - ritz.values[i];
+    if (ritz.residuals[i] > std::max({goals[k - 1], goals[i], 0.03 * gap})) return false;
+  }
+  return true;
 }
 
 bool StallWatch::stalled(const Target& target, const Ritz& ritz, const Vector& goals) {

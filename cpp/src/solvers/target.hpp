@@ -50,8 +50,8 @@ struct Target {
   double relative_residual(const Ritz& ritz) const;
 
   /// A start can be exact and yet miss the top. So the random probes that joined it must have
-  /// got far enough to show that pair k + 1 lies below pair k.
-  bool probes_agree(const Ritz& ritz, const Vector& goals, Index steps) const;
+  /// got far enough to show that pair `witness`, which is their own, lies below pair k.
+  bool probes_agree(const Ritz& ritz, const Vector& goals, Index witness, Index steps) const;
 
  private:
   double largest(const Ritz& ritz) const;
