@@ -190,6 +190,7 @@ def test_auto_looks_at_the_spectrum_when_the_choice_is_close(rng):
 
 HARD_SEEDS = [
     10477,  # power, with an unlucky start for its last direction
+    423,
     12451,  # very few passes
     15349,
     3202,  # power, down to the floor on a flat spectrum
