@@ -27,3 +27,10 @@ def tempting_case(seed):
 def test_a_stale_start_and_a_close_cluster(seed, method):
     X, k, start = tempting_case(seed)
     assert_contract(X, topsvd.svd(X, k, method=method, start=start, random_state=seed))
+
+
+@pytest.mark.parametrize("method", ["krylov", "randomized", "power"])
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_one_missed_value_that_is_soon_found_does_not_hide_another(rng, dtype, method):
+    X = planted(330, 300, np.r_[20, np.linspace(1, 0.99, 12), 0.8 * rng.random(287)]).astype(dtype)
+    assert_contract(X, topsvd.svd(X, 4, method=method, start=np.linalg.svd(X).Vh[2:6]))

@@ -196,6 +196,9 @@ HARD_SEEDS = [
     3202,  # power, down to the floor on a flat spectrum
     14178,
     3883,  # a LinearOperator whose mean dwarfs its spread
+    40778,  # means far above the spread, with no first guess at them
+    53819,
+    45597,  # a stale start, which puts the largest image last
     8267,  # thousands of copies of four rows
 ]
 

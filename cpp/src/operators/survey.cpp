@@ -100,7 +100,9 @@ class Surveyor {
     }
     // With `scale`, the error is one in A itself, and it would add to every residual.
     const bool exacting = options_.scale && !traits_.single();
-    const double bearable = exacting ? 4 : std::clamp(1e-4 * tol / DBL_EPSILON, 16.0, 1e6);
+    // So is the rounding of a mean, which float64 results can show.
+    const double most = options_.center && !traits_.single() ? 1e3 : 1e6;
+    const double bearable = exacting ? 4 : std::clamp(1e-4 * tol / DBL_EPSILON, 16.0, most);
     Vector better(traits_.cols);
     bool needed = false;
     for (Index c = 0; c < traits_.cols; ++c) {
@@ -156,6 +158,7 @@ class Surveyor {
     survey_.exponent = largest + root_weight_exponent_;
     survey_.total = traits_.matrix_free ? NAN : 0;
     survey_.total_error = 0;
+    double squared_drift = 0;
     survey_.fits_float = frame().prescale.empty();
     for (Index c = 0; c < traits_.cols; ++c) {
       if (columns[c].norm == 0 && !traits_.matrix_free) continue;  // An exact zero, not rounding.
@@ -163,11 +166,15 @@ class Surveyor {
       const double squares = std::pow(columns[c].norm * factor, 2);
       survey_.factor[c] = factor;
       survey_.total += squares;
+      squared_drift += std::pow(survey_.drift[c] * factor, 2);
       survey_.total_error += squares + moments_.squares[c] * factor * factor;
     }
     for (Index c = 0; c < traits_.cols; ++c) {
       survey_.fits_float &= magnitude(c) < 1e12 && survey_.factor[c] < 1e12;
     }
+    const bool subtracts_means = options_.center && !traits_.matrix_free;
+    survey_.mean_error =
+        subtracts_means ? DBL_EPSILON / 2 * std::sqrt(survey_.weight * squared_drift) : 0;
     const bool rounded = frame().single && !traits_.eight_bit();
     survey_.total_error *=
         rounded ? FLT_EPSILON : DBL_EPSILON * (4 + std::sqrt(static_cast<double>(traits_.rows)));

@@ -16,6 +16,7 @@ struct Survey {
   double total = 0;   ///< The solvers' sum of squares; NaN if only products are known.
   double total_error = 0;
   double scale_error = 0;  ///< The largest share of a standard deviation lost to cancellation.
+  double mean_error = 0;   ///< The norm of what rounding the means adds to the solvers' matrix.
   bool fits_float = false;
 
   Vector mean;  ///< In X's units, as are the next two.

@@ -47,7 +47,8 @@ class Lanczos {
 
   /// The vectors are left as coefficients of the basis.
   Ritz ritz_pairs(Index count) const {
-    Spectrum spectrum = top_eigenpairs(h_.top(done_).left(done_), least(count, done_));
+    Spectrum spectrum =
+        projected_eigenpairs(h_.top(done_).left(done_), squared_reaches_, least(count, done_));
     const Matrix couplings = couplings_of(spectrum.vectors);
     Ritz ritz{.values = std::move(spectrum.values),
               .reach = combined_reach(spectrum.vectors, squared_reaches_),

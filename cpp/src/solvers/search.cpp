@@ -26,6 +26,16 @@ void apply_deflated(const Search& search, ConstBlock vectors, Block images) {
   for (int round = 0; round < 2; ++round) project_out(search.team, search.locked, images);
 }
 
+Spectrum projected_eigenpairs(ConstBlock projected, const Vector& squared_reaches, Index count) {
+  const Matrix lower = Matrix::copy_of(projected);
+  for (Index i = 0; i < lower.rows; ++i) {
+    for (Index j = 0; j < i; ++j) {
+      if (squared_reaches[j] < squared_reaches[i]) lower(i, j) = projected(j, i);
+    }
+  }
+  return top_eigenpairs(lower, count);
+}
+
 Vector combined_reach(ConstBlock coefficients, const Vector& squared_reaches) {
   Vector reach(coefficients.rows);
   for (Index i = 0; i < coefficients.rows; ++i) {
@@ -39,11 +49,10 @@ Vector combined_reach(ConstBlock coefficients, const Vector& squared_reaches) {
 }
 
 Ritz rayleigh_ritz(Team& team, Block vectors, Block images, Matrix* rotation) {
-  // Of each pair of entries, the lower comes from the later, smaller image, which has less noise.
   const Matrix projected = inner_products(team, images, vectors);
   Vector squared_reaches(vectors.rows);
   for (Index i = 0; i < vectors.rows; ++i) squared_reaches[i] = std::abs(projected(i, i));
-  Spectrum spectrum = top_eigenpairs(projected, vectors.rows);
+  Spectrum spectrum = projected_eigenpairs(projected, squared_reaches, vectors.rows);
   recombine(team, spectrum.vectors, vectors);
   recombine(team, spectrum.vectors, images);
 

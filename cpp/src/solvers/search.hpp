@@ -54,6 +54,10 @@ void apply_deflated(const Search& search, ConstBlock vectors, Block images);
 /// no vectors of its own.
 Ritz rayleigh_ritz(Team& team, Block vectors, Block images, Matrix* rotation = nullptr);
 
+/// The eigenpairs of a projection of G, whose row i holds image i's coordinates. Each entry off the
+/// diagonal is there twice, and is taken from the smaller image, which has less noise.
+Spectrum projected_eigenpairs(ConstBlock projected, const Vector& squared_reaches, Index count);
+
 /// Ritz::reach for combinations of products whose squared reaches are given.
 Vector combined_reach(ConstBlock coefficients, const Vector& squared_reaches);
 

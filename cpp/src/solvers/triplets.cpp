@@ -124,7 +124,9 @@ Decomposition complete_triplets(const Problem& problem, Solution solution, Index
     const Matrix lower = orthonormalize(problem.team, problem.random, outer);
     if (tail && std::isfinite(*tail)) diagonalize(problem, lower, *tail, solution, outer);
   }
-  for (double& bound : solution.bounds) bound += survey.scale_error * solution.values[0];
+  for (double& bound : solution.bounds) {
+    bound = std::max(bound, survey.mean_error) + survey.scale_error * solution.values[0];
+  }
 
   Decomposition result{.mean = survey.mean,
                        .scale = survey.scale,
