@@ -199,6 +199,7 @@ HARD_SEEDS = [
     40778,  # means far above the spread, with no first guess at them
     53819,
     45597,  # a stale start, which puts the largest image last
+    51288,  # copies of two rows, whose rounding stays in their span
     8267,  # thousands of copies of four rows
 ]
 

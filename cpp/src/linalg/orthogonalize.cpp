@@ -47,8 +47,9 @@ std::optional<Normalization> normalize_together(Team& team, Block block, ConstBl
   return Normalization{std::move(*lower), std::sqrt(squared_growth)};
 }
 
-/// Gram-Schmidt, twice for each row.
-Normalization normalize_in_turn(Team& team, Random& random, Block block, ConstBlock removed) {
+/// Gram-Schmidt, twice for each row. One that keeps under `nothing` of its length is replaced.
+Normalization normalize_in_turn(Team& team, Random& random, Block block, ConstBlock removed,
+                                double nothing) {
   Matrix lower = Matrix::zeros(block.rows, block.rows);
   for (Index i = 0; i < block.rows; ++i) {
     const Block row = block.row_range({i, i + 1});
@@ -57,7 +58,7 @@ Normalization normalize_in_turn(Team& team, Random& random, Block block, ConstBl
       add(project_out(team, block.top(i), row), lower.row_range({i, i + 1}));
     }
     lower(i, i) = norm(row, 0);
-    if (lower(i, i) <= 2e-16 * before || lower(i, i) < 1e-140) {
+    if (lower(i, i) <= nothing * before || lower(i, i) < 1e-140) {
       lower(i, i) = 0;
       random.fill(row);
       for (int round = 0; round < 2; ++round) project_out(team, block.top(i), row);
@@ -92,7 +93,9 @@ Expansion extend_basis(Team& team, Random& random, ConstBlock basis, Block block
     const Matrix removed = project_out(team, basis, block);
     add_combinations(team, result.within, removed, result.along_basis);
     auto step = normalize_together(team, block, removed);
-    if (!step) step = normalize_in_turn(team, random, block, removed);
+    // Equal entries round alike, so what rounding leaves can lie in the span again, round after
+    // round.
+    if (!step) step = normalize_in_turn(team, random, block, removed, round < 2 ? 2e-16 : 1e-3);
     result.within = combinations(team, result.within, step->lower);
     if (step->growth <= harmless_growth) break;
   }
