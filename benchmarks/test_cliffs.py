@@ -61,6 +61,7 @@ GRID = {
     "20,000 x 1,500": (generated, 20_000, 1_500),
     "20,000 x 1,500, fast decay": (generated, 20_000, 1_500, "f8", 1.5),
     "20,000 x 1,500, flat": (generated, 20_000, 1_500, "f8", 0.0),
+    "50,000 x 700 float32, fast decay": (generated, 50_000, 700, "f4", 1.5),
     "4,000 x 3,000 float32": (generated, 4_000, 3_000, "f4"),
     "1,000 x 30,000 float32": (generated, 1_000, 30_000, "f4"),
     "30,000 x 2,000, 1% stored": (counts, 30_000, 2_000, 0.01),
