@@ -41,6 +41,7 @@ print(megabytes("VmHWM") - before)
         ("dense(70_000, 784, 'u1')", "PCA(50, n_threads=2).fit(X)", 60),
         ("sparse(1_000_000, 2_000, 100)", "PCA(20, n_threads=2).fit(X)", 120),
         ("dense(300, 1_000_000, 'u1')", "PCA(2, n_threads=100).fit(X)", 400),
+        ("dense(300, 1_000_000, 'u1')", "PCA(2, svd_solver='krylov', n_threads=100).fit(X)", 400),
     ],
 )
 def test_peak_beyond_x(run_python, matrix, call, most_megabytes):

@@ -19,7 +19,7 @@ constexpr Kernels<T> table = {dots<T>,   combine<T>,        gram<T>,        smal
                               stage<T>,  column_moments<T>, row_moments<T>, gather<T>,
                               scatter<T>};
 
-constexpr KernelSet set(const char* name) {
+constexpr KernelSet set(const char* name) noexcept {
   return {name, table<float>, table<double>, {reflect, count_below}};
 }
 

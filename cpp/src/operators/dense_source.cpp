@@ -242,13 +242,26 @@ void DenseSource::load(const Frame& frame, Range outer, View<double> panel) {
 
 template <class T>
 void DenseSource::load_in(const Frame& frame, Range outer, View<T> panel) const {
+  const Range inner{0, panel.cols};
   if (layout_.along) {
-    stage_tile(layout_, frame.prescale, frame.shift, outer, panel);
+    stage_tile(layout_, frame.prescale, frame.shift, outer, inner, panel);
     return;
   }
-  const Array<T> strip(panel.cols, panel.rows);
-  stage_tile<T>(layout_, frame.prescale, frame.shift, outer, strip);
-  copy(transposed(strip), strided(panel));
+  // Transposed piece by piece on the stack. A buffer for each panel would fragment the workers'
+  // heaps.
+  constexpr Index lines = 16;
+  constexpr Index run = 256;
+  constexpr Index stride = run + cache_line / bytes_of<T>;
+  T buffer[lines * stride];
+  for (Index i = 0; i < panel.rows; i += run) {
+    for (Index c = 0; c < panel.cols; c += lines) {
+      const Range rows = outer.piece(outer.begin + i, run);
+      const Range cols = inner.piece(c, lines);
+      const View<T> piece{buffer, cols.size(), rows.size(), stride};
+      stage_tile(layout_, frame.prescale, frame.shift, rows, cols, piece);
+      copy(transposed(piece), strided(panel.row_range({i, panel.rows}).col_range(cols)));
+    }
+  }
 }
 
 }  // namespace topsvd

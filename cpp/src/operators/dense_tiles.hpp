@@ -53,13 +53,15 @@ class DenseLayout {
   }
 };
 
-/// Converts the tile for `outer` to T, times prescale and less shift. Either may be empty.
+/// Converts B's rows `outer` and columns `inner` to T, line by line, times prescale and less shift.
+/// Either may be empty.
 template <class T>
 void stage_tile(const DenseLayout& layout, const Vector& prescale, const Vector& shift, Range outer,
-                View<T> to) {
-  const RawMatrix tile = layout.tile(outer);
+                Range inner, View<T> to) {
+  const RawMatrix tile =
+      layout.along ? layout.lines.part(outer, inner) : layout.lines.part(inner, outer);
   const bool columns_are_outer = layout.along != layout.lines_are_rows;
-  const Index first = columns_are_outer ? outer.begin : 0;
+  const Index first = columns_are_outer ? outer.begin : inner.begin;
   if constexpr (std::is_same_v<T, double>) {
     kernels<T>().stage(
         tile, {from_index(prescale, first), from_index(shift, first), !layout.lines_are_rows}, to);
@@ -90,7 +92,8 @@ class TileReader {
               tile.row_step / bytes_of<T>};
     }
     const View<T> staged = buffer_.top(tile.rows).left(tile.cols);
-    stage_tile(layout_, prescale_, shift_, outer, staged);
+    stage_tile(layout_, prescale_, shift_, outer, {0, layout_.along ? tile.cols : tile.rows},
+               staged);
     return staged;
   }
 
