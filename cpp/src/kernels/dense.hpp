@@ -5,19 +5,25 @@
 
 namespace topsvd::TOPSVD_ISA {
 
-/// How many rounds of a loop, if each loads `vectors`, go to a step of the Prefetcher. Four cache
-/// lines are read for each two that are fetched, since the fused product reads everything twice.
+/// A tile of sums is four by this many vectors, which leaves just room for their factors.
+inline constexpr int tile_vectors = many_registers ? 4 : 3;
+
+/// What a kernel reads between two steps of the Prefetcher. It is up to twice what they fetch,
+/// since the fused product reads everything twice.
+inline constexpr int bytes_per_step = 2 * tile_vectors * cache_line;
+
+/// How many rounds of a loop, if each loads `vectors`, go to a step.
 TOPSVD_INLINE constexpr int rounds_per_step(int vectors) {
-  return 4 * int{cache_line} / vector_bytes / vectors;
+  return bytes_per_step / vector_bytes / vectors;
 }
 
 template <class T>
 TOPSVD_INLINE Index steps_over(View<const T> a, Index count) {
-  return ceil_div(a.rows * a.cols * bytes_of<T>, 4 * cache_line) * ceil_div(count, 4);
+  return ceil_div(a.rows * a.cols * bytes_of<T>, bytes_per_step) * ceil_div(count, 4);
 }
 
 /// The rows of a that leave room in the registers for their sums with `count` rows of b.
-TOPSVD_INLINE constexpr int dots_rows(Index count) { return many_registers || count <= 2 ? 4 : 2; }
+TOPSVD_INLINE constexpr int dots_rows(Index count) { return count <= 2 ? 4 : tile_vectors; }
 
 /// The sums of four vectors' lanes, as one vector.
 template <class T, int Lanes>
@@ -39,11 +45,11 @@ template <int Rows, int Count, int Lanes, class T>
 TOPSVD_INLINE void dots_tile(View<const T> a, View<const T> b, View<T> out, Prefetcher& ahead) {
   Vec<T, Lanes> sums[Count][Rows] = {};
   const auto accumulate = [&](Index c, auto mask) __attribute__((always_inline)) {
-    Vec<T, Lanes> right[Count];
-    TOPSVD_UNROLL for (int j = 0; j < Count; ++j) right[j] = mask(load<Lanes>(b.row(j) + c));
-    TOPSVD_UNROLL for (int i = 0; i < Rows; ++i) {
-      const auto left = load<Lanes>(a.row(i) + c);
-      TOPSVD_UNROLL for (int j = 0; j < Count; ++j) sums[j][i] += left * right[j];
+    Vec<T, Lanes> left[Rows];
+    TOPSVD_UNROLL for (int i = 0; i < Rows; ++i) left[i] = load<Lanes>(a.row(i) + c);
+    TOPSVD_UNROLL for (int j = 0; j < Count; ++j) {
+      const auto right = mask(load<Lanes>(b.row(j) + c));
+      TOPSVD_UNROLL for (int i = 0; i < Rows; ++i) multiply_add(sums[j][i], left[i], right);
     }
   };
   const auto whole = [](auto v) { return v; };
@@ -74,15 +80,17 @@ TOPSVD_INLINE void dots_tile(View<const T> a, View<const T> b, View<T> out, Pref
 template <int Count, int Lanes, class T>
 void dots_column(View<const T> a, View<const T> b, View<T> out, Prefetcher& shared) {
   Prefetcher ahead = shared;  // A local copy stays in registers.
-  constexpr int rows = dots_rows(Count);
   Index i = 0;
-  for (; i + rows <= a.rows; i += rows) {
-    dots_tile<rows, Count, Lanes>(a.row_range({i, i + rows}), b, out.col_range({i, i + rows}),
-                                  ahead);
-  }
-  for (; i < a.rows; ++i) {
-    dots_tile<1, Count, Lanes>(a.row_range({i, i + 1}), b, out.col_range({i, i + 1}), ahead);
-  }
+  const auto tiles_of = [&](auto height) __attribute__((always_inline)) {
+    constexpr int rows = decltype(height)::value;
+    for (; i + rows <= a.rows; i += rows) {
+      dots_tile<rows, Count, Lanes>(a.row_range({i, i + rows}), b, out.col_range({i, i + rows}),
+                                    ahead);
+    }
+  };
+  tiles_of(Constant<dots_rows(Count)>{});
+  if constexpr (dots_rows(Count) == 3) tiles_of(Constant<2>{});
+  tiles_of(Constant<1>{});
   shared = ahead;
 }
 
@@ -90,7 +98,7 @@ template <class T>
 void dots(View<const T> a, View<const T> b, View<T> out, Upcoming upcoming) {
   if (a.cols == 0) return;
   constexpr int most = 4;
-  constexpr Index band = 32;  // Rows of a that stay in L2 while b goes by.
+  constexpr Index band = 36;  // Rows of a that stay in L2 while b goes by.
   const Index chunks = ceil_div(a.cols * bytes_of<T>, 4096);  // b's share stays in L1.
   const Index chunk = round_up(ceil_div(a.cols, chunks), native_lanes<T>);
   Prefetcher ahead(upcoming, steps_over(a, b.rows));
@@ -113,7 +121,7 @@ void dots(View<const T> a, View<const T> b, View<T> out, Upcoming upcoming) {
 }
 
 /// sums += coefficients a, for `Count` rows of coefficients and `Width` vectors of each row of a.
-template <int Lanes, int Unroll, int Count, int Width, class T>
+template <int Lanes, int RowsPerStep, int Count, int Width, class T>
 TOPSVD_INLINE void outer_products(View<const T> a, Strided<const T> coefficients,
                                   Vec<T, Lanes> (&sums)[Count][Width], Prefetcher& ahead) {
   const auto accumulate = [&](Index i) __attribute__((always_inline)) {
@@ -121,19 +129,19 @@ TOPSVD_INLINE void outer_products(View<const T> a, Strided<const T> coefficients
     TOPSVD_UNROLL for (Index w = 0; w < Width; ++w) entries[w] = load<Lanes>(a.row(i) + w * Lanes);
     TOPSVD_UNROLL for (int j = 0; j < Count; ++j) {
       const T coefficient = coefficients(j, i);
-      TOPSVD_UNROLL for (int w = 0; w < Width; ++w)
-          multiply_add(sums[j][w], coefficient, entries[w]);
+      TOPSVD_UNROLL for (int w = 0; w < Width; ++w) {
+        multiply_add(sums[j][w], coefficient, entries[w]);
+      }
     }
   };
   Index i = 0;
-  for (; i + Unroll <= a.rows; i += Unroll) {
-    TOPSVD_UNROLL for (Index u = 0; u < Unroll; ++u) accumulate(i + u);
+  for (; i + RowsPerStep <= a.rows; i += RowsPerStep) {
+#pragma GCC unroll 4
+    for (Index u = 0; u < RowsPerStep; ++u) accumulate(i + u);
     ahead.step();
   }
   for (; i < a.rows; ++i) accumulate(i);
 }
-
-inline constexpr int tile_vectors = many_registers ? 4 : 2;
 
 template <int Count, int Lanes, class T>
 void combine_band(View<const T> a, View<const T> coefficients, View<T> out, Prefetcher& shared) {
@@ -141,8 +149,8 @@ void combine_band(View<const T> a, View<const T> coefficients, View<T> out, Pref
   const auto tile = [&](Index c, auto vectors, auto mask) __attribute__((always_inline)) {
     constexpr int width = decltype(vectors)::value;
     Vec<T, Lanes> sums[Count][width] = {};
-    constexpr int unroll = width == 1 ? 4 : rounds_per_step(width);
-    outer_products<Lanes, unroll>(a.col_range({c, a.cols}), strided(coefficients), sums, ahead);
+    outer_products<Lanes, rounds_per_step(width)>(a.col_range({c, a.cols}), strided(coefficients),
+                                                  sums, ahead);
     TOPSVD_UNROLL for (int j = 0; j < Count; ++j) {
       TOPSVD_UNROLL for (Index w = 0; w < width; ++w) {
         add_to<Lanes>(out.row(j) + c + w * Lanes, mask(sums[j][w]));
@@ -161,13 +169,49 @@ void combine_band(View<const T> a, View<const T> coefficients, View<T> out, Pref
   shared = ahead;
 }
 
+/// The same for a few long rows, in groups of `tile_vectors`: the registers hold coefficients, and
+/// the walk is along the rows. A walk down them is slow where their stride maps all to one cache
+/// set.
+template <int Count, class T>
+void combine_along(View<const T> a, View<const T> coefficients, View<T> out, Prefetcher& shared) {
+  constexpr int lanes = native_lanes<T>;
+  constexpr int rows = tile_vectors;
+  constexpr Index unroll = rounds_per_step(rows);
+  Prefetcher ahead = shared;
+  for (Index first = 0; first < a.rows; first += rows) {
+    Vec<T> factors[Count][rows];
+    TOPSVD_UNROLL for (int j = 0; j < Count; ++j) {
+      TOPSVD_UNROLL for (int i = 0; i < rows; ++i) factors[j][i] =
+          spread<Vec<T>>(coefficients(j, first + i));
+    }
+    const auto accumulate = [&](Index c) __attribute__((always_inline)) {
+      Vec<T> entries[rows];
+      TOPSVD_UNROLL for (int i = 0; i < rows; ++i) entries[i] = load<lanes>(a.row(first + i) + c);
+      TOPSVD_UNROLL for (int j = 0; j < Count; ++j) {
+        Vec<T> sum = factors[j][0] * entries[0];
+        TOPSVD_UNROLL for (int i = 1; i < rows; ++i) multiply_add(sum, factors[j][i], entries[i]);
+        add_to<lanes>(out.row(j) + c, sum);
+      }
+    };
+    for (Index c = 0; c < a.cols; c += unroll * lanes) {
+      TOPSVD_UNROLL for (Index u = 0; u < unroll; ++u) accumulate(c + u * lanes);
+      ahead.step();
+    }
+  }
+  shared = ahead;
+}
+
 template <class T>
 void combine(View<const T> a, View<const T> coefficients, View<T> out, Upcoming upcoming) {
   if (a.cols == 0) return;
   constexpr int most = 4;
-  constexpr Index band = 16;
+  constexpr Index band = 24;
   // With several groups of coefficients, a tile of a must stay in L1 from one to the next.
-  const Index chunk = out.rows > most ? 1024 / bytes_of<T> : a.cols;
+  constexpr Index span = Index{tile_vectors} * native_lanes<T>;
+  const bool few_rows = a.rows <= 4 * tile_vectors && a.rows % tile_vectors == 0;
+  const Index chunk = few_rows          ? 2048 / bytes_of<T>
+                      : out.rows > most ? 1024 / bytes_of<T> / span * span
+                                        : a.cols;
   Prefetcher ahead(upcoming, steps_over(a, out.rows));
   for (Index c = 0; c < a.cols; c += chunk) {
     const Range cols = Range{0, a.cols}.piece(c, chunk);
@@ -175,11 +219,14 @@ void combine(View<const T> a, View<const T> coefficients, View<T> out, Upcoming 
       const Range rows = Range{0, a.rows}.piece(i, band);
       for (Index j = 0; j < out.rows; j += most) {
         const Range group = Range{0, out.rows}.piece(j, most);
-        with_lanes<native_lanes<T>>(cols.size(), [&](auto lanes) {
-          with_constant<most>(group.size(), [&](auto count) {
-            combine_band<decltype(count)::value, decltype(lanes)::value>(
-                a.row_range(rows).col_range(cols), coefficients.row_range(group).col_range(rows),
-                out.row_range(group).col_range(cols), ahead);
+        with_constant<most>(group.size(), [&](auto count) {
+          with_lanes<native_lanes<T>>(cols.size(), [&](auto lanes) {
+            const auto kernel =
+                few_rows && cols.size() == chunk
+                    ? combine_along<decltype(count)::value, T>
+                    : combine_band<decltype(count)::value, decltype(lanes)::value, T>;
+            kernel(a.row_range(rows).col_range(cols), coefficients.row_range(group).col_range(rows),
+                   out.row_range(group).col_range(cols), ahead);
           });
         });
       }

@@ -8,17 +8,22 @@ namespace topsvd::TOPSVD_ISA {
 inline constexpr int gram_tile_rows = 4;
 /// Pairs are multiplied and added in two steps, which takes a spare register.
 template <class T>
-inline constexpr int gram_tile_vectors = many_registers ? 4 : 3 - int{std::is_same_v<T, Pair>};
-inline constexpr int gram_unroll = 4;
+inline constexpr int gram_tile_vectors =
+    tile_vectors - int{!many_registers && std::is_same_v<T, Pair>};
+inline constexpr int gram_rows_per_step = 32;
 
 /// out += left^T right, for four columns of `left` and `Width` vectors of `right`.
 template <int Width, class T>
 void gram_tile(View<const T> left, View<const T> right, Block out, Prefetcher& shared) {
   constexpr int lanes = native_lanes<T>;
   constexpr int doubles = native_lanes<double>;
+  for (Index j = 0; j < gram_tile_rows; ++j) {  // The totals are too many to stay in cache.
+    const auto row = reinterpret_cast<std::uintptr_t>(out.data) + j * out.stride * bytes_of<double>;
+    for (Index c = 0; c <= Width * lanes * bytes_of<double>; c += cache_line) fetch(row + c);
+  }
   Prefetcher ahead = shared;
   Vec<T> sums[gram_tile_rows][Width] = {};
-  outer_products<lanes, gram_unroll>(right, transposed(left), sums, ahead);
+  outer_products<lanes, gram_rows_per_step>(right, transposed(left), sums, ahead);
   shared = ahead;
   TOPSVD_UNROLL for (int j = 0; j < gram_tile_rows; ++j) {
     T row[Width * lanes];
@@ -48,10 +53,10 @@ class Strips {
     }
   }
 
-  /// From column `col` to the end of its strip.
+  /// From column `col` on, as far as they lie side by side.
   TOPSVD_INLINE View<const T> from(Index col) const {
+    if (buffer_ == nullptr) return panel_.col_range({col, panel_.stride});
     const Index skipped = (col - first_) % Width;
-    if (buffer_ == nullptr) return panel_.col_range({col, col - skipped + Width});
     const T* strip = buffer_ + (col - skipped - first_) * panel_.rows;
     return {strip + skipped, panel_.rows, Width - skipped, Width};
   }
@@ -73,7 +78,7 @@ void gram(View<const T> panel, T* scratch, Block out, int part, int parts, Upcom
   const Index size = round_up(panel.cols, lanes);
   const bool packs = size > block;
   Prefetcher ahead(upcoming, panel.rows * size * size /
-                                 (Index{2} * strip * gram_tile_rows * gram_unroll * parts));
+                                 (Index{2} * strip * gram_tile_rows * gram_rows_per_step * parts));
   for (Index end = size; end > 0; end -= block) {
     const Index begin = end - least(end, block);
     const Strips<T, strip, lanes> right(panel, {begin, end},
@@ -84,13 +89,16 @@ void gram(View<const T> panel, T* scratch, Block out, int part, int parts, Upcom
       for (Index row = top; row < least(top + band, panel.cols); row += gram_tile_rows) {
         for (Index col = row > begin ? row / lanes * lanes : begin; col < end;) {
           const View<const T> entries = right.from(col);
-          with_constant<gram_tile_vectors<T>>(
-              least(entries.cols, end - col) / lanes, [&](auto width) {
-                gram_tile<decltype(width)::value>(
-                    left.from(row), entries,
-                    out.row_range({row, out.rows}).col_range({col, out.cols}), ahead);
-              });
-          col += entries.cols;
+          const Index rest = least(entries.cols, end - col) / lanes;
+          constexpr int widest = gram_tile_vectors<T>;
+          // A last tile of one vector would wait on its own sums.
+          const Index vectors = widest > 2 && rest == widest + 1 ? rest - 2 : least(rest, widest);
+          with_constant<widest>(vectors, [&](auto width) {
+            gram_tile<decltype(width)::value>(
+                left.from(row), entries, out.row_range({row, out.rows}).col_range({col, out.cols}),
+                ahead);
+          });
+          col += vectors * lanes;
         }
       }
     }

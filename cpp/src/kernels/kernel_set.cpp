@@ -20,7 +20,7 @@ constexpr Kernels<T> table = {dots<T>,   combine<T>,        gram<T>,        smal
                               scatter<T>};
 
 constexpr KernelSet set(const char* name) noexcept {
-  return {name, table<float>, table<double>, {reflect, count_below}};
+  return {name, tile_vectors, table<float>, table<double>, {reflect, count_below}};
 }
 
 }  // namespace TOPSVD_ISA

@@ -75,12 +75,16 @@ struct SparseLine {
   Index count;
 };
 
+inline constexpr Index sparse_lookahead = 96;
+
 template <class T>
 struct SparseBatch {
   const SparseLine<T>* lines;
   Index count;
   bool wide_indices;  ///< 64 bits rather than 32.
   Index first_index;  ///< The index that row 0 of a table stands for.
+  /// The lines' indices are one run, which goes on for at least `sparse_lookahead` more.
+  bool runs_on = false;
 };
 
 /// The Gram kernel's scratch holds this many numbers for each row of the panel.
@@ -128,6 +132,7 @@ struct SymmetricKernels {
 
 struct KernelSet {
   const char* name;
+  Index tile_rows;  ///< `dots` and `combine` are quickest on a multiple of this many rows.
   Kernels<float> in_float;
   Kernels<double> in_double;
   SymmetricKernels symmetric;

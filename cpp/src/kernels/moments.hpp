@@ -31,7 +31,7 @@ TOPSVD_INLINE void column_moments_at(View<const T> a, Index c, const double* shi
   for (Index i = 0; i < a.rows; ++i) {
     const auto value = load_as_double<Lanes>(a.row(i) + c) - origin;
     moments.include(value, Weighted ? value * weights[i] : value);
-    if (i % 2 == 0) ahead.step();
+    if (i % 4 == 0) ahead.step();
   }
   add_to<Lanes>(out.sums + c, moments.sums);
   add_to<Lanes>(out.squares + c, moments.squares);
@@ -44,7 +44,7 @@ void column_moments(View<const T> a, const double* shift, const double* weights,
                     Upcoming upcoming) {
   constexpr int lanes = native_lanes<double>;
   constexpr Index band = 16;
-  Prefetcher ahead(upcoming, a.rows * ceil_div(a.cols, lanes) / 2);
+  Prefetcher ahead(upcoming, a.rows * ceil_div(a.cols, lanes) / 4);
   with_constant<2>(weights == nullptr ? 1 : 2, [&](auto kind) {
     constexpr bool weighted = decltype(kind)::value == 2;
     for (Index i = 0; i < a.rows; i += band) {

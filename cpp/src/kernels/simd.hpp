@@ -68,9 +68,30 @@ TOPSVD_INLINE Vec<double, Lanes> load_as_double(const T* from) {
 /// Two 16-bit integers. The product of two Pairs is their dot product.
 using Pair = std::int32_t;
 
-template <class T, class Entries>
-TOPSVD_INLINE void multiply_add(Entries& sum, T coefficient, Entries entries) {
-  sum += coefficient * entries;
+/// A number in every lane, or a vector as it is.
+template <class Entries, class Value>
+TOPSVD_INLINE Entries spread(Value value) {
+  return value - Entries{};
+}
+
+/// `factor` is a number or a vector.
+template <class Factor, class Entries>
+TOPSVD_INLINE void multiply_add(Entries& sum, Factor factor, Entries entries) {
+#if defined(__AVX2__) && !defined(__AVX512F__)
+  // Left to itself, GCC spills a tile that fills the registers, or reloads a vector at each use.
+  if constexpr (sizeof(Entries) == vector_bytes) {
+    const auto factors = spread<Entries>(factor);
+    Entries next = sum;
+    if constexpr (std::is_same_v<Entries, Vec<float>>) {
+      asm("vfmadd231ps %2, %1, %0" : "+x"(next) : "x"(factors), "x"(entries));
+    } else {
+      asm("vfmadd231pd %2, %1, %0" : "+x"(next) : "x"(factors), "x"(entries));
+    }
+    sum = next;
+    return;
+  }
+#endif
+  sum += factor * entries;
 }
 
 #ifdef __AVX2__
@@ -141,44 +162,55 @@ TOPSVD_INLINE void with_lanes(Index count, Body body) {
   body(Constant<Lanes>{});
 }
 
-/// An integer, because the address may be past the end of an array.
+/// An integer, because the address may be past the end of an array. GCC drops a call that does
+/// nothing else, so such a caller must be inlined too.
 TOPSVD_INLINE void fetch(std::uintptr_t address) {
   __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);  // NOLINT(*-int-to-ptr)
 }
 
-/// Walks the upcoming memory in order, at a pace that spreads it over a kernel's `steps`. The
-/// hardware prefetcher would idle whenever a kernel works on what is already in cache.
+/// Walks the upcoming memory at a pace that spreads it over a kernel's `steps`. The hardware
+/// prefetcher would idle whenever a kernel works on what is already in cache. Memory serves several
+/// streams faster than one, so the quarters are walked side by side.
 class Prefetcher {
  public:
   TOPSVD_INLINE Prefetcher(Upcoming upcoming, Index steps)
       : next_(reinterpret_cast<std::uintptr_t>(upcoming.data)),
-        row_end_(next_ + upcoming.cols),
-        row_bytes_(upcoming.cols),
+        row_bytes_(upcoming.rows == 1 ? upcoming.cols / streams : upcoming.cols),
+        row_end_(next_ + row_bytes_),
         stride_(upcoming.stride),
-        pace_(least(cache_line, ceil_div(upcoming.rows * upcoming.cols, 2 * steps + 1))) {
+        gap_(upcoming.rows == 1 ? row_bytes_ : ceil_div(upcoming.rows, streams) * stride_),
+        pace_(
+            least(cache_line, ceil_div(ceil_div(upcoming.rows, streams) * row_bytes_, steps + 1))) {
     if (pace_ == 0) {  // A null prefetch costs a page walk.
       next_ = reinterpret_cast<std::uintptr_t>(&idle);
       row_end_ = next_ + 1;
+      gap_ = 0;
     }
   }
 
   TOPSVD_INLINE void step() {
-    fetch(next_);
-    fetch(next_ + pace_);
-    next_ += 2 * pace_;
+    fetch_each(next_);
+    next_ += pace_;
     if (next_ >= row_end_) [[unlikely]] {
-      fetch(row_end_ - 1);
+      fetch_each(row_end_ - 1);
       row_end_ += stride_;
       next_ = row_end_ - row_bytes_;
     }
   }
 
  private:
+  static constexpr Index streams = 4;
   static constexpr char idle = 0;
+
+  TOPSVD_INLINE void fetch_each(std::uintptr_t address) const {
+    TOPSVD_UNROLL for (Index s = 0; s < streams; ++s) fetch(address + s * gap_);
+  }
+
   std::uintptr_t next_;
-  std::uintptr_t row_end_;
   Index row_bytes_;
+  std::uintptr_t row_end_;
   Index stride_;
+  Index gap_;
   Index pace_;
 };
 

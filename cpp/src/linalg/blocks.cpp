@@ -7,7 +7,7 @@
 namespace topsvd {
 namespace {
 
-constexpr Index tile_rows = 16;
+constexpr Index tile_rows = 12;
 constexpr Index tile_cols = 1024;
 
 int workers_for(const Team& team, ConstBlock basis, Index vectors) {

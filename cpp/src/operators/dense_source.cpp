@@ -8,6 +8,9 @@
 namespace topsvd {
 namespace {
 
+/// Rounding grows with the length of a running sum.
+constexpr Index rows_per_flush = 768;
+
 Traits traits_of(const RawMatrix& matrix, bool transposed) {
   const double entries = static_cast<double>(matrix.rows) * static_cast<double>(matrix.cols);
   return {.rows = matrix.rows,
@@ -57,9 +60,11 @@ DenseSource::DenseSource(const RawMatrix& matrix, bool transposed)
 Index DenseSource::tile_depth(Index number_bytes, Index vectors) const {
   const Index row_bytes = traits_.inner() * number_bytes;
   if (layout_.along) {
-    const Index fewest = vectors > 4 && row_bytes <= (Index{1} << 20) ? 16 : 8;
+    const Index group = active_kernels().tile_rows;
+    // Each tile reads the whole block, so a wide block needs more rows to repay that.
+    const Index fewest = row_bytes > Index{256} << 10 ? 2 : std::clamp<Index>(vectors / 2, 2, 6);
     return least(traits_.outer(),
-                 std::clamp<Index>((Index{256} << 10) / row_bytes / 16 * 16, fewest, 128));
+                 group * std::clamp<Index>((Index{128} << 10) / row_bytes / group, fewest, 32));
   }
   // A strip needs long runs in each line to stream well, even if that takes it out to L3.
   const Index run_bytes =
@@ -167,7 +172,7 @@ void DenseSource::normal_in(Team& team, const Frame& frame, ConstBlock vectors, 
   const Array<T> scaled(vectors.rows, vectors.cols);
   const Vector pulls = terms.prepare(vectors, strided(scaled), inner);
   const Index depth = tile_depth(bytes_of<T>, vectors.rows);
-  const Index tiles_per_flush = sizeof(T) == 4 ? 32 : 256;
+  const Index tiles_per_flush = ceil_div(rows_per_flush, depth);
   const int workers = workers_for(team, vectors.rows, depth);
   const auto readers = one_for_each(
       workers, [&] { return TileReader<T>(layout_, frame.prescale, frame.shift, depth); });

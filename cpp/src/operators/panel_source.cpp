@@ -10,8 +10,9 @@
 namespace topsvd {
 namespace {
 
-/// Short enough that a float sum of 8-bit products is exact: 256 * 255^2 < 2^24.
-constexpr Index gram_panel_rows = 256;
+/// Short enough that a float sum of 8-bit products is exact: 256 * 255^2 < 2^24. A narrow panel
+/// gains more from nearly fitting in L1 than it loses by adding to the totals twice as often.
+Index gram_panel_rows(Index size) { return size <= 128 ? 128 : 256; }
 
 bool has_small_integers(const Traits& traits, const Frame& frame) {
   const auto small_integer = [](double x) { return x == std::round(x) && std::abs(x) < 256; };
@@ -43,6 +44,7 @@ Matrix PanelSource::gram(Team& team, const Frame& frame, Moments* moments) {
 template <class T>
 Matrix PanelSource::gram_in(Team& team, const Frame& frame, Moments* moments) {
   const Index size = traits_.inner();
+  const Index panel_rows = gram_panel_rows(size);
   const ImplicitTerms terms(frame, traits_.transposed);
   const Vector weights = weights_of(frame);
   const bool integers = has_small_integers(traits_, frame);
@@ -60,11 +62,11 @@ Matrix PanelSource::gram_in(Team& team, const Frame& frame, Moments* moments) {
   team.run(groups * parts, [&](int worker) {
     const int group = worker / parts;
     const Range span = share(traits_.outer(), group, groups);
-    const auto buffer = Array<T>::zeros(least(gram_panel_rows, span.size()), size);
+    const auto buffer = Array<T>::zeros(least(panel_rows, span.size()), size);
     const Array<T> scratch(buffer.rows, gram_scratch_width<T> + (integers ? buffer.stride : 0));
-    for (Index first = span.begin; first < span.end; first += gram_panel_rows) {
+    for (Index first = span.begin; first < span.end; first += panel_rows) {
       team.checkpoint();
-      const Range rows = span.piece(first, gram_panel_rows);
+      const Range rows = span.piece(first, panel_rows);
       const View<T> panel = buffer.top(rows.size());
       load(frame, rows, panel);
       if (moments != nullptr && worker % parts == 0) {
@@ -73,7 +75,7 @@ Matrix PanelSource::gram_in(Team& team, const Frame& frame, Moments* moments) {
       }
       terms.complete_panel(panel, first);
       add_gram(panel, scratch.data, sums[group], worker % parts, parts,
-               memory_of(span.piece(rows.end, gram_panel_rows)));
+               memory_of(span.piece(rows.end, panel_rows)));
     }
   });
   for (int group = 0; group < groups; ++group) {
