@@ -34,49 +34,65 @@ struct TableRow {
   }
 };
 
+/// Calls body(value, its place among `sparse_unroll`, its row of the table) for each entry of a
+/// line.
+template <class I, int Width, class T, class Entry, class Stream, class Body>
+TOPSVD_INLINE void for_each_entry(const SparseBatch<T>& batch, SparseLine<T> line,
+                                  View<Entry> table, const Stream* stream, Body body) {
+  const auto* indices = static_cast<const I*>(line.indices);
+  constexpr Index row_bytes = Width * bytes_of<T>;
+  const auto origin = reinterpret_cast<std::uintptr_t>(table.data) - batch.first_index * row_bytes;
+  const auto address = [&](Index e) { return origin + indices[e] * row_bytes; };
+  const auto row = [&](Index e) {
+    return reinterpret_cast<Entry*>(address(e));
+  };  // NOLINT(*-int-to-ptr)
+  // A table beyond L2 keeps the core waiting, unless many of its rows are on their way at once.
+  const bool fetches_rows = batch.runs_on && table.rows * row_bytes > Index{512} << 10;
+  const auto fetch_row = [&](Index e) __attribute__((always_inline)) {
+    for (Index at = 0; at < row_bytes; at += cache_line) fetch(address(e + sparse_lookahead) + at);
+  };
+  Index e = 0;
+  for (; e + sparse_unroll <= line.count; e += sparse_unroll) {
+    fetch_ahead(stream + e);
+    if (fetches_rows) {
+      TOPSVD_UNROLL for (int u = 0; u < sparse_unroll; ++u) fetch_row(e + u);
+    }
+    TOPSVD_UNROLL for (int u = 0; u < sparse_unroll; ++u) body(line.values[e + u], u, row(e + u));
+  }
+  for (; e < line.count; ++e) {
+    if (fetches_rows) fetch_row(e);
+    body(line.values[e], 0, row(e));
+  }
+}
+
 template <class I, int Width, class T>
-void gather_lines(SparseBatch<T> batch, const T* table, T* out) {
+void gather_lines(SparseBatch<T> batch, View<const T> table, T* out) {
   using Row = TableRow<T, Width>;
   constexpr int chains = Row::count > 2 ? 1 : 4;  // Independent sums hide the FMA's latency.
   for (Index i = 0; i < batch.count; ++i) {
     const SparseLine<T> line = batch.lines[i];
-    const auto* indices = static_cast<const I*>(line.indices);
-    const auto row = [&](Index e) {
-      return Row::at(table + (indices[e] - batch.first_index) * Width);
-    };
     Row sums[chains];
-    Index e = 0;
-    for (; e + sparse_unroll <= line.count; e += sparse_unroll) {
-      fetch_ahead(indices + e);
-      TOPSVD_UNROLL for (int u = 0; u < sparse_unroll; ++u) {
-        sums[u % chains].add(line.values[e + u], row(e + u));
-      }
-    }
-    for (; e < line.count; ++e) sums[0].add(line.values[e], row(e));
+    for_each_entry<I, Width>(batch, line, table, static_cast<const I*>(line.indices),
+                             [&](T value, int place, const T* row) __attribute__((always_inline)) {
+                               sums[place % chains].add(value, Row::at(row));
+                             });
     TOPSVD_UNROLL for (int c = 1; c < chains; ++c) sums[0].add(1, sums[c]);
     sums[0].write(out + i * Width);
   }
 }
 
 template <class I, int Width, class T>
-void scatter_lines(SparseBatch<T> batch, const T* coefficients, T* table) {
+void scatter_lines(SparseBatch<T> batch, const T* coefficients, View<T> table) {
   using Row = TableRow<T, Width>;
   for (Index i = 0; i < batch.count; ++i) {
     const SparseLine<T> line = batch.lines[i];
-    const auto* indices = static_cast<const I*>(line.indices);
     const Row coefficient = Row::at(coefficients + i * Width);
-    const auto add_entry = [&](Index e) __attribute__((always_inline)) {
-      T* target = table + (indices[e] - batch.first_index) * Width;
-      Row sum = Row::at(target);
-      sum.add(line.values[e], coefficient);
-      sum.write(target);
-    };
-    Index e = 0;
-    for (; e + sparse_unroll <= line.count; e += sparse_unroll) {
-      fetch_ahead(line.values + e);
-      TOPSVD_UNROLL for (int u = 0; u < sparse_unroll; ++u) add_entry(e + u);
-    }
-    for (; e < line.count; ++e) add_entry(e);
+    for_each_entry<I, Width>(batch, line, table, line.values,
+                             [&](T value, int, T* row) __attribute__((always_inline)) {
+                               Row sum = Row::at(row);
+                               sum.add(value, coefficient);
+                               sum.write(row);
+                             });
   }
 }
 
@@ -95,14 +111,14 @@ TOPSVD_INLINE void with_layout(bool wide_indices, Index width, Body body) {
 template <class T>
 void gather(const SparseBatch<T>& batch, View<const T> table, View<T> out) {
   with_layout(batch.wide_indices, table.cols, [&](auto index, auto width) {
-    gather_lines<decltype(index), decltype(width)::value>(batch, table.data, out.data);
+    gather_lines<decltype(index), decltype(width)::value>(batch, table, out.data);
   });
 }
 
 template <class T>
 void scatter(const SparseBatch<T>& batch, View<const T> coefficients, View<T> table) {
   with_layout(batch.wide_indices, table.cols, [&](auto index, auto width) {
-    scatter_lines<decltype(index), decltype(width)::value>(batch, coefficients.data, table.data);
+    scatter_lines<decltype(index), decltype(width)::value>(batch, coefficients.data, table);
   });
 }
 

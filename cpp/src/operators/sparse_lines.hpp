@@ -142,15 +142,18 @@ class BatchReader {
     for (Index first = lines.begin; first < lines.end;) {
       team.checkpoint();
       Index count = 0;
-      for (Index used = 0;
-           first + count < lines.end && count < most_lines && used < entries_per_batch; ++count) {
+      Index used = 0;
+      for (; first + count < lines.end && count < most_lines && used < entries_per_batch; ++count) {
         const Range part = part_of(first + count);
         T* room = values_.in_place() ? nullptr : buffer_.data + used;
         lines_[count] = {matrix_.indices.at(part.begin), values_.read(first + count, part, room),
                          part.size()};
         used += part.size();
       }
-      body(SparseBatch<T>{lines_.data(), count, matrix_.indices.wide, first_index},
+      const Range stored{matrix_.starts[first], matrix_.starts[first + count]};
+      const bool runs_on =
+          used == stored.size() && stored.end + sparse_lookahead <= matrix_.entries();
+      body(SparseBatch<T>{lines_.data(), count, matrix_.indices.wide, first_index, runs_on},
            Range{first, first + count});
       first += count;
     }
