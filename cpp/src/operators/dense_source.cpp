@@ -41,16 +41,6 @@ void multiply(bool with_lines, View<const T> tile, View<const T> block, View<T> 
   (with_lines ? kernels<T>().dots : kernels<T>().combine)(tile, block, out, next);
 }
 
-/// Buffers come from the calling thread, where each pass reuses the memory of the last. Workers
-/// would each leave some behind in a heap of their own.
-template <class Make>
-auto one_for_each(int workers, Make make) {
-  std::vector<decltype(make())> made;
-  made.reserve(workers);
-  for (int worker = 0; worker < workers; ++worker) made.push_back(make());
-  return made;
-}
-
 }  // namespace
 
 DenseSource::DenseSource(const RawMatrix& matrix, bool transposed)
@@ -178,13 +168,13 @@ void DenseSource::normal_in(Team& team, const Frame& frame, ConstBlock vectors, 
       workers, [&] { return TileReader<T>(layout_, frame.prescale, frame.shift, depth); });
   const auto recents = one_for_each(workers, [&] { return Array<T>(vectors.rows, vectors.cols); });
   auto parts = one_for_each(workers, [&] {
-    return PartialImages{Matrix(vectors.rows, vectors.cols), Vector(vectors.rows)};
+    return PartialImages<Matrix>{Matrix(vectors.rows, vectors.cols), Vector(vectors.rows)};
   });
   team.run(workers, [&](int worker) {
     const Range span = share(traits_.outer(), worker, workers, 16);
     const Array<T> buffer(vectors.rows, depth);
     const View<T> recent = recents[worker];
-    PartialImages& own = parts[worker];
+    PartialImages<Matrix>& own = parts[worker];
     fill_zero(recent);
     fill_zero(own.sums);
     for (Index first = span.begin, done = 1; first < span.end; first += depth, ++done) {
@@ -203,7 +193,9 @@ void DenseSource::normal_in(Team& team, const Frame& frame, ConstBlock vectors, 
       }
     }
   });
-  sum_partial_images(team, terms, parts, images);
+  sum_partial_images(team, terms, parts, images, [&](ConstBlock sums, Range cols) {
+    add(sums.col_range(cols), images.col_range(cols));
+  });
 }
 
 void DenseSource::forward(Team& team, const Frame& frame, ConstBlock vectors, const Output& out) {

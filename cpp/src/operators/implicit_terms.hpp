@@ -50,17 +50,19 @@ class ImplicitTerms {
   template <class T>
   void turn_around(Strided<T> products, Index first, const double* pulls, double* pushes) const {
     if (frame_.offset.empty() && outer_gain_.empty()) return;
-    for (Index j = 0; j < products.rows; ++j) {
-      const double pull = pulls[j];
-      double push = 0;
+    for (Index top = 0; top < products.rows; top += widest_table) {
+      const Range vectors = Range{0, products.rows}.piece(top, widest_table);
+      double sums[widest_table] = {};
       for (Index i = 0; i < products.cols; ++i) {
         const double offset = outer_offset(first + i);
         const double gain = entry_or(outer_gain_, first + i, 1);
-        const auto coefficient = static_cast<T>((products(j, i) - offset * pull) * gain * gain);
-        products(j, i) = coefficient;
-        push += coefficient * offset;
+        for (Index j = 0; j < vectors.size(); ++j) {
+          T& product = products(top + j, i);
+          product = static_cast<T>((product - offset * pulls[top + j]) * gain * gain);
+          sums[j] += product * offset;
+        }
       }
-      pushes[j] += push;
+      for (Index j = 0; j < vectors.size(); ++j) pushes[top + j] += sums[j];
     }
   }
 
@@ -99,27 +101,34 @@ class ImplicitTerms {
   const Vector& outer_gain_;
 };
 
-/// One worker's share of S^T y. Sums in T are kept short, and flushed into doubles.
+/// One worker's share of S^T y. Running sums are kept short, and flushed into these.
+template <class Sums>
 struct PartialImages {
-  Matrix sums;
+  Sums sums;
   Vector pushes;
 };
 
-/// Adds the shares in a fixed order, so that the bits do not depend on timing.
-inline void sum_partial_images(Team& team, const ImplicitTerms& terms,
-                               const std::vector<PartialImages>& parts, Block images) {
+/// Adds the shares in a fixed order, so that the bits do not depend on timing. add_sums(sums,
+/// inner) adds those columns of a share to the images.
+template <class Sums, class AddSums>
+void sum_partial_images(Team& team, const ImplicitTerms& terms,
+                        const std::vector<PartialImages<Sums>>& parts, Block images,
+                        AddSums add_sums) {
+  constexpr Index cached_columns = 128;
   Vector pushes(images.rows);
-  for (const PartialImages& part : parts) {
+  for (const auto& part : parts) {
     for (Index j = 0; j < images.rows; ++j) pushes[j] += part.pushes[j];
   }
   const int workers =
       team.workers_for(static_cast<double>(2 * length(parts) * images.rows * images.cols));
   team.run(workers, [&](int worker) {
-    const Range inner = share(images.cols, worker, workers, 8);
-    fill_zero(images.col_range(inner));
-    for (const PartialImages& part : parts)
-      add(part.sums.col_range(inner), images.col_range(inner));
-    terms.finish(images, pushes, inner);
+    const Range span = share(images.cols, worker, workers, 8);
+    for (Index first = span.begin; first < span.end; first += cached_columns) {
+      const Range inner = span.piece(first, cached_columns);
+      fill_zero(images.col_range(inner));
+      for (const auto& part : parts) add_sums(part.sums, inner);
+      terms.finish(images, pushes, inner);
+    }
   });
 }
 

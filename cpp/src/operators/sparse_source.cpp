@@ -9,6 +9,24 @@
 
 namespace topsvd {
 
+namespace {
+
+/// A column's statistics: together, so that an entry touches little memory.
+struct Column {
+  using Two [[gnu::vector_size(16)]] = double;
+  CompensatedSum<Two> sum_and_squares;
+  double peak = 0;
+  double count = 0;
+
+  void add(double value, double weight) {
+    sum_and_squares.add(Two{weight * value, weight * value * value});
+    peak = std::max(peak, std::abs(value));
+    count += weight > 0 ? 1 : 0;
+  }
+};
+
+}  // namespace
+
 SparseSource::SparseSource(Team& team, const CompressedMatrix& matrix, bool transposed)
     : PanelSource({.rows = matrix.rows,
                    .cols = matrix.cols,
@@ -40,10 +58,6 @@ std::optional<Position> SparseSource::first_non_finite() {
 }
 
 Moments SparseSource::moments(Team& team, const Frame& frame) {
-  struct Column {  // Together, so that an entry touches little memory.
-    CompensatedSum sum, squares;
-    double peak = 0, count = 0;
-  };
   const Vector weights = weights_of(frame);
   const bool shared = matrix_.lines_are_rows;
   const int workers = team.workers_for(
@@ -56,15 +70,15 @@ Moments SparseSource::moments(Team& team, const Frame& frame) {
     const Range lines = matrix_.share_of_lines(worker, workers);
     for (Index line = lines.begin; line < lines.end; ++line) {
       if (line % 64 == 0) team.checkpoint();
-      reader.for_each_position(line, [&](Index index, double value) {
-        const Position at = matrix_.position(line, index);
-        const double weight = entry_or(weights, at.row, 1);
-        Column& column = columns[at.col];
-        column.sum.add(weight * value);
-        column.squares.add(weight * value * value);
-        column.peak = std::max(column.peak, std::abs(value));
-        column.count += weight > 0 ? 1 : 0;
-      });
+      if (matrix_.lines_are_rows) {
+        const double weight = entry_or(weights, line, 1);
+        reader.for_each_position(line,
+                                 [&](Index col, double value) { columns[col].add(value, weight); });
+      } else {
+        reader.for_each_position(line, [&](Index row, double value) {
+          columns[line].add(value, entry_or(weights, row, 1));
+        });
+      }
     }
   });
   Moments result(traits_.cols);
@@ -72,8 +86,8 @@ Moments SparseSource::moments(Team& team, const Frame& frame) {
                      static_cast<double>(traits_.rows - std::ranges::count(weights, 0.0)));
   for (const std::vector<Column>& columns : parts) {
     for (Index c = 0; c < traits_.cols; ++c) {
-      result.sums[c] += columns[c].sum.total;
-      result.squares[c] += columns[c].squares.total;
+      result.sums[c] += columns[c].sum_and_squares.total[0];
+      result.squares[c] += columns[c].sum_and_squares.total[1];
       result.peaks[c] = std::max(result.peaks[c], columns[c].peak);
       result.gaps[c] -= columns[c].count;
     }

@@ -1,60 +1,12 @@
 #include "operators/sparse_sweep.hpp"
 
-#include <bit>
-
 #include "operators/implicit_terms.hpp"
+#include "operators/sparse_tables.hpp"
 
 namespace topsvd {
 namespace {
 
-/// A block of vectors, interleaved in tables of up to 16: row i of a table holds their i-th
-/// entries.
-template <class T>
-class Tables {
- public:
-  Tables(Index vectors, Index rows)
-      : vectors_(vectors),
-        rows_(rows),
-        width_(width_for(vectors)),
-        storage_(count(), rows * width_) {}
-
-  static Index width_for(Index vectors) {
-    return vectors == 1
-               ? 1
-               : least(widest_table,
-                       static_cast<Index>(std::bit_ceil(std::max<std::uint64_t>(4, vectors))));
-  }
-
-  Index count() const { return ceil_div(vectors_, width_); }
-  Range vectors_in(Index table) const { return Range{0, vectors_}.piece(table * width_, width_); }
-  View<T> operator[](Index table) const { return {storage_.row(table), rows_, width_, width_}; }
-  /// The real vectors of a table, one in each row.
-  Strided<T> block(Index table, Range rows) const {
-    return transposed((*this)[table].row_range(rows).left(vectors_in(table).size()));
-  }
-  void clear(Range rows) const {
-    fill_zero(storage_.col_range({rows.begin * width_, rows.end * width_}));
-  }
-  void add_rows(const Tables& other, Range rows) const {
-    const Range span{rows.begin * width_, rows.end * width_};
-    add(other.storage_.col_range(span), storage_.col_range(span));
-  }
-
- private:
-  Index vectors_;
-  Index rows_;
-  Index width_;
-  Array<T> storage_;
-};
-
-template <class T>
-void add_transposed(Strided<T> term, Block sum) {
-  for (Index first = 0; first < term.cols; first += 64) {
-    for (Index j = 0; j < term.rows; ++j) {
-      for (Index i = first; i < least(first + 64, term.cols); ++i) sum(j, i) += term(j, i);
-    }
-  }
-}
+using Share = PartialImages<Tables<double>>;
 
 /// Enough lines that flushing a worker's sums costs little beside them.
 Index lines_per_flush(const CompressedMatrix& matrix) {
@@ -91,15 +43,16 @@ class Sweep {
   }
 
   void normal(Block images) {
-    std::vector<PartialImages> parts = sweep(nullptr);
-    sum_partial_images(job_.team, terms_, parts, images);
+    sum_partial_images(
+        job_.team, terms_, sweep(nullptr), images,
+        [&](const Tables<double>& sums, Range inner) { sums.add_to(images, inner); });
   }
 
   void forward(const Output& out) { sweep(&out); }
 
  private:
   /// With `out`, stops at B V^T. Without, goes on to each worker's share of B^T B V^T.
-  std::vector<PartialImages> sweep(const Output* out) {
+  std::vector<Share> sweep(const Output* out) {
     const bool along = job_.matrix.lines_are_rows != job_.traits.transposed;
     const Index longest =
         along || job_.structure.sorted ? job_.traits.inner() : job_.traits.outer();
@@ -107,26 +60,25 @@ class Sweep {
         job_.team.workers_for(job_.traits.entries * static_cast<double>(4 + count_) +
                                   static_cast<double>(count_ * job_.traits.outer()),
                               static_cast<double>(16 * count_ * longest), job_.accumulator_budget);
-    std::vector<PartialImages> parts(workers);
+    std::vector<Share> parts =
+        one_for_each(workers, [&] { return Share{{count_, summed(out).size()}, Vector(count_)}; });
     if (!along && !job_.structure.sorted) {
       across_unsorted(out, parts);
       return parts;
     }
     job_.team.run(workers, [&](int worker) {
-      if (out == nullptr) parts[worker] = empty_share();
+      parts[worker].sums.clear(summed(out));
       along ? along_lines(job_.matrix.share_of_lines(worker, workers), out, parts[worker])
             : across_strips(share(job_.traits.outer(), worker, workers), out, parts[worker]);
     });
     return parts;
   }
 
-  PartialImages empty_share() const {
-    return {Matrix::zeros(count_, job_.traits.inner()), Vector(count_)};
-  }
+  /// The rows of a share's sums.
+  Range summed(const Output* out) const { return {0, out == nullptr ? job_.traits.inner() : 0}; }
 
   /// What happens to table t's products with B's rows `outer`, between the two multiplications.
-  void pivot(Strided<T> products, Index t, Index first, const Output* out,
-             PartialImages& own) const {
+  void pivot(Strided<T> products, Index t, Index first, const Output* out, Share& own) const {
     const Index vector = scaled_.vectors_in(t).begin;
     if (out == nullptr) {
       terms_.turn_around(products, first, &pulls_[vector], &own.pushes[vector]);
@@ -139,29 +91,36 @@ class Sweep {
   }
 
   /// Lines are B's rows: gather and scatter each batch while it is in cache.
-  void along_lines(Range lines, const Output* out, PartialImages& own) const {
+  void along_lines(Range lines, const Output* out, Share& own) const {
     BatchReader<T> reader(job_.matrix, job_.structure, job_.frame);
-    const Range inner{0, out == nullptr ? job_.traits.inner() : 0};
+    const Range inner = summed(out);
     const Tables<T> products(count_, BatchReader<T>::most_lines);
-    const Tables<T> recent(count_, inner.size());
-    const Index run = lines_per_flush(job_.matrix);
-    for (Index first = lines.begin; first < lines.end; first += run) {
-      recent.clear(inner);
-      reader.for_each_batch(job_.team, lines.piece(first, run), [&](const auto& batch, Range done) {
+    const auto add_run = [&](Range run, const Tables<T>& sums) {
+      reader.for_each_batch(job_.team, run, [&](const auto& batch, Range done) {
         for (Index t = 0; t < scaled_.count(); ++t) {
           kernels<T>().gather(batch, scaled_[t], products[t]);
           pivot(products.block(t, {0, done.size()}), t, done.begin, out, own);
-          if (out == nullptr) kernels<T>().scatter(batch, products[t], recent[t]);
+          if (out == nullptr) kernels<T>().scatter(batch, products[t], sums[t]);
         }
       });
-      for (Index t = 0; t < recent.count() && out == nullptr; ++t) {
-        add_transposed(recent.block(t, inner), own.sums.row_range(recent.vectors_in(t)));
+    };
+    const Index run = lines_per_flush(job_.matrix);
+    if constexpr (std::is_same_v<T, double>) {
+      if (lines.size() <= run) {
+        add_run(lines, own.sums);
+        return;
       }
+    }
+    const Tables<T> recent(count_, inner.size());
+    for (Index first = lines.begin; first < lines.end; first += run) {
+      recent.clear(inner);
+      add_run(lines.piece(first, run), recent);
+      own.sums.add_rows(inner, recent, 0);
     }
   }
 
   /// Lines cross B's rows in order: take a strip of those rows at a time from every line.
-  void across_strips(Range outer, const Output* out, PartialImages& own) const {
+  void across_strips(Range outer, const Output* out, Share& own) const {
     const CompressedMatrix& matrix = job_.matrix;
     BatchReader<T> reader(matrix, job_.structure, job_.frame);
     // The strip's products should fit in L2, unless that leaves each line too few entries.
@@ -191,13 +150,11 @@ class Sweep {
   }
 
   /// Lines cross B's rows in no order: two sweeps, with all the products held in between.
-  void across_unsorted(const Output* out, std::vector<PartialImages>& parts) const {
+  void across_unsorted(const Output* out, std::vector<Share>& parts) const {
     const auto workers = static_cast<int>(parts.size());
     const Index outer = job_.traits.outer();
     const auto whole = [&](Index i) { return job_.matrix.line(i); };
-    std::vector<Tables<T>> products;
-    products.reserve(workers);
-    for (int worker = 0; worker < workers; ++worker) products.emplace_back(count_, outer);
+    const auto products = one_for_each(workers, [&] { return Tables<T>(count_, outer); });
     job_.team.run(workers, [&](int worker) {
       BatchReader<T> reader(job_.matrix, job_.structure, job_.frame);
       products[worker].clear({0, outer});
@@ -205,11 +162,12 @@ class Sweep {
                     products[worker]);
     });
     job_.team.run(workers, [&](int worker) {
-      if (out == nullptr) parts[worker] = empty_share();
+      parts[worker].sums.clear(summed(out));
       const Range rows = share(outer, worker, workers);
       for (Index first = rows.begin; first < rows.end; first += 256) {
         const Range piece = rows.piece(first, 256);
-        for (int other = 1; other < workers; ++other) products[0].add_rows(products[other], piece);
+        for (int other = 1; other < workers; ++other)
+          products[0].add_rows(piece, products[other], first);
         for (Index t = 0; t < scaled_.count(); ++t) {
           pivot(products[0].block(t, piece), t, first, out, parts[worker]);
         }
@@ -236,16 +194,15 @@ class Sweep {
 
   template <class Part>
   void gather_lines(BatchReader<T>& reader, Range lines, Index first_index, Part part_of,
-                    const Tables<T>& products, PartialImages& own) const {
+                    const Tables<T>& products, Share& own) const {
     const Tables<T> sums(count_, BatchReader<T>::most_lines);
-    reader.for_each_batch(
-        job_.team, lines, first_index, part_of, [&](const auto& batch, Range done) {
-          for (Index t = 0; t < sums.count(); ++t) {
-            kernels<T>().gather(batch, products[t], sums[t]);
-            add_transposed(sums.block(t, {0, done.size()}),
-                           own.sums.row_range(sums.vectors_in(t)).col_range(done));
-          }
-        });
+    reader.for_each_batch(job_.team, lines, first_index, part_of,
+                          [&](const auto& batch, Range done) {
+                            for (Index t = 0; t < sums.count(); ++t) {
+                              kernels<T>().gather(batch, products[t], sums[t]);
+                            }
+                            own.sums.add_rows(done, sums, 0);
+                          });
   }
 
   const SparseJob& job_;

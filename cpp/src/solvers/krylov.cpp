@@ -135,9 +135,13 @@ bool separate_clusters(const Target& target, const Ritz& ritz, Index probes, Vec
 }
 
 Index steps_to_next_check(const Search& search, Index basis_size, Index steps, double shortfall) {
-  const double steps_per_check = eigen_cycles(basis_size, search.target.k) / search.products.cycles;
-  // Residuals seldom fall more than tenfold a step, so until then a check would be wasted.
-  const double safe = std::min({8 * steps_per_check, std::log10(shortfall + 1), 8.0});
+  // The team shares a step, and waits through a check.
+  const double step_cycles =
+      search.products.cycles / search.team.workers_for(search.products.cycles);
+  const double steps_per_check = eigen_cycles(basis_size, search.target.k) / step_cycles;
+  // Residuals seldom fall more than tenfold a step, so until then only a cheap check is worth
+  // making.
+  const double safe = std::min({10 * std::sqrt(steps_per_check), std::log10(shortfall + 1), 8.0});
   // Where checks are dear, this balances them against the steps that may overshoot.
   const auto so_far = static_cast<double>(steps);
   const double thrifty = std::min(std::sqrt(so_far * steps_per_check) / 2, so_far / 3);

@@ -5,13 +5,14 @@ namespace topsvd {
 
 /// Equal terms round the same way each time, so a plain sum's error can grow with their number.
 /// This one's does not.
+template <class Number = double>
 struct CompensatedSum {
-  double total = 0;
-  double excess = 0;
+  Number total = {};
+  Number excess = {};
 
-  void add(double term) {
-    const double corrected = term - excess;
-    const double next = total + corrected;
+  void add(Number term) {
+    const Number corrected = term - excess;
+    const Number next = total + corrected;
     excess = (next - total) - corrected;
     total = next;
   }

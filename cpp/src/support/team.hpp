@@ -21,6 +21,16 @@ inline Range share(Index total, int part, int parts, Index grain = 1) {
           least(total, grains * (part + 1) / parts * grain)};
 }
 
+/// Buffers come from the calling thread, where each pass reuses the memory of the last. Workers
+/// would each leave some behind in a heap of their own.
+template <class Make>
+auto one_for_each(int workers, Make make) {
+  std::vector<decltype(make())> made;
+  made.reserve(workers);
+  for (int worker = 0; worker < workers; ++worker) made.push_back(make());
+  return made;
+}
+
 /// Helpers start when work first needs them and end with the call. So nothing runs between
 /// calls, concurrent calls share nothing, and a forked child inherits no dead pool.
 class Team {
