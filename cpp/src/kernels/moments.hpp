@@ -5,6 +5,8 @@
 
 namespace topsvd::TOPSVD_ISA {
 
+inline constexpr Index moment_rows_per_step = 4;
+
 template <int Lanes>
 struct MomentVectors {
   using Doubles = Vec<double, Lanes>;
@@ -28,11 +30,16 @@ TOPSVD_INLINE void column_moments_at(View<const T> a, Index c, const double* shi
                                      const double* weights, MomentSums out, Prefetcher& ahead) {
   const auto origin = shift == nullptr ? Vec<double, Lanes>{} : load<Lanes>(shift + c);
   MomentVectors<Lanes> moments;
-  for (Index i = 0; i < a.rows; ++i) {
+  const auto include = [&](Index i) __attribute__((always_inline)) {
     const auto value = load_as_double<Lanes>(a.row(i) + c) - origin;
     moments.include(value, Weighted ? value * weights[i] : value);
-    if (i % 4 == 0) ahead.step();
+  };
+  Index i = 0;
+  for (; i + moment_rows_per_step <= a.rows; i += moment_rows_per_step) {
+    TOPSVD_UNROLL for (Index u = 0; u < moment_rows_per_step; ++u) include(i + u);
+    ahead.step();
   }
+  for (; i < a.rows; ++i) include(i);
   add_to<Lanes>(out.sums + c, moments.sums);
   add_to<Lanes>(out.squares + c, moments.squares);
   const auto before = load<Lanes>(out.peaks + c);
@@ -44,7 +51,7 @@ void column_moments(View<const T> a, const double* shift, const double* weights,
                     Upcoming upcoming) {
   constexpr int lanes = native_lanes<double>;
   constexpr Index band = 16;
-  Prefetcher ahead(upcoming, a.rows * ceil_div(a.cols, lanes) / 4);
+  Prefetcher ahead(upcoming, a.rows * ceil_div(a.cols, lanes) / moment_rows_per_step);
   with_constant<2>(weights == nullptr ? 1 : 2, [&](auto kind) {
     constexpr bool weighted = decltype(kind)::value == 2;
     for (Index i = 0; i < a.rows; i += band) {

@@ -52,7 +52,7 @@ Index DenseSource::tile_depth(Index number_bytes, Index vectors) const {
   if (layout_.along) {
     const Index group = active_kernels().tile_rows;
     // Each tile reads the whole block, so a wide block needs more rows to repay that.
-    const Index fewest = row_bytes > Index{256} << 10 ? 2 : std::clamp<Index>(vectors / 2, 2, 6);
+    const Index fewest = row_bytes > Index{256} << 10 ? 2 : std::clamp<Index>(vectors / 2, 2, 8);
     return least(traits_.outer(),
                  group * std::clamp<Index>((Index{128} << 10) / row_bytes / group, fewest, 32));
   }

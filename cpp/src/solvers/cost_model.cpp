@@ -61,7 +61,7 @@ Index block_width(const Traits& traits, Index k) {
   // A sparse product loads a cache line of the block for each entry, so it may as well fill it.
   if (traits.sparse && traits.single() && k >= 32) return 16;
   if (traits.sparse || traits.matrix_free) return k < 8 ? 4 : 8;
-  return stored_block_width(k);
+  return k < 40 ? 4 : 8;
 }
 
 double product_cycles(const Traits& traits, Index vectors) {
