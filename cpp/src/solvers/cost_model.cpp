@@ -46,6 +46,13 @@ double sharpening(const Traits& traits, Index k) {
   return can_refine(traits.inner(), k) ? 1.2 + 6 * real(k) / real(traits.inner()) : 3;
 }
 
+/// Where float products do not suffice, Lanczos goes on in double from all k vectors at once.
+double second_level_cycles(const Traits& traits, Index k) {
+  constexpr double steps = 4;
+  if (!traits.single() || prefers_double(traits, k)) return 0;
+  return steps * 2 * product_cycles(traits, k + block_width(traits, k));
+}
+
 Traits turned(Traits traits) {
   traits.transposed = !traits.transposed;
   traits.in_strips = !traits.in_strips;
@@ -122,15 +129,17 @@ bool prefers_double(const Traits& traits, Index k) {
 }
 
 Method choose_method(const Traits& traits, Index k, Index products, Preview preview) {
-  const double gram = gram_cycles(traits, k) * (preview.beyond_float ? sharpening(traits, k) : 1);
+  const double gram =
+      gram_cycles(traits, k) * (preview.depth < float_gram_depth ? sharpening(traits, k) : 1);
   if (std::isinf(gram)) return Method::krylov;
   const bool tiny = real(traits.rows) * real(traits.cols) <= 1000;
   // A near-square matrix's last values are too small for its Gram matrix to resolve.
   const bool nearly_all = 10 * k >= 9 * traits.inner() && traits.outer() < 2 * traits.inner();
   if ((tiny || nearly_all) && !traits.streamed) return Method::full;
   const bool hurried = real(products) < preview.steps * krylov_steps(k, block_width(traits, k));
-  return gram < (hurried ? 4 : preview.steps) * krylov_cycles(traits, k) ? Method::gram
-                                                                         : Method::krylov;
+  const double krylov = (hurried ? 4 : preview.steps) * krylov_cycles(traits, k) +
+                        (preview.depth < float_product_depth ? second_level_cycles(traits, k) : 0);
+  return gram < krylov ? Method::gram : Method::krylov;
 }
 
 }  // namespace topsvd

@@ -8,7 +8,7 @@ namespace topsvd {
 
 /// The widest block for which a product is still bound by reading X.
 Index block_width(const Traits& traits, Index k);
-/// The same for a dense matrix in memory.
+/// The same for a Gram matrix.
 Index stored_block_width(Index k);
 
 double product_cycles(const Traits& traits, Index vectors);
@@ -31,10 +31,14 @@ bool refines_float_gram(const Traits& traits, Index k);
 /// Small and nearly full-rank problems gain little from float, and their small values lose much.
 bool prefers_double(const Traits& traits, Index k);
 
+/// At the default tol, float resolves eigenvalues down to about these shares of the largest.
+inline constexpr double float_gram_depth = 3e-3;
+inline constexpr double float_product_depth = 1e-5;
+
 /// What a sample suggests about the spectrum. It affects only speed.
 struct Preview {
-  double steps = 1;           ///< Lanczos's, as a multiple of those on a typical spectrum.
-  bool beyond_float = false;  ///< A float Gram matrix will not resolve the k-th value by itself.
+  double steps = 1;  ///< Lanczos's, as a multiple of those on a typical spectrum.
+  double depth = 1;  ///< The k-th eigenvalue as a share of the largest.
 };
 
 /// `products` is how many products the cap on passes allows.

@@ -13,7 +13,6 @@ constexpr double fewest_steps = 0.4;
 constexpr double most_steps = 3;
 constexpr double steps_per_flatness = 0.54;
 
-constexpr double share_that_float_resolves = 3e-3;  // Of the top eigenvalue, at the default tol.
 constexpr Index most_columns = 2048;
 
 void standardize(Block sample, const Options& options) {
@@ -36,8 +35,8 @@ bool worth_a_look(const Traits& traits, Index k, Index products, Index rows, Ind
       static_cast<double>(rows * cols) * (10 + static_cast<double>(rows) * cycles_per_fma) +
       eigen_cycles(rows, 1);
   return 25 * look < std::min(gram_cycles(traits, k), krylov_cycles(traits, k)) &&
-         choose_method(traits, k, products, {fewest_steps, true}) !=
-             choose_method(traits, k, products, {most_steps, false});
+         choose_method(traits, k, products, {fewest_steps, float_product_depth}) !=
+             choose_method(traits, k, products, {most_steps});
 }
 
 }  // namespace
@@ -60,7 +59,7 @@ Preview preview(Source& source, Team& team, const Options& options, Index produc
   if (!(values.back() > 0)) return {fewest_steps};
   const double flatness = 1 / std::log(values[k - 1] / values.back());
   return {.steps = std::min(fewest_steps + steps_per_flatness * flatness, most_steps),
-          .beyond_float = values[k - 1] < share_that_float_resolves * values[0]};
+          .depth = values[k - 1] / values[0]};
 }
 
 }  // namespace topsvd
