@@ -102,8 +102,7 @@ struct Kernels {
   void (*combine)(View<const T> a, View<const T> coefficients, View<T> out, Upcoming upcoming);
   /// Adds share `part` of `parts` of the upper triangle of panel^T panel. Both are Arrays.
   void (*gram)(View<const T> panel, T* scratch, Block out, int part, int parts, Upcoming upcoming);
-  /// The same for integers of at most 9 bits. Each row of the scratch needs the panel's stride
-  /// more.
+  /// The same for integers of up to 9 bits, with the scratch wider by the panel's stride.
   decltype(gram) small_integer_gram;
   /// Converts, then applies the map.
   void (*stage)(const RawMatrix& from, Affine<T> map, View<T> to);

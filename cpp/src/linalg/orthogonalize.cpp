@@ -93,8 +93,7 @@ Expansion extend_basis(Team& team, Random& random, ConstBlock basis, Block block
     const Matrix removed = project_out(team, basis, block);
     add_combinations(team, result.within, removed, result.along_basis);
     auto step = normalize_together(team, block, removed);
-    // Equal entries round alike, so what rounding leaves can lie in the span again, round after
-    // round.
+    // Equal entries round alike, so what rounding leaves can lie in the span in every round.
     if (!step) step = normalize_in_turn(team, random, block, removed, round < 2 ? 2e-16 : 1e-3);
     result.within = combinations(team, result.within, step->lower);
     if (step->growth <= harmless_growth) break;

@@ -244,8 +244,7 @@ void DenseSource::load_in(const Frame& frame, Range outer, View<T> panel) const 
     stage_tile(layout_, frame.prescale, frame.shift, outer, inner, panel);
     return;
   }
-  // Transposed piece by piece on the stack. A buffer for each panel would fragment the workers'
-  // heaps.
+  // Transposed on the stack: a buffer for each panel would fragment the workers' heaps.
   constexpr Index lines = 16;
   constexpr Index run = 256;
   constexpr Index stride = run + cache_line / bytes_of<T>;

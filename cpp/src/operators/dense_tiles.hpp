@@ -21,9 +21,11 @@ class DenseLayout {
     }
   }
 
-  RawMatrix tile(Range outer) const {
-    return along ? lines.part(outer, {0, lines.cols}) : lines.part({0, lines.rows}, outer);
+  Range all_inner() const { return {0, along ? lines.cols : lines.rows}; }
+  RawMatrix tile(Range outer, Range inner) const {
+    return along ? lines.part(outer, inner) : lines.part(inner, outer);
   }
+  RawMatrix tile(Range outer) const { return tile(outer, all_inner()); }
 
   Upcoming memory_of(Range outer) const {
     const RawMatrix part = tile(outer);
@@ -58,8 +60,7 @@ class DenseLayout {
 template <class T>
 void stage_tile(const DenseLayout& layout, const Vector& prescale, const Vector& shift, Range outer,
                 Range inner, View<T> to) {
-  const RawMatrix tile =
-      layout.along ? layout.lines.part(outer, inner) : layout.lines.part(inner, outer);
+  const RawMatrix tile = layout.tile(outer, inner);
   const bool columns_are_outer = layout.along != layout.lines_are_rows;
   const Index first = columns_are_outer ? outer.begin : inner.begin;
   if constexpr (std::is_same_v<T, double>) {
@@ -92,8 +93,7 @@ class TileReader {
               tile.row_step / bytes_of<T>};
     }
     const View<T> staged = buffer_.top(tile.rows).left(tile.cols);
-    stage_tile(layout_, prescale_, shift_, outer, {0, layout_.along ? tile.cols : tile.rows},
-               staged);
+    stage_tile(layout_, prescale_, shift_, outer, layout_.all_inner(), staged);
     return staged;
   }
 
