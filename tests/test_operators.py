@@ -182,6 +182,13 @@ def test_a_spike_before_many_equal_entries_keeps_u_of_unit_length(k):
         assert abs(math.fsum(u * u) - 1) <= 100 * np.finfo(float).eps
 
 
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_long_rows_of_equal_entries_which_all_round_alike(rng, dtype):
+    X = np.full((800, 4200), 0.1, dtype)
+    X[:3, :3] += rng.random((3, 3))
+    assert_contract(X, topsvd.svd(X, 1, method="krylov", tol=0, n_threads=1), tol=0)
+
+
 def test_more_than_two_billion_entries():
     row = np.arange(40_000, dtype="u1")
     result = topsvd.svd(np.broadcast_to(row, (54_000, 40_000)), 1, compute_u=False)

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <future>
 #include <numbers>
+#include <numeric>
 #include <topsvd/topsvd.hpp>
 
 namespace topsvd {
@@ -102,6 +103,21 @@ TEST(Api, RefusesBadInput) {
   EXPECT_THROW(
       svd(DenseView<double>{entries, 3'000'000, 3'000'000, 0, 0}, {.k = 1, .method = Method::gram}),
       std::bad_alloc);
+}
+
+// Its tables are large enough to be fetched ahead, which must stop at the end of the indices.
+TEST(Api, ALargeSparseDiagonal) {
+  constexpr int size = 40'000;
+  std::vector<std::int32_t> starts(size + 1);
+  std::iota(starts.begin(), starts.end(), 0);
+  const std::vector<std::int32_t> columns(starts.begin(), starts.end() - 1);
+  std::vector<double> values(size);
+  for (int i = 0; i < size; ++i) values[i] = 1.0 / (size - i);
+  const Result result =
+      svd(CsrView<double, std::int32_t>{size, size, starts, columns, values}, {.k = 2});
+  ASSERT_TRUE(result.converged);
+  EXPECT_NEAR(result.s[1], 0.5, 1e-9);
+  EXPECT_NEAR(result.vt[size - 1], 1, 1e-9);
 }
 
 }  // namespace

@@ -169,9 +169,8 @@ void combine_band(View<const T> a, View<const T> coefficients, View<T> out, Pref
   shared = ahead;
 }
 
-/// The same for a few long rows, in groups of `tile_vectors`: the registers hold coefficients, and
-/// the walk is along the rows. A walk down them is slow where their stride maps all to one cache
-/// set.
+/// The same for a few long rows, in groups of `tile_vectors`. It holds coefficients in registers
+/// and walks along the rows, since a walk down them is slow where they share their cache sets.
 template <int Count, class T>
 void combine_along(View<const T> a, View<const T> coefficients, View<T> out, Prefetcher& shared) {
   constexpr int lanes = native_lanes<T>;
@@ -181,8 +180,9 @@ void combine_along(View<const T> a, View<const T> coefficients, View<T> out, Pre
   for (Index first = 0; first < a.rows; first += rows) {
     Vec<T> factors[Count][rows];
     TOPSVD_UNROLL for (int j = 0; j < Count; ++j) {
-      TOPSVD_UNROLL for (int i = 0; i < rows; ++i) factors[j][i] =
-          spread<Vec<T>>(coefficients(j, first + i));
+      TOPSVD_UNROLL for (int i = 0; i < rows; ++i) {
+        factors[j][i] = spread<Vec<T>>(coefficients(j, first + i));
+      }
     }
     const auto accumulate = [&](Index c) __attribute__((always_inline)) {
       Vec<T> entries[rows];
@@ -206,9 +206,9 @@ void combine(View<const T> a, View<const T> coefficients, View<T> out, Upcoming 
   if (a.cols == 0) return;
   constexpr int most = 4;
   constexpr Index band = 24;
-  // With several groups of coefficients, a tile of a must stay in L1 from one to the next.
   constexpr Index span = Index{tile_vectors} * native_lanes<T>;
-  const bool few_rows = a.rows <= 4 * tile_vectors && a.rows % tile_vectors == 0;
+  const bool few_rows = a.rows <= Index{4} * tile_vectors && a.rows % tile_vectors == 0;
+  // What is used again must stay in L1: out for each group of rows, or a for each of coefficients.
   const Index chunk = few_rows          ? 2048 / bytes_of<T>
                       : out.rows > most ? 1024 / bytes_of<T> / span * span
                                         : a.cols;

@@ -19,7 +19,7 @@ void gram_tile(View<const T> left, View<const T> right, Block out, Prefetcher& s
   constexpr int doubles = native_lanes<double>;
   for (Index j = 0; j < gram_tile_rows; ++j) {  // The totals are too many to stay in cache.
     const auto row = reinterpret_cast<std::uintptr_t>(out.data) + j * out.stride * bytes_of<double>;
-    for (Index c = 0; c <= Width * lanes * bytes_of<double>; c += cache_line) fetch(row + c);
+    for (Index c = 0; c <= Index{Width} * lanes * bytes_of<double>; c += cache_line) fetch(row + c);
   }
   Prefetcher ahead = shared;
   Vec<T> sums[gram_tile_rows][Width] = {};

@@ -75,6 +75,7 @@ struct SparseLine {
   Index count;
 };
 
+/// How many entries ahead the rows of a large table are fetched.
 inline constexpr Index sparse_lookahead = 96;
 
 template <class T>

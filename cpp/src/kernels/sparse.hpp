@@ -34,8 +34,7 @@ struct TableRow {
   }
 };
 
-/// Calls body(value, its place among `sparse_unroll`, its row of the table) for each entry of a
-/// line.
+/// Calls body(value, its place in the unrolled loop, its row of the table) for each entry.
 template <class I, int Width, class T, class Entry, class Stream, class Body>
 TOPSVD_INLINE void for_each_entry(const SparseBatch<T>& batch, SparseLine<T> line,
                                   View<Entry> table, const Stream* stream, Body body) {
@@ -44,8 +43,8 @@ TOPSVD_INLINE void for_each_entry(const SparseBatch<T>& batch, SparseLine<T> lin
   const auto origin = reinterpret_cast<std::uintptr_t>(table.data) - batch.first_index * row_bytes;
   const auto address = [&](Index e) { return origin + indices[e] * row_bytes; };
   const auto row = [&](Index e) {
-    return reinterpret_cast<Entry*>(address(e));
-  };  // NOLINT(*-int-to-ptr)
+    return reinterpret_cast<Entry*>(address(e));  // NOLINT(*-int-to-ptr)
+  };
   // A table beyond L2 keeps the core waiting, unless many of its rows are on their way at once.
   const bool fetches_rows = batch.runs_on && table.rows * row_bytes > Index{512} << 10;
   const auto fetch_row = [&](Index e) __attribute__((always_inline)) {
@@ -72,10 +71,10 @@ void gather_lines(SparseBatch<T> batch, View<const T> table, T* out) {
   for (Index i = 0; i < batch.count; ++i) {
     const SparseLine<T> line = batch.lines[i];
     Row sums[chains];
-    for_each_entry<I, Width>(batch, line, table, static_cast<const I*>(line.indices),
-                             [&](T value, int place, const T* row) __attribute__((always_inline)) {
-                               sums[place % chains].add(value, Row::at(row));
-                             });
+    const auto add_entry = [&](T value, int place, const T* row) __attribute__((always_inline)) {
+      sums[place % chains].add(value, Row::at(row));
+    };
+    for_each_entry<I, Width>(batch, line, table, static_cast<const I*>(line.indices), add_entry);
     TOPSVD_UNROLL for (int c = 1; c < chains; ++c) sums[0].add(1, sums[c]);
     sums[0].write(out + i * Width);
   }
@@ -87,12 +86,12 @@ void scatter_lines(SparseBatch<T> batch, const T* coefficients, View<T> table) {
   for (Index i = 0; i < batch.count; ++i) {
     const SparseLine<T> line = batch.lines[i];
     const Row coefficient = Row::at(coefficients + i * Width);
-    for_each_entry<I, Width>(batch, line, table, line.values,
-                             [&](T value, int, T* row) __attribute__((always_inline)) {
-                               Row sum = Row::at(row);
-                               sum.add(value, coefficient);
-                               sum.write(row);
-                             });
+    const auto add_entry = [&](T value, int /*place*/, T* row) __attribute__((always_inline)) {
+      Row sum = Row::at(row);
+      sum.add(value, coefficient);
+      sum.write(row);
+    };
+    for_each_entry<I, Width>(batch, line, table, line.values, add_entry);
   }
 }
 
