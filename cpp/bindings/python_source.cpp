@@ -8,18 +8,16 @@ Traits traits_of(const py::handle& object) {
   const auto element = element_for(traits.attr("dtype").cast<py::dtype>());
   if (!element) throw py::type_error("expected a source of real numbers");
   const bool matrix_free = traits.attr("matrix_free").cast<bool>();
-  const bool sparse = traits.attr("sparse").cast<bool>();
   return {.rows = traits.attr("rows").cast<Index>(),
           .cols = traits.attr("cols").cast<Index>(),
           .transposed = traits.attr("transposed").cast<bool>(),
           .element = *element,
           .entries = traits.attr("entries").cast<double>(),
           .bytes = traits.attr("nbytes").cast<double>(),
-          .sparse = sparse,
+          .sparse = traits.attr("sparse").cast<bool>(),
           .streamed = !matrix_free,
           .matrix_free = matrix_free,
-          .reads_per_product = matrix_free ? 2 : 1,
-          .float_rounding = matrix_free || sparse ? 8.0 : 4.0};
+          .reads_per_product = matrix_free ? 2 : 1};
 }
 
 class PythonSource final : public Source {

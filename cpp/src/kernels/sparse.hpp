@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/simd.hpp"
+#include "support/compensated_sum.hpp"
 
 namespace topsvd::TOPSVD_ISA {
 
@@ -64,19 +65,44 @@ TOPSVD_INLINE void for_each_entry(const SparseBatch<T>& batch, SparseLine<T> lin
   }
 }
 
+/// Independent sums hide the FMA's latency.
+template <class Row>
+inline constexpr int gather_chains = Row::count > 2 ? 1 : 4;
+
+template <class I, int Width, class T>
+TOPSVD_INLINE TableRow<T, Width> gather_line(const SparseBatch<T>& batch, SparseLine<T> line,
+                                             View<const T> table) {
+  using Row = TableRow<T, Width>;
+  constexpr int chains = gather_chains<Row>;
+  Row sums[chains];
+  const auto add_entry = [&](T value, int place, const T* row) __attribute__((always_inline)) {
+    sums[place % chains].add(value, Row::at(row));
+  };
+  for_each_entry<I, Width>(batch, line, table, static_cast<const I*>(line.indices), add_entry);
+  TOPSVD_UNROLL for (int c = 1; c < chains; ++c) sums[0].add(1, sums[c]);
+  return sums[0];
+}
+
 template <class I, int Width, class T>
 void gather_lines(SparseBatch<T> batch, View<const T> table, T* out) {
   using Row = TableRow<T, Width>;
-  constexpr int chains = Row::count > 2 ? 1 : 4;  // Independent sums hide the FMA's latency.
+  constexpr Index piece = Index{128} * gather_chains<Row>;  // Rounding grows with a sum's length.
   for (Index i = 0; i < batch.count; ++i) {
     const SparseLine<T> line = batch.lines[i];
-    Row sums[chains];
-    const auto add_entry = [&](T value, int place, const T* row) __attribute__((always_inline)) {
-      sums[place % chains].add(value, Row::at(row));
-    };
-    for_each_entry<I, Width>(batch, line, table, static_cast<const I*>(line.indices), add_entry);
-    TOPSVD_UNROLL for (int c = 1; c < chains; ++c) sums[0].add(1, sums[c]);
-    sums[0].write(out + i * Width);
+    if (line.count <= piece) {
+      gather_line<I, Width>(batch, line, table).write(out + i * Width);
+      continue;
+    }
+    CompensatedSum<Vec<T, Row::lanes>> totals[Row::count];
+    for (Index e = 0; e < line.count; e += piece) {
+      const SparseLine<T> part{static_cast<const I*>(line.indices) + e, line.values + e,
+                               least(piece, line.count - e)};
+      const Row sum = gather_line<I, Width>(batch, part, table);
+      TOPSVD_UNROLL for (int v = 0; v < Row::count; ++v) totals[v].add(sum.parts[v]);
+    }
+    TOPSVD_UNROLL for (Index v = 0; v < Row::count; ++v) {
+      store<Row::lanes>(out + i * Width + v * Row::lanes, totals[v].total);
+    }
   }
 }
 

@@ -168,7 +168,7 @@ void DenseSource::normal_in(Team& team, const Frame& frame, ConstBlock vectors, 
       workers, [&] { return TileReader<T>(layout_, frame.prescale, frame.shift, depth); });
   const auto recents = one_for_each(workers, [&] { return Array<T>(vectors.rows, vectors.cols); });
   auto parts = one_for_each(workers, [&] {
-    return PartialImages<Matrix>{Matrix(vectors.rows, vectors.cols), Vector(vectors.rows)};
+    return PartialImages<Matrix>{Matrix(vectors.rows, vectors.cols), Totals(vectors.rows)};
   });
   team.run(workers, [&](int worker) {
     const Range span = share(traits_.outer(), worker, workers, 16);

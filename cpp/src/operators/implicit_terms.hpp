@@ -2,8 +2,11 @@
 #pragma once
 
 #include "operators/source.hpp"
+#include "support/compensated_sum.hpp"
 
 namespace topsvd {
+
+using Totals = std::vector<CompensatedSum<>>;
 
 /// With S the shifted entries, B = diag(outer_gain) (S - outer_offset inner_offset^T)
 /// diag(inner_gain). One of the two offsets is the frame's and the other is all ones.
@@ -18,7 +21,7 @@ class ImplicitTerms {
   /// Writes the vectors that S is to multiply, and returns their products with inner_offset.
   template <class T>
   Vector prepare(ConstBlock vectors, Strided<T> scaled, Range inner) const {
-    Vector pulls(vectors.rows);
+    Totals totals(vectors.rows);
     for (Index first = inner.begin; first < inner.end; first += tile) {
       const Range part = inner.piece(first, tile);
       for (Index j = 0; j < vectors.rows; ++j) {
@@ -28,9 +31,11 @@ class ImplicitTerms {
           scaled(j, i) = entry;
           pull += entry * inner_offset(i);
         }
-        pulls[j] += pull;
+        totals[j].add(pull);
       }
     }
+    Vector pulls(vectors.rows);
+    std::ranges::transform(totals, pulls.begin(), &CompensatedSum<>::total);
     return pulls;
   }
 
@@ -48,21 +53,25 @@ class ImplicitTerms {
 
   /// The same, and on to the coefficients for S^T. `pushes` collects what `finish` subtracts.
   template <class T>
-  void turn_around(Strided<T> products, Index first, const double* pulls, double* pushes) const {
+  void turn_around(Strided<T> products, Index first, const double* pulls,
+                   CompensatedSum<>* pushes) const {
     if (frame_.offset.empty() && outer_gain_.empty()) return;
-    for (Index top = 0; top < products.rows; top += widest_table) {
-      const Range vectors = Range{0, products.rows}.piece(top, widest_table);
-      double sums[widest_table] = {};
-      for (Index i = 0; i < products.cols; ++i) {
-        const double offset = outer_offset(first + i);
-        const double gain = entry_or(outer_gain_, first + i, 1);
-        for (Index j = 0; j < vectors.size(); ++j) {
-          T& product = products(top + j, i);
-          product = static_cast<T>((product - offset * pulls[top + j]) * gain * gain);
-          sums[j] += product * offset;
+    for (Index left = 0; left < products.cols; left += tile) {
+      const Range outer = Range{0, products.cols}.piece(left, tile);
+      for (Index top = 0; top < products.rows; top += widest_table) {
+        const Range vectors = Range{0, products.rows}.piece(top, widest_table);
+        double sums[widest_table] = {};
+        for (Index i = outer.begin; i < outer.end; ++i) {
+          const double offset = outer_offset(first + i);
+          const double gain = entry_or(outer_gain_, first + i, 1);
+          for (Index j = 0; j < vectors.size(); ++j) {
+            T& product = products(top + j, i);
+            product = static_cast<T>((product - offset * pulls[top + j]) * gain * gain);
+            sums[j] += product * offset;
+          }
         }
+        for (Index j = 0; j < vectors.size(); ++j) pushes[top + j].add(sums[j]);
       }
-      for (Index j = 0; j < vectors.size(); ++j) pushes[top + j] += sums[j];
     }
   }
 
@@ -90,7 +99,7 @@ class ImplicitTerms {
   }
 
  private:
-  static constexpr Index tile = 128;  // Keeps an interleaved table's rows in cache.
+  static constexpr Index tile = 128;  // Keeps an interleaved table's rows in cache, and sums short.
 
   double inner_offset(Index i) const { return transposed_ ? 1 : entry_or(frame_.offset, i, 0); }
   double outer_offset(Index i) const { return transposed_ ? entry_or(frame_.offset, i, 0) : 1; }
@@ -105,7 +114,7 @@ class ImplicitTerms {
 template <class Sums>
 struct PartialImages {
   Sums sums;
-  Vector pushes;
+  Totals pushes;
 };
 
 /// Adds the shares in a fixed order, so that the bits do not depend on timing. add_sums(sums,
@@ -117,7 +126,7 @@ void sum_partial_images(Team& team, const ImplicitTerms& terms,
   constexpr Index cached_columns = 128;
   Vector pushes(images.rows);
   for (const auto& part : parts) {
-    for (Index j = 0; j < images.rows; ++j) pushes[j] += part.pushes[j];
+    for (Index j = 0; j < images.rows; ++j) pushes[j] += part.pushes[j].total;
   }
   const int workers =
       team.workers_for(static_cast<double>(2 * length(parts) * images.rows * images.cols));

@@ -148,8 +148,8 @@ double Operator::epsilon() const { return single() ? FLT_EPSILON : DBL_EPSILON; 
 
 double Operator::noise(double first, double top, double reach) const {
   const double size = std::hypot(first, implicit_norm_ / 2);
-  const double growth = traits().float_rounding;
-  const double in_double = DBL_EPSILON * std::min(growth, 16.0) * (top + DBL_EPSILON * size);
+  const double growth = traits().sparse || traits().matrix_free ? 8 : 4;  // In epsilons.
+  const double in_double = DBL_EPSILON * growth * (top + DBL_EPSILON * size);
   const double in_float = FLT_EPSILON * growth * (reach + FLT_EPSILON * size);
   return size * (single() ? in_float + in_double : in_double);
 }

@@ -58,7 +58,6 @@ struct Traits {
   bool streamed = false;     ///< On disk or on a cluster: a read costs more than its arithmetic.
   bool matrix_free = false;  ///< Only products are known; Moments has no squares.
   int reads_per_product = 1;
-  double float_rounding = 4;  ///< A float product's error, in epsilons.
 
   Index outer() const { return transposed ? cols : rows; }
   Index inner() const { return transposed ? rows : cols; }

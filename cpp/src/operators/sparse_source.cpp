@@ -39,8 +39,6 @@ SparseSource::SparseSource(Team& team, const CompressedMatrix& matrix, bool tran
   traits_.bytes = traits_.entries *
                   static_cast<double>(bytes_per(traits_.element) + (matrix.indices.wide ? 8 : 4));
   traits_.reads_per_product = along() || structure_.sorted ? 1 : 2;
-  const Index longest_sum = longest_sparse_sum(matrix, structure_, along());
-  traits_.float_rounding = std::max(4.0, std::sqrt(static_cast<double>(longest_sum)) / 16);
 }
 
 std::optional<Position> SparseSource::first_non_finite() {

@@ -1,21 +1,12 @@
 #include "operators/sparse_sweep.hpp"
 
 #include "operators/implicit_terms.hpp"
-#include "operators/sparse_tables.hpp"
+#include "operators/sparse_scatter.hpp"
 
 namespace topsvd {
 namespace {
 
 using Share = PartialImages<Tables<double>>;
-
-/// Enough lines that flushing a worker's sums costs little beside them.
-Index lines_per_flush(const CompressedMatrix& matrix) {
-  const double per_line =
-      (1 + static_cast<double>(matrix.entries())) / static_cast<double>(matrix.lines());
-  return std::max<Index>(
-      4096, static_cast<Index>(
-                std::min(1e15, 64 * static_cast<double>(matrix.line_length()) / per_line)));
-}
 
 template <class T>
 class Sweep {
@@ -61,7 +52,7 @@ class Sweep {
                                   static_cast<double>(count_ * job_.traits.outer()),
                               static_cast<double>(16 * count_ * longest), job_.accumulator_budget);
     std::vector<Share> parts =
-        one_for_each(workers, [&] { return Share{{count_, summed(out).size()}, Vector(count_)}; });
+        one_for_each(workers, [&] { return Share{{count_, summed(out).size()}, Totals(count_)}; });
     if (!along && !job_.structure.sorted) {
       across_unsorted(out, parts);
       return parts;
@@ -95,27 +86,24 @@ class Sweep {
     BatchReader<T> reader(job_.matrix, job_.structure, job_.frame);
     const Range inner = summed(out);
     const Tables<T> products(count_, BatchReader<T>::most_lines);
-    const auto add_run = [&](Range run, const Tables<T>& sums) {
-      reader.for_each_batch(job_.team, run, [&](const auto& batch, Range done) {
+    const auto add_lines = [&](const Tables<T>& sums) {
+      Scatter<T> scatter(sums, inner.size());
+      reader.for_each_batch(job_.team, lines, [&](const auto& batch, Range done) {
         for (Index t = 0; t < scaled_.count(); ++t) {
           kernels<T>().gather(batch, scaled_[t], products[t]);
           pivot(products.block(t, {0, done.size()}), t, done.begin, out, own);
-          if (out == nullptr) kernels<T>().scatter(batch, products[t], sums[t]);
         }
+        if (out == nullptr) scatter.add(batch, products, {0, done.size()});
       });
+      scatter.finish();
     };
-    const Index run = lines_per_flush(job_.matrix);
     if constexpr (std::is_same_v<T, double>) {
-      if (lines.size() <= run) {
-        add_run(lines, own.sums);
-        return;
-      }
-    }
-    const Tables<T> recent(count_, inner.size());
-    for (Index first = lines.begin; first < lines.end; first += run) {
-      recent.clear(inner);
-      add_run(lines.piece(first, run), recent);
-      own.sums.add_rows(inner, recent, 0);
+      add_lines(own.sums);
+    } else {
+      const Tables<T> sums(count_, inner.size());
+      sums.clear(inner);
+      add_lines(sums);
+      own.sums.add_rows(inner, sums, 0);
     }
   }
 
@@ -139,8 +127,7 @@ class Sweep {
       const auto advance = [&](Index i) {
         return parts[i] = matrix.before({parts[i].end, matrix.line(i).end}, strip.end);
       };
-      products.clear({0, strip.size()});
-      scatter_lines(reader, lines, first, advance, products);
+      scatter_lines(reader, lines, strip, advance, products);
       for (Index t = 0; t < products.count(); ++t) {
         pivot(products.block(t, {0, strip.size()}), t, first, out, own);
       }
@@ -157,8 +144,7 @@ class Sweep {
     const auto products = one_for_each(workers, [&] { return Tables<T>(count_, outer); });
     job_.team.run(workers, [&](int worker) {
       BatchReader<T> reader(job_.matrix, job_.structure, job_.frame);
-      products[worker].clear({0, outer});
-      scatter_lines(reader, job_.matrix.share_of_lines(worker, workers), 0, whole,
+      scatter_lines(reader, job_.matrix.share_of_lines(worker, workers), {0, outer}, whole,
                     products[worker]);
     });
     job_.team.run(workers, [&](int worker) {
@@ -182,14 +168,14 @@ class Sweep {
   }
 
   template <class Part>
-  void scatter_lines(BatchReader<T>& reader, Range lines, Index first_index, Part part_of,
+  void scatter_lines(BatchReader<T>& reader, Range lines, Range indices, Part part_of,
                      const Tables<T>& products) const {
-    reader.for_each_batch(job_.team, lines, first_index, part_of,
-                          [&](const auto& batch, Range done) {
-                            for (Index t = 0; t < scaled_.count(); ++t) {
-                              kernels<T>().scatter(batch, scaled_[t].row_range(done), products[t]);
-                            }
-                          });
+    products.clear({0, indices.size()});
+    Scatter<T> scatter(products, indices.size());
+    reader.for_each_batch(
+        job_.team, lines, indices.begin, part_of,
+        [&](const auto& batch, Range done) { scatter.add(batch, scaled_, done); });
+    scatter.finish();
   }
 
   template <class Part>
@@ -222,11 +208,6 @@ void sparse_normal(const SparseJob& job, ConstBlock vectors, Block images) {
 void sparse_forward(const SparseJob& job, ConstBlock vectors, const Output& out) {
   job.frame.single ? Sweep<float>(job, vectors).forward(out)
                    : Sweep<double>(job, vectors).forward(out);
-}
-
-Index longest_sparse_sum(const CompressedMatrix& matrix, const Structure& structure, bool along) {
-  const Index scattered = along ? least(matrix.lines(), lines_per_flush(matrix)) : matrix.lines();
-  return std::max(scattered, structure.longest_line / 4);  // A gather keeps four sums.
 }
 
 }  // namespace topsvd

@@ -17,7 +17,4 @@ struct SparseJob {
 void sparse_normal(const SparseJob& job, ConstBlock vectors, Block images);
 void sparse_forward(const SparseJob& job, ConstBlock vectors, const Output& out);
 
-/// The most terms that these products add up in float. Rounding error grows as its root.
-Index longest_sparse_sum(const CompressedMatrix& matrix, const Structure& structure, bool along);
-
 }  // namespace topsvd

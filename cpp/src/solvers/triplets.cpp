@@ -39,6 +39,8 @@ std::optional<double> discarded_norm(const Problem& problem, const Solution& sol
     squares += solution.values[i] * solution.values[i];
     error += solution.noise[i];
   }
+  // Equal entries round alike, which can move every value the same way by more than its noise.
+  if (!complete) error += aimed_floor * problem.matrix.epsilon() * squares;
   const double tail = complete ? squares : std::max(0.0, survey.total - squares);
   const double floor = aimed_floor * epsilon_of_results(traits) * solution.values[0];
   if (complete || tail > 64 * error || tail + error < floor * floor) return std::sqrt(tail);

@@ -1,6 +1,8 @@
 // Kahan's summation.
 #pragma once
 
+#include "support/view.hpp"
+
 namespace topsvd {
 
 /// Equal terms round the same way each time, so a plain sum's error can grow with their number.
@@ -10,7 +12,7 @@ struct CompensatedSum {
   Number total = {};
   Number excess = {};
 
-  void add(Number term) {
+  TOPSVD_INLINE void add(Number term) {
     const Number corrected = term - excess;
     const Number next = total + corrected;
     excess = (next - total) - corrected;
