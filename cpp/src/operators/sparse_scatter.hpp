@@ -16,11 +16,12 @@ template <class T>
 class Scatter {
  public:
   /// `sums` must be zero at the start.
-  Scatter(const Tables<T>& sums, Index rows) : sums_(sums), slots_(rows) {}
+  Scatter(const Tables<T>& sums, Index rows)
+      : sums_(sums), tables_(sums.count()), slots_(rows, no_slot) {}
 
   /// Adds the batch's lines, times their `rows` of coefficients, to the sums.
   void add(const SparseBatch<T>& batch, const Tables<T>& coefficients, Range rows) {
-    for (Index t = 0; t < sums_.count(); ++t) {
+    for (Index t = 0; t < tables_; ++t) {
       kernels<T>().scatter(batch, coefficients[t].row_range(rows), sums_[t]);
     }
     for (; next_line_ < batch.count; next_line_ += gap()) {
@@ -33,38 +34,40 @@ class Scatter {
 
   /// Completes the sums, after the last batch.
   void finish() {
-    auto kept = aside_.cbegin();
     for (const Index row : rows_aside_) {
-      for (Index t = 0; t < sums_.count(); ++t) {
-        const View<T> table = sums_[t];
-        for (Index j = 0; j < table.cols; ++j) table(row, j) += (kept++)->total;
-      }
+      for_each_sum(row, [](T& sum, const CompensatedSum<T>& kept) { sum += kept.total; });
     }
   }
 
  private:
   static constexpr Index mean_gap = 192;
+  static constexpr Index no_slot = -1;
 
   /// Uneven, so that no pattern in the data escapes.
   Index gap() { return 1 + static_cast<Index>(random_() % (2 * mean_gap)); }
 
   void set_aside(Index row) {
-    const Index width = sums_[0].cols;
-    if (slots_[row] == 0) {
+    if (slots_[row] == no_slot) {
       rows_aside_.push_back(row);
-      aside_.resize(aside_.size() + sums_.count() * width);
       slots_[row] = length(aside_);
+      aside_.resize(aside_.size() + tables_ * sums_[0].cols);
     }
-    CompensatedSum<T>* kept = aside_.data() + slots_[row];
-    for (Index t = sums_.count() - 1; t >= 0; --t) {
-      kept -= width;
+    for_each_sum(row, [](T& sum, CompensatedSum<T>& kept) { kept.add(std::exchange(sum, 0)); });
+  }
+
+  template <class Body>
+  void for_each_sum(Index row, Body body) {
+    const Index width = sums_[0].cols;
+    for (Index t = 0; t < tables_; ++t) {
       T* sums = sums_[t].row(row);
-      for (Index j = 0; j < width; ++j) kept[j].add(std::exchange(sums[j], 0));
+      CompensatedSum<T>* kept = &aside_[slots_[row] + t * width];
+      for (Index j = 0; j < width; ++j) body(sums[j], kept[j]);
     }
   }
 
   const Tables<T>& sums_;
-  std::vector<Index> slots_;  ///< Where each row ends in `aside_`, or 0.
+  Index tables_;
+  std::vector<Index> slots_;  ///< Where each row starts in `aside_`.
   std::vector<Index> rows_aside_;
   std::vector<CompensatedSum<T>> aside_;
   std::minstd_rand random_;
