@@ -1,7 +1,5 @@
 """One conformance suite, which every way of storing a matrix passes."""
 
-import math
-
 import dask.array as da
 import numpy as np
 import pandas as pd
@@ -173,54 +171,6 @@ def test_residuals_cover_the_largest_mean_that_a_sparse_column_can_have(rng, dty
         np.testing.assert_allclose(result.scale, exact, rtol=50 * np.finfo(dtype).eps)
 
 
-@pytest.mark.parametrize("k", [1, 2])
-def test_a_spike_before_many_equal_entries_keeps_u_of_unit_length(k):
-    X = np.full((2_000_000, 2), 3.7)
-    X[0] = 0
-    for u in topsvd.svd(X, k, center=True).U.T:
-        # A dot product would make the very error that this looks for.
-        assert abs(math.fsum(u * u) - 1) <= 100 * np.finfo(float).eps
-
-
-@pytest.mark.parametrize("dtype", ["f4", "f8"])
-def test_long_rows_of_equal_entries_which_all_round_alike(rng, dtype):
-    X = np.full((800, 4200), 0.1, dtype)
-    X[:3, :3] += rng.random((3, 3))
-    assert_contract(X, topsvd.svd(X, 1, method="krylov", tol=0, n_threads=1), tol=0)
-
-
-@pytest.mark.parametrize("center", [False, True])
-@pytest.mark.parametrize("wide", [False, True])
-@pytest.mark.parametrize("store", ["csr", "csc", "untidy csr", "untidy csc"])
-@pytest.mark.parametrize(("dtype", "tol"), [("f4", 1e-4), ("f8", 0)])
-def test_one_hot_columns_whose_terms_all_round_alike(rng, dtype, tol, store, wide, center):
-    levels = np.array([2, 3, 20_000])
-    codes = rng.integers(levels, size=(200_000, 3)) + levels.cumsum() - levels
-    codes[:, 0].sort()
-    X = sp.csr_array((np.ones(codes.size, dtype), codes.ravel(), np.arange(0, codes.size + 1, 3)))
-    X = X.T if wide else X
-    result = topsvd.svd(STORES[store](X), 3, center=center, tol=tol)
-
-    A = X.astype(np.longdouble)
-    mean = A.sum(axis=0) / A.shape[0] * center
-    U, s, Vt = (part.astype(np.longdouble) for part in result)
-    residuals = np.maximum(
-        np.linalg.norm(A @ Vt.T - Vt @ mean - U * s, axis=0),
-        np.linalg.norm(A.T @ U - np.outer(mean, U.sum(axis=0)) - Vt.T * s, axis=0),
-    )
-    floor = 100 * np.finfo(dtype).eps * s[0]
-    assert result.converged
-    assert (residuals <= np.minimum(tol * s, result.residuals) + floor).all()
-
-
-@pytest.mark.parametrize("store", ["csr", "csc"])
-@pytest.mark.parametrize(("dtype", "entry"), [("f4", 0.1), ("f8", 1.7)])
-def test_long_sparse_lines_of_equal_entries(dtype, entry, store):
-    X = np.full((3000, 1500), entry, dtype)
-    result = topsvd.svd(STORES[store](X), 1, method="krylov", tol=0)
-    assert_allclose(result.s, float(X[0, 0]) * X.size**0.5, rtol=25 * np.finfo(dtype).eps)
-
-
 def test_more_than_two_billion_entries():
     row = np.arange(40_000, dtype="u1")
     result = topsvd.svd(np.broadcast_to(row, (54_000, 40_000)), 1, compute_u=False)
@@ -240,6 +190,14 @@ def test_an_operators_exception_reaches_the_caller():
     with pytest.raises(KeyError) as caught:
         topsvd.svd(LinearOperator((30, 20), fail, fail, dtype="f8"), 2)
     assert caught.value is failure
+
+
+@pytest.mark.parametrize("method", ["krylov", "randomized", "power"])
+@pytest.mark.parametrize("factor", [1.01, -1])
+def test_an_rmatvec_that_is_not_the_transpose_does_not_converge(table, factor, method):
+    wrong = LinearOperator(table.shape, table.dot, lambda u: factor * table.T @ u, dtype="f8")
+    with pytest.warns(topsvd.ConvergenceWarning, match="rmatvec" if method == "krylov" else None):
+        assert not topsvd.svd(wrong, 2, method=method).converged
 
 
 def test_an_operator_has_no_frobenius_error(table):

@@ -50,6 +50,8 @@ class PythonSource final : public Source {
     return Position{row, col};
   }
 
+  double observed_error() const override { return observed_error_; }
+
   Moments moments(Team& /*team*/, const Frame& frame) override {
     const py::gil_scoped_acquire gil;
     return to_moments(call("moments", frame), traits_.cols);
@@ -58,6 +60,7 @@ class PythonSource final : public Source {
   void normal(Team& /*team*/, const Frame& frame, ConstBlock vectors, Block images) override {
     const py::gil_scoped_acquire gil;
     receive(call("normal", frame, to_array(vectors)), strided(images));
+    if (traits_.matrix_free) observed_error_ = object_.attr("observed_error").cast<double>();
   }
 
   void forward(Team& /*team*/, const Frame& frame, ConstBlock vectors, const Output& out) override {
@@ -103,6 +106,7 @@ class PythonSource final : public Source {
   }
 
   py::object object_;
+  double observed_error_ = 0;
 };
 
 }  // namespace

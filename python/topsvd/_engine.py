@@ -53,6 +53,8 @@ def warn_if_unconverged(found: Decomposition, request: Request, stacklevel: int)
         advice = "raise max_passes or tol"
     elif request.method in ("power", "randomized"):
         advice = "use the default method, or raise tol"
+    elif np.isnan(found.norm):  # Only a LinearOperator hides its norm.
+        advice = "give it float64 products, check that rmatvec is matvec's transpose, or raise tol"
     else:
         advice = "rounding is the limit, so raise tol or give float64 entries"
     warnings.warn(

@@ -55,6 +55,18 @@ class MatrixFree(Matrix):
         return product.astype(np.float64)
 
 
+def _adjoint_error(vectors: Array, products: Array, images: Array) -> float:
+    """How far ``v @ B.T y`` is from ``(B v) @ y`` for unit v and y, in a few of a block's vectors.
+
+    An operator's long sums can round far worse than its dtype suggests. This shows it at no pass.
+    """
+    vectors, products, images = vectors[:8], products[:, :8], images[:, :8]
+    inner = products.T @ products
+    sizes = np.outer(np.linalg.norm(vectors, axis=1), np.sqrt(inner.diagonal()))
+    errors = (vectors @ images - inner) / np.where(sizes > 0, sizes, np.inf)
+    return float(np.linalg.norm(errors, axis=0).max())
+
+
 class _ProductSource:
     """The Python side of cpp/bindings/python_source.cpp.
 
@@ -63,6 +75,7 @@ class _ProductSource:
 
     def __init__(self, matrix: MatrixFree, transposed: bool) -> None:
         self._matrix = matrix
+        self.observed_error = 0.0
         guessed_entries = 16 * sum(matrix.shape)
         self.traits = Traits(
             *matrix.shape, matrix.dtype, transposed, guessed_entries, 0, matrix_free=True
@@ -89,7 +102,10 @@ class _ProductSource:
 
     def normal(self, frame: Frame, vectors: Array) -> Array:
         back = self._direct if self.traits.transposed else self._adjoint
-        return back(frame, self.forward(frame, vectors)).T
+        products = self.forward(frame, vectors)
+        images = back(frame, products)
+        self.observed_error = max(self.observed_error, _adjoint_error(vectors, products, images))
+        return images.T
 
     def _roots(self, frame: Frame) -> Array:
         roots = frame.root_weights

@@ -151,7 +151,9 @@ double Operator::noise(double first, double top, double reach) const {
   const double growth = traits().sparse || traits().matrix_free ? 8 : 4;  // In epsilons.
   const double in_double = DBL_EPSILON * growth * (top + DBL_EPSILON * size);
   const double in_float = FLT_EPSILON * growth * (reach + FLT_EPSILON * size);
-  return size * (single() ? in_float + in_double : in_double);
+  // Only the part of an error that lies along a block is observed.
+  return std::max(size * (single() ? in_float + in_double : in_double),
+                  2 * source().observed_error() * reach);
 }
 
 bool Operator::staging_helps(double first) const {

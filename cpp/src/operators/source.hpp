@@ -101,6 +101,9 @@ class Source {
   /// The first entry, row by row, that is NaN or infinite.
   virtual std::optional<Position> first_non_finite() = 0;
 
+  /// The largest error seen so far in a product with a unit vector, where the sums are not ours.
+  virtual double observed_error() const { return 0; }
+
   virtual Moments moments(Team& team, const Frame& frame) = 0;
   /// images = vectors B^T B
   virtual void normal(Team& team, const Frame& frame, ConstBlock vectors, Block images) = 0;
