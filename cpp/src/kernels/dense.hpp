@@ -10,7 +10,7 @@ inline constexpr int tile_vectors = many_registers ? 4 : 3;
 
 /// What a kernel reads between two steps of the Prefetcher. It is up to twice what they fetch,
 /// since the fused product reads everything twice.
-inline constexpr int bytes_per_step = 2 * tile_vectors * cache_line;
+inline constexpr int bytes_per_step = 2 * cache_line * tile_vectors;
 
 /// How many rounds of a loop, if each loads `vectors`, go to a step.
 TOPSVD_INLINE constexpr int rounds_per_step(int vectors) {

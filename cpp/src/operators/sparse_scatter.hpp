@@ -16,7 +16,7 @@ template <class T>
 class Scatter {
  public:
   /// `sums` must be zero at the start.
-  Scatter(const Tables<T>& sums, Index rows)
+  Scatter(const Tables<T>& sums, Index rows)  // NOLINT(*-seed): the bits must repeat.
       : sums_(sums), tables_(sums.count()), slots_(rows, no_slot) {}
 
   /// Adds the batch's lines, times their `rows` of coefficients, to the sums.
