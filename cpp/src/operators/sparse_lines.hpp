@@ -165,7 +165,7 @@ class BatchReader {
   }
 
  private:
-  static constexpr Index entries_per_batch = 2048;  // Still in cache for their second use.
+  static constexpr Index entries_per_batch = 8192;  // Still in L2 for their second use.
 
   const CompressedMatrix& matrix_;
   ValueReader<T> values_;

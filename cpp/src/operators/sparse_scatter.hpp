@@ -40,7 +40,7 @@ class Scatter {
   }
 
  private:
-  static constexpr Index mean_gap = 192;
+  static constexpr Index mean_gap = 192;  // Twice this is 4% quicker, with thrice the drift.
   static constexpr Index no_slot = -1;
 
   /// Uneven, so that no pattern in the data escapes.
