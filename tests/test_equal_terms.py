@@ -75,3 +75,12 @@ def test_long_sparse_lines_of_equal_entries(dtype, entry, store):
     X = np.full((3000, 1500), entry, dtype)
     result = topsvd.svd(STORES[store](X), 1, method="krylov", tol=0)
     assert_allclose(result.s, float(X[0, 0]) * X.size**0.5, rtol=25 * np.finfo(dtype).eps)
+
+
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize(("dtype", "entry"), [("f4", 0.1), ("f8", 1.7)])
+def test_many_dense_lines_of_equal_entries(dtype, entry, order):
+    X = np.full((4500, 4000), entry, dtype, order)
+    # A cap on passes keeps the sweep to the short side, whatever the order.
+    result = topsvd.svd(X, 1, method="krylov", tol=0, max_passes=50)
+    assert_allclose(result.s, float(X[0, 0]) * X.size**0.5, rtol=25 * np.finfo(dtype).eps)

@@ -150,6 +150,22 @@ def test_many_lines_stored_along_the_long_side(spectrum, method, dtype, wide):
     assert_contract(X, topsvd.svd(X, 8, center=True, method=method, start=result.Vt), center=True)
 
 
+@pytest.mark.parametrize("wide", [False, True])
+@pytest.mark.parametrize("dtype", ["f4", "f8", "i2"])
+@pytest.mark.parametrize("shape", [(9001, 64), (9001, 65), (9001, 101), (4211, 797)])
+def test_strips_across_lines(rng, shape, dtype, wide):
+    """A cap on passes keeps the vectors short, so each tile takes a piece of every line."""
+    X = rng.normal(size=(shape[0], 12)) / np.arange(1, 13) @ rng.normal(size=(12, shape[1]))
+    X = np.asfortranarray(300 * X + 100 * rng.normal(size=shape) + 50, dtype)
+    X = X.T if wide else X
+    options = {"method": "krylov", "max_passes": 200, "n_threads": 2}
+    assert_contract(X, topsvd.svd(X, 9, center=True, scale=True, **options), True, True)
+    weights = rng.integers(3, size=len(X))
+    model = topsvd.PCA(3, svd_solver="krylov", max_passes=200).fit(X, sample_weight=weights)
+    repeated = topsvd.PCA(3, svd_solver="gram").fit(X.repeat(weights, axis=0))
+    assert_allclose(model.explained_variance_ratio_, repeated.explained_variance_ratio_, rtol=1e-5)
+
+
 def test_scale_of_a_sparse_column_with_a_large_mean_and_one_gap(rng):
     X = rng.normal(size=(4000, 6)) + 1e4
     X[0] = 0

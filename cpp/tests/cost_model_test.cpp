@@ -71,6 +71,12 @@ TEST(CostModel, DearPassesGetWideBlocks) {
   EXPECT_GT(block_width(with(&Traits::streamed, dense(50'000, 40'000)), 30), 30);
 }
 
+TEST(CostModel, TurnsToTheLongSideUnlessItsVectorsAreTooDear) {
+  EXPECT_FALSE(iterates_on_long_side(dense(12'000, 6000), 5));
+  EXPECT_TRUE(iterates_on_long_side(with(&Traits::in_strips, dense(12'000, 6000)), 5));
+  EXPECT_FALSE(iterates_on_long_side(with(&Traits::in_strips, dense(900'000, 600)), 5));
+}
+
 TEST(CostModel, SmallAndNearlyFullRankProblemsPreferDouble) {
   EXPECT_TRUE(prefers_double(dense(500, 30, Element::float32), 2));
   EXPECT_TRUE(prefers_double(dense(500'000, 30, Element::float32), 25));

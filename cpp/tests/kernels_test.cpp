@@ -109,7 +109,7 @@ TYPED_TEST(Kernel, Moments) {
     const auto sums = [](auto& to) { return MomentSums{to[0].data(), to[1].data(), to[2].data()}; };
     kernel.column_moments(a, shift.view.data, weights.view.data, sums(by_columns), {});
     kernel.row_moments(Array<T>::copy_of(transposed(a)), shift.view.data, weights.view.data,
-                       sums(by_rows));
+                       sums(by_rows), {});
     ASSERT_EQ(by_columns, expected);
     ASSERT_EQ(by_rows, expected);
   });

@@ -111,7 +111,7 @@ struct Kernels {
   void (*column_moments)(View<const T> a, const double* shift, const double* weights,
                          MomentSums out, Upcoming upcoming);
   /// The same for each row, with a weight for each column.
-  void (*row_moments)(View<const T> a, const double* shift, const double* weights, MomentSums out);
+  decltype(column_moments) row_moments;
   /// out = lines table
   void (*gather)(const SparseBatch<T>& batch, View<const T> table, View<T> out);
   /// table += lines^T coefficients

@@ -5,7 +5,7 @@
 
 namespace topsvd::TOPSVD_ISA {
 
-inline constexpr Index moment_rows_per_step = 4;
+inline constexpr Index moments_per_step = 4;
 
 template <int Lanes>
 struct MomentVectors {
@@ -35,8 +35,8 @@ TOPSVD_INLINE void column_moments_at(View<const T> a, Index c, const double* shi
     moments.include(value, Weighted ? value * weights[i] : value);
   };
   Index i = 0;
-  for (; i + moment_rows_per_step <= a.rows; i += moment_rows_per_step) {
-    TOPSVD_UNROLL for (Index u = 0; u < moment_rows_per_step; ++u) include(i + u);
+  for (; i + moments_per_step <= a.rows; i += moments_per_step) {
+    TOPSVD_UNROLL for (Index u = 0; u < moments_per_step; ++u) include(i + u);
     ahead.step();
   }
   for (; i < a.rows; ++i) include(i);
@@ -51,7 +51,7 @@ void column_moments(View<const T> a, const double* shift, const double* weights,
                     Upcoming upcoming) {
   constexpr int lanes = native_lanes<double>;
   constexpr Index band = 16;
-  Prefetcher ahead(upcoming, a.rows * ceil_div(a.cols, lanes) / moment_rows_per_step);
+  Prefetcher ahead(upcoming, a.rows * ceil_div(a.cols, lanes) / moments_per_step);
   with_constant<2>(weights == nullptr ? 1 : 2, [&](auto kind) {
     constexpr bool weighted = decltype(kind)::value == 2;
     for (Index i = 0; i < a.rows; i += band) {
@@ -69,12 +69,18 @@ void column_moments(View<const T> a, const double* shift, const double* weights,
 
 template <int Lanes, class T>
 TOPSVD_INLINE void row_moments_in(const T* row, Range cols, double origin, const double* weights,
-                                  MomentSums out) {
+                                  MomentSums out, Prefetcher& ahead) {
   MomentVectors<Lanes> moments;
-  for (Index c = cols.begin; c < cols.end; c += Lanes) {
+  const auto include = [&](Index c) __attribute__((always_inline)) {
     const auto value = load_as_double<Lanes>(row + c) - origin;
     moments.include(value, weights == nullptr ? value : value * load<Lanes>(weights + c));
+  };
+  Index c = cols.begin;
+  for (; c + moments_per_step * Lanes <= cols.end; c += moments_per_step * Lanes) {
+    TOPSVD_UNROLL for (Index u = 0; u < moments_per_step; ++u) include(c + u * Lanes);
+    ahead.step();
   }
+  for (; c < cols.end; c += Lanes) include(c);
   *out.sums += fold<1, double, Lanes>(moments.sums)[0];
   *out.squares += fold<1, double, Lanes>(moments.squares)[0];
   const auto peaks = moments.peaks();
@@ -84,14 +90,16 @@ TOPSVD_INLINE void row_moments_in(const T* row, Range cols, double origin, const
 }
 
 template <class T>
-void row_moments(View<const T> a, const double* shift, const double* weights, MomentSums out) {
+void row_moments(View<const T> a, const double* shift, const double* weights, MomentSums out,
+                 Upcoming upcoming) {
   constexpr int lanes = native_lanes<double>;
+  Prefetcher ahead(upcoming, a.rows * (a.cols / lanes / moments_per_step));
   const Index whole = a.cols / lanes * lanes;
   for (Index i = 0; i < a.rows; ++i) {
     const double origin = shift == nullptr ? 0 : shift[i];
     const MomentSums own{out.sums + i, out.squares + i, out.peaks + i};
-    row_moments_in<lanes>(a.row(i), {0, whole}, origin, weights, own);
-    row_moments_in<1>(a.row(i), {whole, a.cols}, origin, weights, own);
+    row_moments_in<lanes>(a.row(i), {0, whole}, origin, weights, own, ahead);
+    row_moments_in<1>(a.row(i), {whole, a.cols}, origin, weights, own, ahead);
   }
 }
 

@@ -179,8 +179,8 @@ class Prefetcher {
         row_end_(next_ + row_bytes_),
         stride_(upcoming.stride),
         gap_(upcoming.rows == 1 ? row_bytes_ : ceil_div(upcoming.rows, streams) * stride_),
-        pace_(
-            least(cache_line, ceil_div(ceil_div(upcoming.rows, streams) * row_bytes_, steps + 1))) {
+        pace_(least(2 * cache_line,
+                    ceil_div(ceil_div(upcoming.rows, streams) * row_bytes_, steps + 1))) {
     if (pace_ == 0) {  // A null prefetch costs a page walk.
       next_ = reinterpret_cast<std::uintptr_t>(&idle);
       row_end_ = next_ + 1;
@@ -190,6 +190,8 @@ class Prefetcher {
 
   TOPSVD_INLINE void step() {
     fetch_each(next_);
+    if (pace_ > cache_line) [[unlikely]]
+      fetch_each(next_ + cache_line);
     next_ += pace_;
     if (next_ >= row_end_) [[unlikely]] {
       fetch_each(row_end_ - 1);

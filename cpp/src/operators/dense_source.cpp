@@ -9,9 +9,12 @@ namespace topsvd {
 namespace {
 
 /// Rounding grows with the length of a running sum.
-constexpr Index rows_per_flush = 768;
+constexpr Index terms_per_flush = 768;
+/// A page from each of this many lines stays in cache.
+constexpr Index most_cached_lines = 64;
 
 Traits traits_of(const RawMatrix& matrix, bool transposed) {
+  const DenseLayout layout(matrix, transposed);
   const double entries = static_cast<double>(matrix.rows) * static_cast<double>(matrix.cols);
   return {.rows = matrix.rows,
           .cols = matrix.cols,
@@ -19,7 +22,7 @@ Traits traits_of(const RawMatrix& matrix, bool transposed) {
           .element = matrix.element,
           .entries = entries,
           .bytes = entries * static_cast<double>(bytes_per(matrix.element)),
-          .in_strips = !DenseLayout(matrix, transposed).along};
+          .in_strips = !layout.along && layout.lines.rows > most_cached_lines};
 }
 
 RawMatrix evenly_spaced(RawMatrix matrix, Index rows, Index cols) {
@@ -41,33 +44,75 @@ void multiply(bool with_lines, View<const T> tile, View<const T> block, View<T> 
   (with_lines ? kernels<T>().dots : kernels<T>().combine)(tile, block, out, next);
 }
 
+template <class T, class Total>
+void flush(View<T> recent, View<Total> totals) {
+  add(recent, totals);
+  fill_zero(recent);
+}
+
+/// The first half of every product: vectors times a tile's transpose.
+template <class T>
+class TileProducts {
+ public:
+  TileProducts(bool along, View<const T> vectors, Index depth)
+      : along_(along),
+        vectors_(vectors),
+        totals_(vectors.rows, depth),
+        recent_(vectors.cols > terms_per_flush && !along ? vectors.rows : 0, depth) {}
+
+  View<T> of(TileReader<T>& reader, Range outer, Upcoming after) const {
+    const View<T> totals = totals_.left(outer.size());
+    const View<T> recent = recent_.left(outer.size());
+    fill_zero(totals);
+    fill_zero(recent);
+    reader.for_each_slice(outer, after, [&](View<const T> slice, Range inner, Upcoming next) {
+      multiply<T>(along_, slice, vectors_.col_range(inner), recent.rows > 0 ? recent : totals,
+                  next);
+      if (inner.end % terms_per_flush < inner.size() || inner.end == vectors_.cols) {
+        flush(recent, totals);
+      }
+    });
+    return totals;
+  }
+
+ private:
+  bool along_;
+  View<const T> vectors_;
+  Array<T> totals_;
+  Array<T> recent_;  // Empty where the sums are short as they are.
+};
+
 }  // namespace
 
 DenseSource::DenseSource(const RawMatrix& matrix, bool transposed)
     : PanelSource(traits_of(matrix, transposed)), matrix_(matrix), layout_(matrix, transposed) {}
 
-/// How many of B's rows go in a tile, which must stay in cache between its two uses.
-Index DenseSource::tile_depth(Index number_bytes, Index vectors) const {
-  const Index row_bytes = traits_.inner() * number_bytes;
+Tiling DenseSource::tiling_for(Index number_bytes, Index vectors) const {
+  const Index inner = traits_.inner();
   if (layout_.along) {
+    // The tile stays in cache between its two uses.
+    const Index row_bytes = inner * number_bytes;
     const Index group = active_kernels().tile_rows;
     // Each tile reads the whole block, so a wide block needs more rows to repay that.
     const Index fewest = row_bytes > Index{256} << 10 ? 2 : std::clamp<Index>(vectors / 2, 2, 8);
-    return least(traits_.outer(),
-                 group * std::clamp<Index>((Index{128} << 10) / row_bytes / group, fewest, 32));
+    const Index groups = std::clamp<Index>((Index{128} << 10) / row_bytes / group, fewest, 32);
+    return {least(traits_.outer(), group * groups), inner};
   }
-  // A strip needs long runs in each line to stream well, even if that takes it out to L3.
-  const Index run_bytes =
-      std::clamp<Index>((Index{2} << 20) / traits_.inner() / 256 * 256, 256, 4096);
-  return least(traits_.outer(), run_bytes / number_bytes);
+  if (!traits_.in_strips) return {least(traits_.outer(), 4096 / number_bytes), inner};
+  // Memory serves short runs so slowly that it is quicker to read long ones twice.
+  const Index longest = 16384 / number_bytes;
+  const Index depth = least(traits_.outer(), vectors <= 8 ? longest : longest / 2);
+  return {depth, 12 * least(8, longest / depth)};
 }
 
-int DenseSource::workers_for(const Team& team, Index vectors, Index depth) const {
+int DenseSource::workers_for(const Team& team, Index vectors, Tiling tiling) const {
   const double cycles = traits_.entries * (0.5 + static_cast<double>(vectors) * cycles_per_fma);
-  const Index buffered = layout_.readable_as<float>() || layout_.readable_as<double>() ? 0 : depth;
-  const auto bytes = static_cast<double>(8 * traits_.inner() * (2 * vectors + buffered));
+  const bool in_place = layout_.readable_as<float>() || layout_.readable_as<double>();
+  const Index numbers =
+      2 * vectors * (traits_.inner() + tiling.depth) + (in_place ? 0 : tiling.depth * tiling.width);
   return static_cast<int>(
-      least(team.workers_for(cycles, bytes, accumulator_budget()), ceil_div(traits_.outer(), 16)));
+      least(team.workers_for(cycles, static_cast<double>(8 * numbers), accumulator_budget()),
+            ceil_div(traits_.outer(), 16)));
 }
 
 Vector DenseSource::typical_row() {
@@ -111,38 +156,37 @@ Moments DenseSource::moments(Team& team, const Frame& frame) {
 
 template <class T>
 Moments DenseSource::moments_in(Team& team, const Frame& frame) {
-  // Statistics need no second look at a tile, so whole lines will do in either orientation.
-  const DenseLayout layout(matrix_, !layout_.lines_are_rows);
-  const RawMatrix& lines = layout.lines;
   const Vector weights = weights_of(frame);
   const Vector no_shift;  // The kernels subtract it themselves, in double.
-  const bool in_place = layout.readable_as<T>() && frame.prescale.empty();
-  const DenseLayout& tiles = in_place || lines.cols <= traits_.inner() ? layout : layout_;
-  const Index depth = tiles.along ? std::clamp<Index>(32768 / lines.cols / 16 * 16, 16, 256)
-                                  : tile_depth(bytes_of<T>, 1);
-  const Index total = tiles.along ? lines.rows : lines.cols;
-  const bool columns_are_shared = tiles.along == tiles.lines_are_rows;
-  const Index buffered = in_place ? 0 : depth * (tiles.along ? lines.cols : lines.rows);
-  const Index bytes = buffered * bytes_of<T> + (columns_are_shared ? 24 * traits_.cols : 0);
+  const Index inner = traits_.inner();
+  const Index width = ceil_div(inner, ceil_div(inner, 1024));
+  const Index depth = std::clamp<Index>(32768 / width / 16 * 16, 16, 256);
+  const Tiling tiling = layout_.along ? Tiling{least(traits_.outer(), depth), round_up(width, 16)}
+                                      : tiling_for(bytes_of<T>, 1);
+  const bool columns_are_shared = !traits_.transposed;
+  const Index bytes =
+      tiling.depth * tiling.width * bytes_of<T> + (columns_are_shared ? 24 * inner : 0);
   const int workers =
       team.workers_for(traits_.entries, static_cast<double>(bytes), accumulator_budget());
   std::vector<Moments> parts(columns_are_shared ? workers : 1, Moments(traits_.cols));
-  const auto readers = one_for_each(
-      workers, [&] { return TileReader<T>(tiles, frame.prescale, no_shift, least(depth, total)); });
+  auto readers = one_for_each(
+      workers, [&] { return TileReader<T>(layout_, frame.prescale, no_shift, tiling); });
+  const auto add_moments =
+      layout_.lines_are_rows ? kernels<T>().column_moments : kernels<T>().row_moments;
   team.run(workers, [&](int worker) {
-    const Range span = share(total, worker, workers);
+    const Range span = share(traits_.outer(), worker, workers);
     Moments& sums = parts[columns_are_shared ? worker : 0];
-    for (Index first = span.begin; first < span.end; first += depth) {
+    TileReader<T>& reader = readers[worker];
+    for (Index first = span.begin; first < span.end; first += tiling.depth) {
       team.checkpoint();
-      const View<const T> tile = readers[worker].read(span.piece(first, depth));
-      const Index col = columns_are_shared ? 0 : first;
-      const double* own_weights = from_index(weights, columns_are_shared ? first : 0);
-      if (tiles.lines_are_rows) {
-        kernels<T>().column_moments(tile, from_index(frame.shift, col), own_weights, sums.from(col),
-                                    tiles.memory_of(span.piece(first + depth, depth)));
-      } else {
-        kernels<T>().row_moments(tile, from_index(frame.shift, col), own_weights, sums.from(col));
-      }
+      const Range outer = span.piece(first, tiling.depth);
+      const Upcoming after = reader.start_of(span.piece(outer.end, tiling.depth));
+      reader.for_each_slice(outer, after, [&](View<const T> slice, Range within, Upcoming next) {
+        const Index row = columns_are_shared ? first : within.begin;
+        const Index col = columns_are_shared ? within.begin : first;
+        add_moments(slice, from_index(frame.shift, col), from_index(weights, row), sums.from(col),
+                    next);
+      });
     }
   });
   for (Index part = 1; part < length(parts); ++part) parts[0].merge(parts[part]);
@@ -157,40 +201,38 @@ void DenseSource::normal(Team& team, const Frame& frame, ConstBlock vectors, Blo
 /// The fused product: each tile multiplies the vectors and then, still in cache, the result.
 template <class T>
 void DenseSource::normal_in(Team& team, const Frame& frame, ConstBlock vectors, Block images) {
-  const Range inner{0, vectors.cols};
   const ImplicitTerms terms(frame, traits_.transposed);
   const Array<T> scaled(vectors.rows, vectors.cols);
-  const Vector pulls = terms.prepare(vectors, strided(scaled), inner);
-  const Index depth = tile_depth(bytes_of<T>, vectors.rows);
-  const Index tiles_per_flush = ceil_div(rows_per_flush, depth);
-  const int workers = workers_for(team, vectors.rows, depth);
-  const auto readers = one_for_each(
-      workers, [&] { return TileReader<T>(layout_, frame.prescale, frame.shift, depth); });
+  const Vector pulls = terms.prepare(vectors, strided(scaled), {0, vectors.cols});
+  const Tiling tiling = tiling_for(bytes_of<T>, vectors.rows);
+  const Index tiles_per_flush = ceil_div(terms_per_flush, tiling.depth);
+  const int workers = workers_for(team, vectors.rows, tiling);
+  auto readers = one_for_each(
+      workers, [&] { return TileReader<T>(layout_, frame.prescale, frame.shift, tiling); });
   const auto recents = one_for_each(workers, [&] { return Array<T>(vectors.rows, vectors.cols); });
   auto parts = one_for_each(workers, [&] {
     return PartialImages<Matrix>{Matrix(vectors.rows, vectors.cols), Totals(vectors.rows)};
   });
   team.run(workers, [&](int worker) {
     const Range span = share(traits_.outer(), worker, workers, 16);
-    const Array<T> buffer(vectors.rows, depth);
+    TileReader<T>& reader = readers[worker];
+    const TileProducts<T> tile_products(layout_.along, scaled, tiling.depth);
     const View<T> recent = recents[worker];
     PartialImages<Matrix>& own = parts[worker];
     fill_zero(recent);
     fill_zero(own.sums);
-    for (Index first = span.begin, done = 1; first < span.end; first += depth, ++done) {
+    for (Index first = span.begin, done = 1; first < span.end; first += tiling.depth, ++done) {
       team.checkpoint();
-      const Range outer = span.piece(first, depth);
-      const View<const T> tile = readers[worker].read(outer);
-      const View<T> products = buffer.left(outer.size());
-      const auto [early, late] = halves(layout_.memory_of(span.piece(outer.end, depth)));
-      fill_zero(products);
-      multiply<T>(layout_.along, tile, scaled, products, early);
+      const Range outer = span.piece(first, tiling.depth);
+      const Upcoming after = reader.start_of(span.piece(outer.end, tiling.depth));
+      const auto [early, late] =
+          reader.in_slices() ? std::pair(reader.start_of(outer), after) : halves(after);
+      const View<T> products = tile_products.of(reader, outer, early);
       terms.turn_around(strided(products), first, pulls.data(), own.pushes.data());
-      multiply<T>(!layout_.along, tile, products, recent, late);
-      if (done % tiles_per_flush == 0 || outer.end == span.end) {
-        add(recent, own.sums);
-        fill_zero(recent);
-      }
+      reader.for_each_slice(outer, late, [&](View<const T> slice, Range inner, Upcoming next) {
+        multiply<T>(!layout_.along, slice, products, recent.col_range(inner), next);
+      });
+      if (done % tiles_per_flush == 0 || outer.end == span.end) flush<T, double>(recent, own.sums);
     }
   });
   sum_partial_images(team, terms, parts, images, [&](ConstBlock sums, Range cols) {
@@ -209,20 +251,19 @@ void DenseSource::forward_in(Team& team, const Frame& frame, ConstBlock vectors,
   const ImplicitTerms terms(frame, traits_.transposed);
   const Array<T> scaled(vectors.rows, vectors.cols);
   const Vector pulls = terms.prepare(vectors, strided(scaled), {0, vectors.cols});
-  const Index depth = tile_depth(bytes_of<T>, vectors.rows);
-  const int workers = workers_for(team, vectors.rows, depth);
-  const auto readers = one_for_each(
-      workers, [&] { return TileReader<T>(layout_, frame.prescale, frame.shift, depth); });
+  const Tiling tiling = tiling_for(bytes_of<T>, vectors.rows);
+  const int workers = workers_for(team, vectors.rows, tiling);
+  auto readers = one_for_each(
+      workers, [&] { return TileReader<T>(layout_, frame.prescale, frame.shift, tiling); });
   team.run(workers, [&](int worker) {
     const Range span = share(traits_.outer(), worker, workers, 16);
-    const Array<T> buffer(vectors.rows, depth);
-    for (Index first = span.begin; first < span.end; first += depth) {
+    TileReader<T>& reader = readers[worker];
+    const TileProducts<T> tile_products(layout_.along, scaled, tiling.depth);
+    for (Index first = span.begin; first < span.end; first += tiling.depth) {
       team.checkpoint();
-      const Range outer = span.piece(first, depth);
-      const View<T> products = buffer.left(outer.size());
-      fill_zero(products);
-      multiply<T>(layout_.along, readers[worker].read(outer), scaled, products,
-                  layout_.memory_of(span.piece(outer.end, depth)));
+      const Range outer = span.piece(first, tiling.depth);
+      const View<T> products =
+          tile_products.of(reader, outer, reader.start_of(span.piece(outer.end, tiling.depth)));
       terms.complete_forward(strided(products), first, pulls.data());
       out.write(first, 0, transposed(products));
     }

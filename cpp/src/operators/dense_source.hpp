@@ -23,7 +23,9 @@ class DenseSource final : public PanelSource {
  private:
   void load(const Frame& frame, Range outer, View<float> panel) override;
   void load(const Frame& frame, Range outer, View<double> panel) override;
-  Upcoming memory_of(Range outer) const override { return layout_.memory_of(outer); }
+  Upcoming memory_of(Range outer) const override {
+    return layout_.memory_of(outer, layout_.all_inner());
+  }
 
   template <class T>
   Moments moments_in(Team& team, const Frame& frame);
@@ -34,8 +36,8 @@ class DenseSource final : public PanelSource {
   template <class T>
   void load_in(const Frame& frame, Range outer, View<T> panel) const;
 
-  Index tile_depth(Index number_bytes, Index vectors) const;
-  int workers_for(const Team& team, Index vectors, Index depth) const;
+  Tiling tiling_for(Index number_bytes, Index vectors) const;
+  int workers_for(const Team& team, Index vectors, Tiling tiling) const;
 
   RawMatrix matrix_;
   DenseLayout layout_;

@@ -25,10 +25,9 @@ class DenseLayout {
   RawMatrix tile(Range outer, Range inner) const {
     return along ? lines.part(outer, inner) : lines.part(inner, outer);
   }
-  RawMatrix tile(Range outer) const { return tile(outer, all_inner()); }
 
-  Upcoming memory_of(Range outer) const {
-    const RawMatrix part = tile(outer);
+  Upcoming memory_of(Range outer, Range inner) const {
+    const RawMatrix part = tile(outer, inner);
     if (part.col_step != bytes_per(part.element)) return {};
     const Index bytes = part.cols * part.col_step;
     if (bytes == part.row_step) return {part.data, 1, part.rows * bytes, part.rows * bytes};
@@ -74,34 +73,61 @@ void stage_tile(const DenseLayout& layout, const Vector& prescale, const Vector&
   }
 }
 
+/// A tile has `depth` of B's rows. One that is too large for the cache goes by in slices of `width`
+/// of B's columns, once for each use.
+struct Tiling {
+  Index depth;
+  Index width;
+};
+
 /// One worker's supply of tiles: in place where possible, otherwise through a buffer.
 template <class T>
 class TileReader {
  public:
-  TileReader(const DenseLayout& layout, const Vector& prescale, const Vector& shift, Index depth)
-      : layout_(layout), prescale_(prescale), shift_(shift) {
+  TileReader(const DenseLayout& layout, const Vector& prescale, const Vector& shift, Tiling tiling)
+      : layout_(layout), prescale_(prescale), shift_(shift), width_(tiling.width) {
     if (!layout.readable_as<T>() || !prescale.empty() || !shift.empty()) {
-      const RawMatrix largest = layout.tile({0, depth});
+      const RawMatrix largest = layout.tile({0, tiling.depth}, slice_at(0));
       buffer_ = Array<T>(largest.rows, largest.cols);
     }
   }
 
-  View<const T> read(Range outer) const {
-    const RawMatrix tile = layout_.tile(outer);
-    if (buffer_.data == nullptr) {
-      return {reinterpret_cast<const T*>(tile.data), tile.rows, tile.cols,
-              tile.row_step / bytes_of<T>};
+  bool in_slices() const { return width_ < layout_.all_inner().end; }
+  /// The memory that a tile's first slice lies in.
+  Upcoming start_of(Range outer) const { return layout_.memory_of(outer, slice_at(0)); }
+
+  /// Calls body(a slice, its columns of B, what to fetch meanwhile). The last one fetches `after`.
+  template <class Body>
+  void for_each_slice(Range outer, Upcoming after, Body body) {
+    for (Range inner = slice_at(0); inner.size() > 0; inner = slice_at(inner.end)) {
+      const Range next = slice_at(inner.end);
+      body(read(outer, inner), inner, next.size() > 0 ? layout_.memory_of(outer, next) : after);
     }
-    const View<T> staged = buffer_.top(tile.rows).left(tile.cols);
-    stage_tile(layout_, prescale_, shift_, outer, layout_.all_inner(), staged);
-    return staged;
   }
 
  private:
+  Range slice_at(Index first) const { return layout_.all_inner().piece(first, width_); }
+
+  View<const T> read(Range outer, Range inner) {
+    const RawMatrix slice = layout_.tile(outer, inner);
+    if (buffer_.data == nullptr) {
+      return {reinterpret_cast<const T*>(slice.data), slice.rows, slice.cols,
+              slice.row_step / bytes_of<T>};
+    }
+    const View<T> staged = buffer_.top(slice.rows).left(slice.cols);
+    if (in_slices() || outer.begin != staged_row_) {
+      stage_tile(layout_, prescale_, shift_, outer, inner, staged);
+    }
+    staged_row_ = outer.begin;
+    return staged;
+  }
+
   const DenseLayout& layout_;
   const Vector& prescale_;
   const Vector& shift_;
+  Index width_;
   Array<T> buffer_;
+  Index staged_row_ = -1;
 };
 
 }  // namespace topsvd

@@ -53,7 +53,7 @@ struct Traits {
   double entries = 0;  ///< Stored numbers.
   double bytes = 0;    ///< Their size, with any indices.
   bool sparse = false;
-  /// Dense, and stored so that a few of B's rows are a little of every line.
+  /// Dense, and stored so that B's rows cross many lines. A product then fetches each entry twice.
   bool in_strips = false;
   bool streamed = false;     ///< On disk or on a cluster: a read costs more than its arithmetic.
   bool matrix_free = false;  ///< Only products are known; Moments has no squares.

@@ -68,7 +68,7 @@ Index block_width(const Traits& traits, Index k) {
   // A sparse product loads a cache line of the block for each entry, so it may as well fill it.
   if (traits.sparse && traits.single() && k >= 32) return 16;
   if (traits.sparse || traits.matrix_free) return k < 8 ? 4 : 8;
-  return k < 40 ? 4 : 8;
+  return k < (traits.in_strips ? 8 : 40) ? 4 : 8;
 }
 
 double product_cycles(const Traits& traits, Index vectors) {
@@ -77,8 +77,10 @@ double product_cycles(const Traits& traits, Index vectors) {
   if (traits.sparse) return read_cycles(traits) + traits.entries * (3 + 6 * width) + sides;
   const bool converted = traits.element != Element::float32 && traits.element != Element::float64;
   const double arithmetic = traits.entries * (2.5 * width + (converted ? 0.5 : 0));
-  // The more lines a strip crosses, the shorter its runs, and the worse they stream.
-  const double slowness = traits.in_strips ? std::min(4.0, 1 + real(traits.inner()) / 2000) : 1;
+  if (traits.in_strips) return std::hypot(2 * read_cycles(traits), arithmetic) + sides;
+  // Every tile reads the block, and is slowed once that outgrows L2.
+  const double block_bytes = real(traits.inner() * least(vectors, 8) * (traits.single() ? 4 : 8));
+  const double slowness = traits.streamed ? 1 : std::clamp(block_bytes / 4e5, 1.0, 2.0);
   return slowness * std::hypot(read_cycles(traits), arithmetic) + sides;
 }
 
@@ -93,10 +95,14 @@ bool iterates_on_gram(Index size, Index k) {
 
 bool iterates_on_long_side(const Traits& traits, Index k) {
   if (!traits.in_strips) return false;
-  const Index capacity = krylov_capacity(k, block_width(traits, k), traits.outer());
+  const Index capacity = krylov_capacity(k, block_width(turned(traits), k), traits.outer());
   const double bytes = 8 * real(traits.outer()) * real(capacity + 2 * k);
+  // Vectors as long as X's columns take one more product to become components.
+  const auto cycles = [&](const Traits& way) {
+    return lanczos_cycles(way, k) + (way.transposed ? product_cycles(way, k) / 2 : 0);
+  };
   return 2 * capacity <= traits.inner() && bytes <= std::max(48 * megabyte, 0.15 * traits.bytes) &&
-         lanczos_cycles(turned(traits), k) < lanczos_cycles(traits, k);
+         cycles(turned(traits)) < cycles(traits);
 }
 
 double krylov_cycles(const Traits& traits, Index k) {
