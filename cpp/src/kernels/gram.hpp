@@ -5,16 +5,17 @@
 
 namespace topsvd::TOPSVD_ISA {
 
-inline constexpr int gram_tile_rows = 4;
+/// The vectors come from L2, so a tile uses each as often as the registers allow.
+inline constexpr int gram_tile_rows = many_registers ? 8 : 4;
 /// Pairs are multiplied and added in two steps, which takes a spare register.
 template <class T>
-inline constexpr int gram_tile_vectors =
-    tile_vectors - int{!many_registers && std::is_same_v<T, Pair>};
+inline constexpr int gram_tile_vectors = !many_registers && std::is_same_v<T, Pair> ? 2 : 3;
 inline constexpr int gram_rows_per_step = 32;
 
-/// out += left^T right, for four columns of `left` and `Width` vectors of `right`.
+/// out += left^T right, for `Width` vectors of `right`. Inlined, its loop runs out of registers.
 template <int Width, class T>
-void gram_tile(View<const T> left, View<const T> right, Block out, Prefetcher& shared) {
+[[gnu::noinline]] void gram_tile(View<const T> left, View<const T> right, Block out,
+                                 Prefetcher& shared) {
   constexpr int lanes = native_lanes<T>;
   constexpr int doubles = native_lanes<double>;
   for (Index j = 0; j < gram_tile_rows; ++j) {  // The totals are too many to stay in cache.
@@ -74,9 +75,9 @@ void gram(View<const T> panel, T* scratch, Block out, int part, int parts, Upcom
   constexpr int strip = gram_tile_vectors<T> * lanes;
   constexpr Index band = cache_line / bytes_of<T>;
   // A block of columns stays in L2 while bands of the Gram matrix's rows go by.
-  constexpr Index block = (gram_scratch_width<T> - band) / strip * strip;
+  constexpr Index block = (many_registers ? widest_gram_block : 1024) / bytes_of<T> / strip * strip;
   const Index size = round_up(panel.cols, lanes);
-  const bool packs = size > block;
+  const bool packs = size * bytes_of<T> > 1024;
   Prefetcher ahead(upcoming, panel.rows * size * size /
                                  (Index{2} * strip * gram_tile_rows * gram_rows_per_step * parts));
   for (Index end = size; end > 0; end -= block) {

@@ -88,9 +88,11 @@ struct SparseBatch {
   bool runs_on = false;
 };
 
+/// In bytes of a panel's row.
+inline constexpr Index widest_gram_block = 1536;
 /// The Gram kernel's scratch holds this many numbers for each row of the panel.
 template <class T>
-inline constexpr Index gram_scratch_width = (1024 + cache_line) / bytes_of<T>;
+inline constexpr Index gram_scratch_width = (widest_gram_block + cache_line) / bytes_of<T>;
 
 /// Sparse kernels take tables whose rows hold 1, 4, 8 or 16 numbers.
 inline constexpr Index widest_table = 16;

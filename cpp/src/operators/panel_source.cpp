@@ -10,9 +10,9 @@
 namespace topsvd {
 namespace {
 
-/// Short enough that a float sum of 8-bit products is exact: 256 * 255^2 < 2^24. A narrow panel
-/// gains more from nearly fitting in L1 than it loses by adding to the totals twice as often.
-Index gram_panel_rows(Index size) { return size <= 128 ? 128 : 256; }
+/// Short enough that a float sum of 8-bit products is exact: 256 * 255^2 < 2^24. Half as many
+/// rows make better use of L1, which pays while adding to the totals twice as often is cheap.
+Index gram_panel_rows(Index size, bool single) { return size <= (single ? 256 : 2048) ? 128 : 256; }
 
 bool has_small_integers(const Traits& traits, const Frame& frame) {
   const auto small_integer = [](double x) { return x == std::round(x) && std::abs(x) < 256; };
@@ -44,7 +44,7 @@ Matrix PanelSource::gram(Team& team, const Frame& frame, Moments* moments) {
 template <class T>
 Matrix PanelSource::gram_in(Team& team, const Frame& frame, Moments* moments) {
   const Index size = traits_.inner();
-  const Index panel_rows = gram_panel_rows(size);
+  const Index panel_rows = gram_panel_rows(size, frame.single);
   const ImplicitTerms terms(frame, traits_.transposed);
   const Vector weights = weights_of(frame);
   const bool integers = has_small_integers(traits_, frame);
