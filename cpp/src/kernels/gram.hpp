@@ -110,7 +110,8 @@ void gram(View<const T> panel, T* scratch, Block out, int part, int parts, Upcom
 template <class T>
 void small_integer_gram(View<const T> panel, T* scratch, Block out, int part, int parts,
                         Upcoming upcoming) {
-  if constexpr (multiplies_pairs && std::is_same_v<T, float>) {
+  if constexpr (std::is_same_v<T, float>) {
+    if (!multiplies_pairs()) return gram(panel, scratch, out, part, parts, upcoming);
     constexpr int lanes = native_lanes<T>;
     const View<Pair> pairs{reinterpret_cast<Pair*>(scratch), ceil_div(panel.rows, 2), panel.cols,
                            panel.stride};

@@ -94,22 +94,26 @@ TOPSVD_INLINE void multiply_add(Entries& sum, Factor factor, Entries entries) {
   sum += factor * entries;
 }
 
-#ifdef __AVX2__
-inline constexpr bool multiplies_pairs = true;
+#ifdef __AVX512F__
+/// The few CPUs with AVX-512 and no VNNI multiply floats just as fast.
+TOPSVD_INLINE bool multiplies_pairs() { return __builtin_cpu_supports("avx512vnni"); }
 
 TOPSVD_INLINE void multiply_add(Vec<Pair>& sum, Pair coefficient, Vec<Pair> entries) {
-#ifdef __AVX512F__
-  Vec<Pair> next =
-      sum + Vec<Pair>(_mm512_madd_epi16(_mm512_set1_epi32(coefficient), __m512i(entries)));
-#else
+  Vec<Pair> next = sum;
+  asm("vpdpwssd %2, %1, %0" : "+v"(next) : "v"(spread<Vec<Pair>>(coefficient)), "v"(entries));
+  sum = next;
+}
+#elif defined(__AVX2__)
+TOPSVD_INLINE bool multiplies_pairs() { return true; }
+
+TOPSVD_INLINE void multiply_add(Vec<Pair>& sum, Pair coefficient, Vec<Pair> entries) {
   Vec<Pair> next =
       sum + Vec<Pair>(_mm256_madd_epi16(_mm256_set1_epi32(coefficient), __m256i(entries)));
-#endif
   asm("" : "+v"(next));  // Integer sums may be reordered, and then they leave the registers.
   sum = next;
 }
 #else
-inline constexpr bool multiplies_pairs = false;
+TOPSVD_INLINE bool multiplies_pairs() { return false; }
 #endif
 
 /// Adds halves together until `Target` lanes are left.
