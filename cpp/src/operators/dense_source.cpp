@@ -68,9 +68,8 @@ class TileProducts {
     reader.for_each_slice(outer, after, [&](View<const T> slice, Range inner, Upcoming next) {
       multiply<T>(along_, slice, vectors_.col_range(inner), recent.rows > 0 ? recent : totals,
                   next);
-      if (inner.end % terms_per_flush < inner.size() || inner.end == vectors_.cols) {
-        flush(recent, totals);
-      }
+      const bool due = inner.end / terms_per_flush > inner.begin / terms_per_flush;
+      if (due || inner.end == vectors_.cols) flush(recent, totals);
     });
     return totals;
   }
@@ -159,6 +158,7 @@ Moments DenseSource::moments_in(Team& team, const Frame& frame) {
   const Vector weights = weights_of(frame);
   const Vector no_shift;  // The kernels subtract it themselves, in double.
   const Index inner = traits_.inner();
+  // Long lines go by in slices, so that their running sums stay in L1.
   const Index width = ceil_div(inner, ceil_div(inner, 1024));
   const Index depth = std::clamp<Index>(32768 / width / 16 * 16, 16, 256);
   const Tiling tiling = layout_.along ? Tiling{least(traits_.outer(), depth), round_up(width, 16)}
