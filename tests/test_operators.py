@@ -136,6 +136,16 @@ def test_many_tiles_and_threads(rng, dtype, shape, layout):
     assert_contract(X, result, center=True)
 
 
+@pytest.mark.parametrize("layout", ["C", "F", "csr"])
+def test_the_bits_do_not_depend_on_which_thread_takes_a_block(rng, layout):
+    X = rng.normal(size=(30_000, 6)) @ rng.normal(size=(6, 200)) * (rng.random((30_000, 200)) < 0.5)
+    options = {"center": True, "method": "krylov", "max_passes": 99, "n_threads": 3}
+    first, *others = (topsvd.svd(LAYOUTS[layout](X), 3, **options) for _ in range(4))
+    assert_contract(X, first, center=True)
+    for other in others:
+        assert_array_equal(other.U, first.U)
+
+
 @pytest.mark.parametrize(
     ("spectrum", "method"),
     [(name, "auto") for name in SPECTRA] + [("fast", "power"), ("stepped", "randomized")],

@@ -6,6 +6,7 @@
 #include <fstream>
 #include <map>
 
+#include "support/portions.hpp"
 #include "support/resources.hpp"
 #include "support/team.hpp"
 
@@ -45,6 +46,39 @@ TEST(Team, WorkersFollowTheWorkAndTheMemory) {
   EXPECT_EQ(team.workers_for(1e4), 1);
   EXPECT_EQ(team.workers_for(1e12), 64);
   EXPECT_EQ(team.workers_for(1e12, 10, 55), 5);
+}
+
+TEST(Portions, CoverTheWholeInOrder) {
+  for (const Index total : {0, 5, 1000, 77'777}) {
+    for (const int workers : {1, 2, 7, 64}) {
+      for (int budget = 0; budget < 500; budget += 3) {
+        const Portions portions(workers, total, 1e12, 1, budget);
+        ASSERT_LE(portions.count(), std::max(workers, budget));
+        Index end = 0;
+        for (int portion = 0; portion < portions.count(); ++portion) {
+          const Range span = portions.span(
+              portion, [&](int part, int parts) { return share(total, part, parts, 16); });
+          ASSERT_EQ(span.begin, end);
+          end = span.end;
+        }
+        ASSERT_EQ(end, total);
+      }
+    }
+  }
+}
+
+TEST(ThreadedPortions, GoToTheWorkersThatAreFree) {
+  Team team(2);
+  const Portions portions(2, 1000, 1e12, 1, 1e6);
+  std::vector<int> takers(portions.count(), -1);
+  std::atomic<int> done = 0;
+  portions.run(team, [&](int worker, int portion) {
+    while (worker == 0 && done + 1 < portions.count()) std::this_thread::yield();
+    takers[portion] = worker;
+    ++done;
+  });
+  EXPECT_GT(portions.count(), 2);
+  EXPECT_EQ(std::ranges::count(takers, 1), portions.count() - 1);
 }
 
 ContainerLimits limits_with(const std::map<std::string, std::string>& files) {

@@ -4,6 +4,7 @@
 
 #include "linalg/blocks.hpp"
 #include "operators/implicit_terms.hpp"
+#include "support/portions.hpp"
 
 namespace topsvd {
 namespace {
@@ -23,6 +24,10 @@ Traits traits_of(const RawMatrix& matrix, bool transposed) {
           .entries = entries,
           .bytes = entries * static_cast<double>(bytes_per(matrix.element)),
           .in_strips = !layout.along && layout.lines.rows > most_cached_lines};
+}
+
+double sweep_cycles(const Traits& traits, Index vectors) {
+  return traits.entries * (0.5 + static_cast<double>(vectors) * cycles_per_fma);
 }
 
 RawMatrix evenly_spaced(RawMatrix matrix, Index rows, Index cols) {
@@ -105,7 +110,7 @@ Tiling DenseSource::tiling_for(Index number_bytes, Index vectors) const {
 }
 
 int DenseSource::workers_for(const Team& team, Index vectors, Tiling tiling) const {
-  const double cycles = traits_.entries * (0.5 + static_cast<double>(vectors) * cycles_per_fma);
+  const double cycles = sweep_cycles(traits_, vectors);
   const bool in_place = layout_.readable_as<float>() || layout_.readable_as<double>();
   const Index numbers =
       2 * vectors * (traits_.inner() + tiling.depth) + (in_place ? 0 : tiling.depth * tiling.width);
@@ -210,15 +215,22 @@ void DenseSource::normal_in(Team& team, const Frame& frame, ConstBlock vectors, 
   auto readers = one_for_each(
       workers, [&] { return TileReader<T>(layout_, frame.prescale, frame.shift, tiling); });
   const auto recents = one_for_each(workers, [&] { return Array<T>(vectors.rows, vectors.cols); });
-  auto parts = one_for_each(workers, [&] {
+  const auto tile_products =
+      one_for_each(workers, [&] { return TileProducts<T>(layout_.along, scaled, tiling.depth); });
+  const Index fewest_rows =
+      layout_.along ? tiling.depth : ceil_div(tiling.depth, 4);  // Keeps runs long.
+  const Portions portions(
+      workers, traits_.outer() / fewest_rows, sweep_cycles(traits_, vectors.rows),
+      static_cast<double>(8 * vectors.rows * vectors.cols), accumulator_budget());
+  auto parts = one_for_each(portions.count(), [&] {
     return PartialImages<Matrix>{Matrix(vectors.rows, vectors.cols), Totals(vectors.rows)};
   });
-  team.run(workers, [&](int worker) {
-    const Range span = share(traits_.outer(), worker, workers, 16);
+  portions.run(team, [&](int worker, int portion) {
+    const Range span = portions.span(
+        portion, [&](int part, int count) { return share(traits_.outer(), part, count, 16); });
     TileReader<T>& reader = readers[worker];
-    const TileProducts<T> tile_products(layout_.along, scaled, tiling.depth);
     const View<T> recent = recents[worker];
-    PartialImages<Matrix>& own = parts[worker];
+    PartialImages<Matrix>& own = parts[portion];
     fill_zero(recent);
     fill_zero(own.sums);
     for (Index first = span.begin, done = 1; first < span.end; first += tiling.depth, ++done) {
@@ -227,7 +239,7 @@ void DenseSource::normal_in(Team& team, const Frame& frame, ConstBlock vectors, 
       const Upcoming after = reader.start_of(span.piece(outer.end, tiling.depth));
       const auto [early, late] =
           reader.in_slices() ? std::pair(reader.start_of(outer), after) : halves(after);
-      const View<T> products = tile_products.of(reader, outer, early);
+      const View<T> products = tile_products[worker].of(reader, outer, early);
       terms.turn_around(strided(products), first, pulls.data(), own.pushes.data());
       reader.for_each_slice(outer, late, [&](View<const T> slice, Range inner, Upcoming next) {
         multiply<T>(!layout_.along, slice, products, recent.col_range(inner), next);

@@ -2,6 +2,7 @@
 
 #include "operators/implicit_terms.hpp"
 #include "operators/sparse_scatter.hpp"
+#include "support/portions.hpp"
 
 namespace topsvd {
 namespace {
@@ -45,22 +46,29 @@ class Sweep {
   /// With `out`, stops at B V^T. Without, goes on to each worker's share of B^T B V^T.
   std::vector<Share> sweep(const Output* out) {
     const bool along = job_.matrix.lines_are_rows != job_.traits.transposed;
-    const Index longest =
-        along || job_.structure.sorted ? job_.traits.inner() : job_.traits.outer();
-    const int workers =
-        job_.team.workers_for(job_.traits.entries * static_cast<double>(4 + count_) +
-                                  static_cast<double>(count_ * job_.traits.outer()),
-                              static_cast<double>(16 * count_ * longest), job_.accumulator_budget);
-    std::vector<Share> parts =
-        one_for_each(workers, [&] { return Share{{count_, summed(out).size()}, Totals(count_)}; });
-    if (!along && !job_.structure.sorted) {
+    const bool in_order = along || job_.structure.sorted;
+    const double cycles = job_.traits.entries * static_cast<double>(4 + count_) +
+                          static_cast<double>(count_ * job_.traits.outer());
+    const auto bytes =
+        static_cast<double>(16 * count_ * (in_order ? job_.traits.inner() : job_.traits.outer()));
+    const int workers = job_.team.workers_for(cycles, bytes, job_.accumulator_budget);
+    // Across the lines, every further portion would have to visit each of them.
+    const Portions portions(workers, along ? job_.matrix.lines() : workers, cycles, bytes,
+                            job_.accumulator_budget);
+    std::vector<Share> parts = one_for_each(
+        portions.count(), [&] { return Share{{count_, summed(out).size()}, Totals(count_)}; });
+    if (!in_order) {
       across_unsorted(out, parts);
       return parts;
     }
-    job_.team.run(workers, [&](int worker) {
-      parts[worker].sums.clear(summed(out));
-      along ? along_lines(job_.matrix.share_of_lines(worker, workers), out, parts[worker])
-            : across_strips(share(job_.traits.outer(), worker, workers), out, parts[worker]);
+    const auto cut = [&](int part, int count) {
+      return along ? job_.matrix.share_of_lines(part, count)
+                   : share(job_.traits.outer(), part, count);
+    };
+    portions.run(job_.team, [&](int /*worker*/, int portion) {
+      const Range span = portions.span(portion, cut);
+      parts[portion].sums.clear(summed(out));
+      along ? along_lines(span, out, parts[portion]) : across_strips(span, out, parts[portion]);
     });
     return parts;
   }

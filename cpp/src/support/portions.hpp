@@ -1,0 +1,53 @@
+// Shares out a sweep among cores that do not all run at the same speed.
+#pragma once
+
+#include <algorithm>
+
+#include "support/team.hpp"
+
+namespace topsvd {
+
+/// Ever smaller portions of a job, which workers take as they come free. Each portion keeps sums
+/// of its own, so the bits do not depend on who took it.
+class Portions {
+ public:
+  /// Beyond one for each worker, only as many as a job of `cycles` repays and `budget` holds, and
+  /// none smaller than one of `most_parts` equal shares.
+  Portions(int workers, Index most_parts, double cycles, double bytes_each, double budget)
+      : workers_(workers) {
+    const double affordable = std::min(cycles / cycles_per_byte_kept, budget) / bytes_each;
+    while (workers > 1 && rounds_ < most_rounds && count() + workers <= affordable &&
+           workers << rounds_ <= most_parts) {
+      ++rounds_;
+    }
+  }
+
+  int count() const { return workers_ * rounds_; }
+
+  /// cut(part, parts) gives equal shares of the whole. Each round but the last takes half the rest.
+  template <class Cut>
+  Range span(int portion, Cut cut) const {
+    const int round = portion / workers_;
+    const int parts = workers_ << std::min(round + 1, rounds_ - 1);
+    const int parts_left = round + 1 < rounds_ ? 2 * workers_ : workers_;
+    return cut(parts - parts_left + portion % workers_, parts);
+  }
+
+  /// Calls job(worker, portion) once for each portion.
+  template <class Job>
+  void run(Team& team, Job job) const {
+    std::atomic<int> next = workers_;
+    team.run(workers_, [&](int worker) {
+      for (int portion = worker; portion < count(); portion = next++) job(worker, portion);
+    });
+  }
+
+ private:
+  static constexpr double cycles_per_byte_kept = 40;  // Holds the extra sums to 1% of the time.
+  static constexpr int most_rounds = 6;
+
+  int workers_;
+  int rounds_ = 1;
+};
+
+}  // namespace topsvd
