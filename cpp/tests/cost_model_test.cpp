@@ -72,8 +72,9 @@ TEST(CostModel, DearPassesGetWideBlocks) {
 }
 
 TEST(CostModel, TurnsToTheLongSideUnlessItsVectorsAreTooDear) {
-  EXPECT_FALSE(iterates_on_long_side(dense(12'000, 6000), 5));
-  EXPECT_TRUE(iterates_on_long_side(with(&Traits::in_strips, dense(12'000, 6000)), 5));
+  EXPECT_FALSE(iterates_on_long_side(dense(7000, 6000), 5));
+  EXPECT_TRUE(iterates_on_long_side(with(&Traits::in_strips, dense(7000, 6000)), 5));
+  EXPECT_FALSE(iterates_on_long_side(with(&Traits::in_strips, dense(13'000, 4000)), 20));
   EXPECT_FALSE(iterates_on_long_side(with(&Traits::in_strips, dense(900'000, 600)), 5));
 }
 

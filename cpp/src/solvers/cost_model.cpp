@@ -78,9 +78,9 @@ double product_cycles(const Traits& traits, Index vectors) {
   const bool converted = traits.element != Element::float32 && traits.element != Element::float64;
   const double arithmetic = traits.entries * (2.5 * width + (converted ? 0.5 : 0));
   if (traits.in_strips) return std::hypot(2 * read_cycles(traits), arithmetic) + sides;
-  // Every tile reads the block, and is slowed once that outgrows L2.
+  // Long lines are slow: the block, its image and two tiles no longer fit in L2 together.
   const double block_bytes = real(traits.inner() * least(vectors, 8) * (traits.single() ? 4 : 8));
-  const double slowness = traits.streamed ? 1 : std::clamp(block_bytes / 4e5, 1.0, 2.0);
+  const double slowness = traits.streamed ? 1 : std::clamp(block_bytes / 2.5e5, 1.0, 2.0);
   return slowness * std::hypot(read_cycles(traits), arithmetic) + sides;
 }
 
