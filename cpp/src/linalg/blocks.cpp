@@ -35,7 +35,7 @@ void for_each_tile(Team& team, ConstBlock basis, Range span, Body body) {
 void absorb(Block terms, Block sums) {
   for (Index i = 0; i < terms.rows; ++i) {
     for (Index j = 0; j < terms.cols; ++j) {
-      CompensatedSum sum{sums(i, j)};
+      CompensatedSum<> sum{sums(i, j)};
       sum.add(terms(i, j));
       sums(i, j) = sum.total;
       terms(i, j) = -sum.excess;
@@ -130,7 +130,7 @@ Matrix project_out(Team& team, ConstBlock basis, Block block) {
 }
 
 double norm(ConstBlock block, Index row) {
-  CompensatedSum squares;
+  CompensatedSum<> squares;
   for (Index c = 0; c < block.cols; c += tile_cols) {
     const ConstBlock part =
         block.row_range({row, row + 1}).col_range(Range{0, block.cols}.piece(c, tile_cols));
