@@ -110,7 +110,7 @@ class ImplicitTerms {
   const Vector& outer_gain_;
 };
 
-/// One worker's share of S^T y. Running sums are kept short, and flushed into these.
+/// One portion's share of S^T y. Running sums are kept short, and flushed into these.
 template <class Sums>
 struct PartialImages {
   Sums sums;

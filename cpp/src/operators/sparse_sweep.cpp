@@ -43,7 +43,7 @@ class Sweep {
   void forward(const Output& out) { sweep(&out); }
 
  private:
-  /// With `out`, stops at B V^T. Without, goes on to each worker's share of B^T B V^T.
+  /// With `out`, stops at B V^T. Without, goes on to each portion's share of B^T B V^T.
   std::vector<Share> sweep(const Output* out) {
     const bool along = job_.matrix.lines_are_rows != job_.traits.transposed;
     const bool in_order = along || job_.structure.sorted;
