@@ -99,8 +99,11 @@ def random_case(seed):
 
 
 def run_case(seed):
+    return judge(*random_case(seed))
+
+
+def judge(X, layout, k, options):
     """Returns whether it converged. Only a cap, or an operator's own rounding, excuses a no."""
-    X, layout, k, options = random_case(seed)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", topsvd.ConvergenceWarning)
         result = topsvd.svd(LAYOUTS[layout](X), k, **options)

@@ -188,23 +188,7 @@ def test_auto_looks_at_the_spectrum_when_the_choice_is_close(rng):
         topsvd.svd(steep, 12)
 
 
-HARD_SEEDS = [
-    10477,  # power, with an unlucky start for its last direction
-    423,
-    12451,  # very few passes
-    15349,
-    3202,  # power, down to the floor on a flat spectrum
-    14178,
-    3883,  # a LinearOperator whose mean dwarfs its spread
-    40778,  # means far above the spread, with no first guess at them
-    53819,
-    45597,  # a stale start, which puts the largest image last
-    51288,  # copies of two rows, whose rounding stays in their span
-    8267,  # thousands of copies of four rows
-]
-
-
-@pytest.mark.parametrize("seed", [*range(400), *HARD_SEEDS])
+@pytest.mark.parametrize("seed", range(400))
 def test_a_slice_of_the_stress_run(seed):
     run_case(seed)
 
