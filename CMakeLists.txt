@@ -18,35 +18,49 @@ function(topsvd_configure target)
 endfunction()
 
 add_library(topsvd STATIC
+  cpp/src/accuracy/rounding_model.cpp
+  cpp/src/accuracy/stopping_rule.cpp
+  cpp/src/decompose.cpp
+  cpp/src/eigen/lanczos.cpp
+  cpp/src/eigen/lanczos_basis.cpp
+  cpp/src/eigen/power.cpp
+  cpp/src/eigen/rayleigh_ritz.cpp
+  cpp/src/eigen/subspace_iteration.cpp
   cpp/src/kernels/dispatch.cpp
   cpp/src/linalg/blas_threads.cpp
   cpp/src/linalg/blocks.cpp
+  cpp/src/linalg/divide_and_conquer.cpp
   cpp/src/linalg/factorizations.cpp
   cpp/src/linalg/orthogonalize.cpp
+  cpp/src/linalg/symmetric.cpp
   cpp/src/linalg/tridiagonal.cpp
-  cpp/src/operators/dense_source.cpp
-  cpp/src/operators/operator.cpp
-  cpp/src/operators/panel_source.cpp
-  cpp/src/operators/sparse_lines.cpp
-  cpp/src/operators/sparse_source.cpp
-  cpp/src/operators/sparse_sweep.cpp
-  cpp/src/operators/survey.cpp
-  cpp/src/solvers/cost_model.cpp
-  cpp/src/solvers/decompose.cpp
-  cpp/src/solvers/full.cpp
-  cpp/src/solvers/gram.cpp
-  cpp/src/solvers/krylov.cpp
-  cpp/src/solvers/levels.cpp
-  cpp/src/solvers/power.cpp
-  cpp/src/solvers/preview.cpp
-  cpp/src/solvers/randomized.cpp
-  cpp/src/solvers/request.cpp
-  cpp/src/solvers/search.cpp
-  cpp/src/solvers/target.cpp
-  cpp/src/solvers/triplets.cpp
+  cpp/src/operator/column_stats.cpp
+  cpp/src/operator/gram_matrix.cpp
+  cpp/src/operator/operator.cpp
+  cpp/src/operator/project.cpp
+  cpp/src/plan/cost_model.cpp
+  cpp/src/plan/plan.cpp
+  cpp/src/plan/planner.cpp
+  cpp/src/plan/spectrum_estimate.cpp
+  cpp/src/plan/validate.cpp
+  cpp/src/sources/blocks.cpp
+  cpp/src/sources/dense/product.cpp
+  cpp/src/sources/dense/source.cpp
+  cpp/src/sources/panel_source.cpp
+  cpp/src/sources/products.cpp
+  cpp/src/sources/sparse/compressed.cpp
+  cpp/src/sources/sparse/product.cpp
+  cpp/src/sources/sparse/source.cpp
   cpp/src/support/memory.cpp
   cpp/src/support/resources.cpp
-  cpp/src/support/team.cpp)
+  cpp/src/support/team.cpp
+  cpp/src/svd/discarded.cpp
+  cpp/src/svd/finalize.cpp
+  cpp/src/svd/gram.cpp
+  cpp/src/svd/iterative.cpp
+  cpp/src/svd/qr_svd.cpp
+  cpp/src/svd/refinement.cpp
+  cpp/src/svd/solution.cpp)
 add_library(topsvd::topsvd ALIAS topsvd)
 topsvd_configure(topsvd)
 target_include_directories(topsvd INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/cpp/include>
@@ -73,9 +87,11 @@ if(SKBUILD AND PROJECT_IS_TOP_LEVEL)
   find_package(pybind11 CONFIG REQUIRED)
   pybind11_add_module(_core NO_EXTRAS
     cpp/bindings/arrays.cpp
+    cpp/bindings/input.cpp
     cpp/bindings/module.cpp
-    cpp/bindings/python_source.cpp
+    cpp/bindings/rows.cpp
     cpp/bindings/scipy_lapack.cpp
+    cpp/bindings/solve.cpp
     cpp/bindings/sweeps.cpp)
   topsvd_configure(_core)
   set_target_properties(topsvd PROPERTIES CXX_VISIBILITY_PRESET hidden)

@@ -18,7 +18,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 import topsvd
 from contract import METHODS, SPECTRA, assert_contract, planted
 from stress import LAYOUTS
-from topsvd import _core
+from topsvd._native import core as _core
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="needs fork, affinity or /proc")
 
@@ -145,7 +145,7 @@ def test_ten_thousand_calls_leak_nothing(table):
 def test_every_instruction_set_of_this_cpu(run_python, name):
     code = """
         import stress, topsvd
-        print(topsvd._core.instruction_set, stress.main(150, 1000))
+        print(topsvd._native.core.instruction_set, stress.main(150, 1000))
     """
     assert run_python(code, TOPSVD_ISA=name).endswith(f"{name} False")
 

@@ -25,7 +25,7 @@ class Watched(Stored):
 
 @pytest.fixture(autouse=True)
 def small_blocks(monkeypatch):
-    monkeypatch.setattr("topsvd._sliced._BLOCK_BYTES", 64 * 40 * 8)
+    monkeypatch.setattr("topsvd._inputs.files._BLOCK_BYTES", 64 * 40 * 8)
 
 
 @pytest.fixture(params=["memmap", "hdf5", "zarr"])

@@ -14,29 +14,37 @@ IndexArray index_array(const py::array& array) {
   return {array.data(), array.size(), wide};
 }
 
-Vector sized_vector(const py::handle& values, Index size, bool may_be_empty) {
-  Vector result = to_vector(values);
-  if (length(result) != size && !(may_be_empty && result.empty())) {
-    throw py::value_error("expected " + std::to_string(size) + " entries, one for each row or " +
-                          "column, but got " + std::to_string(result.size()));
-  }
-  return result;
+py::array borrowed(const py::handle& part) {
+  if (!py::isinstance<py::array>(part)) throw py::type_error("expected a NumPy array");
+  return py::reinterpret_borrow<py::array>(part);
 }
 
-template <class T>
-py::array copied(Strided<const double> values) {
-  py::array_t<T> array({values.rows, values.cols});
-  copy(values, Strided<T>{array.mutable_data(), values.rows, values.cols, values.cols, 1});
-  return array;
+RawMatrix masked(const py::handle& data) {
+  RawMatrix matrix = raw_matrix(borrowed(data.attr("values")));
+  const RawMatrix mask = raw_matrix(borrowed(data.attr("mask")));
+  if (mask.element != Element::boolean || mask.rows != matrix.rows || mask.cols != matrix.cols) {
+    throw py::value_error("a mask must hold one boolean for each entry");
+  }
+  matrix.mask = {reinterpret_cast<const std::uint8_t*>(mask.data), mask.rows, mask.cols,
+                 mask.row_step, mask.col_step};
+  return matrix;
+}
+
+RawMatrix genotypes(const py::handle& data) {
+  const RawMatrix bytes = raw_matrix(borrowed(data.attr("codes")));
+  const auto people = data.attr("people").cast<Index>();
+  if (bytes.element != Element::uint8 || bytes.col_step != 1 || bytes.row_step < 1 || people < 1 ||
+      people > 4 * bytes.cols) {
+    throw py::value_error("genotypes must be a row of bytes for each variant");
+  }
+  return {bytes.data, people, bytes.rows, 1, 4 * bytes.row_step, Element::genotype};
 }
 
 }  // namespace
 
 std::optional<Element> element_for(const py::dtype& dtype) {
-  constexpr std::string_view kinds = "biuiuiuiufff";  // In the order of Element.
-  for (std::size_t i = 0; i < kinds.size(); ++i) {
-    const auto element = static_cast<Element>(i);
-    if (kinds[i] == dtype.kind() && bytes_per(element) == dtype.itemsize()) return element;
+  for (const ElementInfo& row : element_table) {
+    if (row.kind == dtype.kind() && row.bits == 8 * dtype.itemsize()) return row.element;
   }
   return std::nullopt;
 }
@@ -58,23 +66,31 @@ RawMatrix raw_matrix(const py::array& array) {
 }
 
 StoredMatrix stored_matrix(const py::handle& data) {
-  const auto borrowed = [](const py::handle& part) {
-    if (!py::isinstance<py::array>(part)) throw py::type_error("expected a NumPy array");
-    return py::reinterpret_borrow<py::array>(part);
-  };
   if (!py::isinstance<py::tuple>(data)) return raw_matrix(borrowed(data));
-  const auto parts = py::reinterpret_borrow<py::tuple>(data);
-  return CompressedMatrix{.rows = parts[0].cast<Index>(),
-                          .cols = parts[1].cast<Index>(),
-                          .lines_are_rows = parts[2].cast<bool>(),
-                          .starts = index_array(borrowed(parts[3])),
-                          .indices = index_array(borrowed(parts[4])),
-                          .values = raw_matrix(borrowed(parts[5]))};
+  if (py::hasattr(data, "mask")) return masked(data);
+  if (py::hasattr(data, "codes")) return genotypes(data);
+  return CompressedMatrix{.rows = data.attr("rows").cast<Index>(),
+                          .cols = data.attr("cols").cast<Index>(),
+                          .lines_are_rows = data.attr("lines_are_rows").cast<bool>(),
+                          .starts = index_array(borrowed(data.attr("starts"))),
+                          .indices = index_array(borrowed(data.attr("indices"))),
+                          .values = raw_matrix(borrowed(data.attr("values")))};
 }
 
-Vector to_vector(const py::handle& values) {
-  const auto array = values.cast<Doubles>();
-  return {array.data(), array.data() + array.size()};
+DoubleSpan::DoubleSpan(const py::handle& values) {
+  if (values.is_none()) return;
+  const auto array =
+      Doubles::check_(values) ? py::reinterpret_borrow<Doubles>(values) : values.cast<Doubles>();
+  owner_ = array;
+  span_ = {array.data(), static_cast<std::size_t>(array.size())};
+}
+
+DoubleSpan::DoubleSpan(const py::handle& values, Index size) : DoubleSpan(values) {
+  if (!values.is_none() && std::ssize(span_) != size) {
+    throw py::value_error("the model's attributes disagree: one has " +
+                          std::to_string(span_.size()) + " entries where components_ calls for " +
+                          std::to_string(size));
+  }
 }
 
 ConstBlock as_block(const Doubles& array, Index cols) {
@@ -84,49 +100,23 @@ ConstBlock as_block(const Doubles& array, Index cols) {
   return {array.data(), array.shape(0), cols, cols};
 }
 
-py::array to_array(Strided<const double> values, bool single) {
-  return single ? copied<float>(values) : copied<double>(values);
+py::array to_array(const Vector& values) {
+  return py::array_t<double>(length(values), values.data());
 }
 
-py::array to_array(ConstBlock values, bool single) { return to_array(strided(values), single); }
-
-py::array to_array(const Vector& values, bool single) {
-  if (!single) return py::array_t<double>(length(values), values.data());
-  py::array_t<float> array(length(values));
-  std::ranges::copy(values, array.mutable_data());
+py::array to_array(ConstBlock values) {
+  const auto [array, out] = new_output(values.rows, values.cols, false);
+  copy(strided(values), out.doubles);
   return array;
 }
 
-Frame to_frame(const py::handle& fields, const Traits& traits) {
-  const auto parts = fields.cast<py::tuple>();
-  const auto per_column = [&](int i) { return sized_vector(parts[i], traits.cols, true); };
-  return {per_column(0),
-          per_column(1),
-          per_column(2),
-          per_column(3),
-          sized_vector(parts[4], traits.rows, true),
-          parts[5].cast<bool>()};
-}
-
-py::tuple to_tuple(const Frame& frame) {
-  return py::make_tuple(to_array(frame.prescale), to_array(frame.shift), to_array(frame.offset),
-                        to_array(frame.factor), to_array(frame.root_weights), frame.single);
-}
-
-Moments to_moments(const py::handle& fields, Index cols) {
-  const auto parts = fields.cast<py::tuple>();
-  Moments moments(0);
-  moments.sums = sized_vector(parts[0], cols, false);
-  moments.squares = sized_vector(parts[1], cols, false);
-  moments.peaks = sized_vector(parts[2], cols, false);
-  moments.gaps = sized_vector(parts[3], cols, true);
-  return moments;
-}
-
-py::tuple to_tuple(const Moments& moments) {
-  return py::make_tuple(
-      to_array(moments.sums), to_array(moments.squares), to_array(moments.peaks),
-      to_array(moments.gaps.empty() ? Vector(moments.sums.size()) : moments.gaps));
+std::pair<py::array, Output> new_output(Index rows, Index cols, bool in_float) {
+  if (in_float) {
+    py::array_t<float> array({rows, cols});
+    return {array, {.floats = {array.mutable_data(), rows, cols, cols, 1}}};
+  }
+  py::array_t<double> array({rows, cols});
+  return {array, {.doubles = {array.mutable_data(), rows, cols, cols, 1}}};
 }
 
 }  // namespace topsvd::bindings

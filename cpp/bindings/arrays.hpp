@@ -3,9 +3,9 @@
 
 #include <pybind11/numpy.h>
 
-#include <variant>
+#include <span>
 
-#include "operators/sparse_lines.hpp"
+#include "sources/stored.hpp"
 
 namespace topsvd::bindings {
 
@@ -14,25 +14,31 @@ namespace py = pybind11;
 /// For small arguments only: it converts silently.
 using Doubles = py::array_t<double, py::array::c_style | py::array::forcecast>;
 
-using StoredMatrix = std::variant<RawMatrix, CompressedMatrix>;
-
 /// Nothing for a type that is not a real number of at most 64 bits.
 std::optional<Element> element_for(const py::dtype& dtype);
 RawMatrix raw_matrix(const py::array& array);
-/// A 2-D array, or a tuple (rows, cols, lines are rows, starts, indices, values).
+/// A 2-D array, or one of topsvd._native's Compressed, Masked and Genotypes.
 StoredMatrix stored_matrix(const py::handle& data);
 
-Vector to_vector(const py::handle& values);
+/// Views an array, or nothing for None, and keeps any converted copy alive.
+class DoubleSpan {
+ public:
+  explicit DoubleSpan(const py::handle& values);
+  /// Throws unless there are that many, or none.
+  DoubleSpan(const py::handle& values, Index size);
+  operator std::span<const double>() const { return span_; }
+
+ private:
+  py::object owner_;
+  std::span<const double> span_;
+};
+
 /// Throws unless the array is 2-D with `cols` columns.
 ConstBlock as_block(const Doubles& array, Index cols);
-py::array to_array(const Vector& values, bool single = false);
-py::array to_array(Strided<const double> values, bool single = false);
-py::array to_array(ConstBlock values, bool single = false);
+py::array to_array(const Vector& values);
+py::array to_array(ConstBlock values);
 
-/// As a tuple of its fields, in order. Throws unless each vector is empty or fits the shape.
-Frame to_frame(const py::handle& fields, const Traits& traits);
-py::tuple to_tuple(const Frame& frame);
-Moments to_moments(const py::handle& fields, Index cols);
-py::tuple to_tuple(const Moments& moments);
+/// A new array, and the core's view of it.
+std::pair<py::array, Output> new_output(Index rows, Index cols, bool in_float);
 
 }  // namespace topsvd::bindings

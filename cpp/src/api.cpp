@@ -1,8 +1,8 @@
 // The public C++ functions.
 #include <stdexcept>
 
-#include "operators/open_source.hpp"
-#include "solvers/decompose.hpp"
+#include "decompose.hpp"
+#include "sources/stored.hpp"
 #include "topsvd/topsvd.hpp"
 
 namespace topsvd {
@@ -29,18 +29,20 @@ std::vector<double> row_major(Strided<double> from) {
   return flat;
 }
 
-Result solve(Source& source, Team& team, const Options& options) {
-  Decomposition found = decompose(source, team, options);
+Result solve(const Source& source, Team& team, const Options& options) {
+  const Request request{options};
+  Decomposition found = decompose(source, team, request);
   return {.u = row_major(transposed(found.left)),
           .s = std::move(found.values),
           .vt = row_major(strided(found.right)),
           .residuals = std::move(found.residuals),
-          .mean = options.center ? std::move(found.mean) : Vector(),
-          .scale = options.scale ? std::move(found.scale) : Vector(),
+          .mean = request.centers() ? std::move(found.mean) : Vector(),
+          .scale = request.scales() ? std::move(found.scale) : Vector(),
           .frobenius_error = found.frobenius_error,
-          .converged = found.converged,
+          .converged = found.reason == Reason::converged,
           .passes = found.passes,
-          .method = found.method};
+          .method = found.method,
+          .reason = found.reason};
 }
 
 void require_shape(Index rows, Index cols) {
@@ -56,7 +58,7 @@ Result svd(const DenseView<T>& matrix, const Options& options) {
   Team team(thread_count(options.threads), options.poll);
   const RawMatrix entries =
       raw(matrix.data, matrix.rows, matrix.cols, matrix.row_stride, matrix.col_stride);
-  return solve(*open_source(entries), team, options);
+  return solve(*open_source(team, entries), team, options);
 }
 
 template <class T, class I>

@@ -6,25 +6,25 @@
 namespace topsvd {
 namespace {
 
-Traits dense(Index rows, Index cols, Element element = Element::float64) {
+Storage dense(Index rows, Index cols, Element element = Element::float64) {
   const auto entries = static_cast<double>(rows * cols);
   return {rows,    cols,    rows < cols,
           element, entries, entries * static_cast<double>(bytes_per(element))};
 }
 
-Traits sparse(Index rows, Index cols, double entries) {
+Storage sparse(Index rows, Index cols, double entries) {
   return {rows, cols, rows < cols, Element::float64, entries, 12 * entries, true};
 }
 
-Traits with(bool Traits::* flag, Traits traits) {
-  traits.*flag = true;
-  return traits;
+Storage with(bool Storage::* flag, Storage storage) {
+  storage.*flag = true;
+  return storage;
 }
 
 TEST(CostModel, ChoosesTheMethod) {
   struct Case {
     const char* why;
-    Traits traits;
+    Storage storage;
     Index k;
     Method method;
     Index products = 5000;
@@ -37,7 +37,7 @@ TEST(CostModel, ChoosesTheMethod) {
       {"k is large against the short side", dense(80'000, 700), 200, Method::gram},
       {"k is small against it", dense(80'000, 1500), 2, Method::krylov},
       {"but few passes are allowed", dense(80'000, 1500), 2, Method::gram, 2},
-      {"or passes are dear", with(&Traits::streamed, dense(80'000, 1500)), 2, Method::gram},
+      {"or passes are dear", with(&Storage::streamed, dense(80'000, 1500)), 2, Method::gram},
       {"a close call, on a steep spectrum", dense(40'000, 1200), 60, Method::krylov, 5000, {0.5}},
       {"and on a flat one", dense(40'000, 1200), 60, Method::gram, 5000, {2}},
       {"steep, in float",
@@ -56,26 +56,26 @@ TEST(CostModel, ChoosesTheMethod) {
       {"nearly all of a square", dense(900, 800), 790, Method::full},
       {"very sparse", sparse(200'000, 90'000, 4e6), 50, Method::krylov},
       {"sparse but narrow", sparse(1'000'000, 40, 1e7), 20, Method::gram},
-      {"no entries to be had", with(&Traits::matrix_free, dense(1000, 20)), 15, Method::krylov},
-      {"no room for a Gram matrix", with(&Traits::streamed, dense(50'000, 40'000)), 9,
+      {"no entries to be had", with(&Storage::matrix_free, dense(1000, 20)), 15, Method::krylov},
+      {"no room for a Gram matrix", with(&Storage::streamed, dense(50'000, 40'000)), 9,
        Method::krylov},
   };
   for (const Case& given : cases) {
-    EXPECT_EQ(choose_method(given.traits, given.k, given.products, given.preview), given.method)
+    EXPECT_EQ(choose_method(given.storage, given.k, given.products, given.preview), given.method)
         << given.why;
   }
 }
 
 TEST(CostModel, DearPassesGetWideBlocks) {
   EXPECT_LE(block_width(dense(50'000, 40'000), 30), 8);
-  EXPECT_GT(block_width(with(&Traits::streamed, dense(50'000, 40'000)), 30), 30);
+  EXPECT_GT(block_width(with(&Storage::streamed, dense(50'000, 40'000)), 30), 30);
 }
 
 TEST(CostModel, TurnsToTheLongSideUnlessItsVectorsAreTooDear) {
   EXPECT_FALSE(iterates_on_long_side(dense(7000, 6000), 5));
-  EXPECT_TRUE(iterates_on_long_side(with(&Traits::in_strips, dense(7000, 6000)), 5));
-  EXPECT_FALSE(iterates_on_long_side(with(&Traits::in_strips, dense(13'000, 4000)), 20));
-  EXPECT_FALSE(iterates_on_long_side(with(&Traits::in_strips, dense(900'000, 600)), 5));
+  EXPECT_TRUE(iterates_on_long_side(with(&Storage::strided, dense(7000, 6000)), 5));
+  EXPECT_FALSE(iterates_on_long_side(with(&Storage::strided, dense(13'000, 4000)), 20));
+  EXPECT_FALSE(iterates_on_long_side(with(&Storage::strided, dense(900'000, 600)), 5));
 }
 
 TEST(CostModel, SmallAndNearlyFullRankProblemsPreferDouble) {

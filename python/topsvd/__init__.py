@@ -4,17 +4,17 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from topsvd._config import show_config
-from topsvd._engine import ConvergenceWarning
+from topsvd._inputs.bed import open_bed
+from topsvd._solve import ConvergenceWarning
 from topsvd._svd import SVDResult, svd
+from topsvd._version import __version__ as __version__
 
 if TYPE_CHECKING:
     from topsvd import plot
-    from topsvd._incremental import IncrementalPCA
-    from topsvd._pca import PCA
-    from topsvd._storage import load
-    from topsvd._truncated_svd import TruncatedSVD
-
-__version__ = "0.1.0"
+    from topsvd._estimators.incremental import IncrementalPCA
+    from topsvd._estimators.pca import PCA
+    from topsvd._estimators.loading import load
+    from topsvd._estimators.truncated_svd import TruncatedSVD
 
 __all__ = [
     "PCA",
@@ -23,6 +23,7 @@ __all__ = [
     "SVDResult",
     "TruncatedSVD",
     "load",
+    "open_bed",
     "plot",
     "show_config",
     "svd",
@@ -30,10 +31,10 @@ __all__ = [
 
 # Importing scikit-learn takes longer than many decompositions, so these wait for their first use.
 _HOMES = {
-    "PCA": "_pca",
-    "TruncatedSVD": "_truncated_svd",
-    "IncrementalPCA": "_incremental",
-    "load": "_storage",
+    "PCA": "_estimators.pca",
+    "TruncatedSVD": "_estimators.truncated_svd",
+    "IncrementalPCA": "_estimators.incremental",
+    "load": "_estimators.loading",
 }
 
 

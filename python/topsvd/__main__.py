@@ -9,7 +9,7 @@ import numpy as np
 
 import topsvd
 from topsvd._request import METHODS
-from topsvd._sweeps import Array
+from topsvd._native import Array
 
 
 def generated(rows: int, columns: int) -> Array:

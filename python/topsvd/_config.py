@@ -5,13 +5,12 @@ import platform
 import numpy as np
 import scipy
 
-from topsvd import _core
+from topsvd._native import core
+from topsvd._version import __version__
 
 
 def configuration() -> dict[str, str]:
     import threadpoolctl
-
-    from topsvd import __version__
 
     libraries = {
         f"{library['internal_api']} {library['version']}"
@@ -20,12 +19,12 @@ def configuration() -> dict[str, str]:
     }
     built_with = scipy.show_config("dicts")["Build Dependencies"]["lapack"]["name"]
     return {
-        "topsvd": f"{__version__} ({_core.compiler})",
+        "topsvd": f"{__version__} ({core.compiler})",
         "instruction set": (
-            f"{_core.instruction_set} (this CPU runs {', '.join(_core.instruction_sets())})"
+            f"{core.instruction_set} (this CPU runs {', '.join(core.instruction_sets())})"
         ),
         "BLAS": f"SciPy's {built_with} (loaded: {', '.join(sorted(libraries)) or 'unknown'})",
-        "threads": str(_core.default_threads()),
+        "threads": str(core.default_threads()),
         "Python": f"{platform.python_version()}, NumPy {np.__version__}, SciPy {scipy.__version__}",
     }
 

@@ -1,36 +1,19 @@
-"""The core's options, and checks of the arguments that they are made from."""
+"""Checks of the arguments that a request is made from."""
 
+import math
 import numbers
 from collections.abc import Collection
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from topsvd._sweeps import EMPTY, Array
+from topsvd._native import Array, Request
 
 METHODS = ("auto", "power", "randomized", "krylov", "gram", "full")
+MISSING = ("mean", "fit")
 
 _MOST_THREADS = 1024
 _LARGEST_COUNT = 2**40
-
-
-class Request(NamedTuple):
-    """topsvd::Options. Zero or empty stands for an absent k, energy, start, weights or threads."""
-
-    k: int = 0
-    energy: float = 0.0
-    method: str = "auto"
-    center: bool = False
-    scale: bool = False
-    tol: float | None = None
-    max_passes: int | None = None
-    power_steps: int | None = None
-    oversamples: int | None = None
-    start: Array = EMPTY
-    weights: Array = EMPTY
-    compute_u: bool = False
-    seed: int = 0
-    threads: int = 0
 
 
 def is_integer(value: object) -> bool:
@@ -98,22 +81,82 @@ def real_array(name: str, values: Any) -> Array:
     return array.astype(np.float64, copy=False)
 
 
-def start_rows(start: Any, columns: int) -> Array:
+def start_rows(start: Any, columns: int) -> Array | None:
     if start is None:
-        return EMPTY
+        return None
     rows = np.atleast_2d(real_array("start", start))
     if rows.ndim != 2 or rows.shape[1] != columns:
         raise ValueError(f"start has shape {rows.shape}; it needs rows of {columns} entries, as Vt")
     return rows
 
 
-def row_weights(sample_weight: Any, rows: int) -> Array:
+def row_weights(sample_weight: Any, rows: int) -> Array | None:
     if sample_weight is None:
-        return EMPTY
+        return None
     weights = real_array("sample_weight", sample_weight)
     if weights.shape not in ((), (rows,)):
         raise ValueError(f"sample_weight has shape {weights.shape}; it needs shape ({rows},)")
     return np.broadcast_to(weights, rows)
+
+
+def standardized(
+    request: Request,
+    columns: int,
+    dtype: np.dtype[Any],
+    center: Any,
+    scale: Any,
+    missing: Any,
+    missing_values: Any,
+) -> Request:
+    """The request, with how X is to be centred, scaled and filled."""
+    binomial = isinstance(scale, str) and scale == "binomial"
+    center_values, scale_values = (
+        _per_column("center", center, columns),
+        _per_column("scale", scale, columns),
+    )
+    return request._replace(
+        center=center_values is None and _switch("center", center, ""),
+        center_values=center_values,
+        scale=scale_values is None and not binomial and _switch("scale", scale, "'binomial', "),
+        scale_values=scale_values,
+        binomial_scale=binomial,
+        missing=None if missing is None else choice("missing", missing, MISSING),
+        missing_value=missing_code(missing_values, dtype),
+    )
+
+
+def missing_code(code: Any, dtype: np.dtype[Any]) -> float | None:
+    """As an entry of this dtype would hold it. None where NaN alone is missing."""
+    if code is None:
+        return None
+    value = real("missing_values", code, "None or a number")
+    if math.isinf(value):
+        raise ValueError("missing_values is an infinity, which never means missing; give a number")
+    if dtype.kind == "f" and abs(value) <= float(np.finfo(dtype).max):
+        return float(dtype.type(value))
+    held = dtype.kind == "V" or (dtype.kind != "f" and value.is_integer())
+    return value if held and not math.isnan(value) else None
+
+
+def _switch(name: str, value: Any, further: str) -> bool:
+    try:
+        return flag(name, value)
+    except ArgumentTypeError:
+        raise ArgumentTypeError(
+            f"{name}={repr(value)[:40]} is not allowed; use True, False, {further}or a value for "
+            "each column"
+        ) from None
+
+
+def _per_column(name: str, values: Any, columns: int) -> Array | None:
+    if isinstance(values, int | str) or np.ndim(values) == 0:
+        return None
+    array = real_array(name, values)
+    if array.shape != (columns,):
+        raise ValueError(
+            f"{name} has shape {array.shape}; it needs one value for each of {columns} columns"
+        )
+    return array
 
 
 class ArgumentTypeError(ValueError, TypeError):

@@ -4,8 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from topsvd._request import integer
-
 
 class Summary(str):
     """Text that also shows as itself at a prompt."""
@@ -17,12 +15,11 @@ class Summary(str):
 
 
 def feature_names(model: Any) -> list[str]:
-    numbered = (f"x{i}" for i in range(model.n_features_in_))
+    numbered = (f"x{i}" for i in range(np.shape(model.components_)[1]))
     return [str(name) for name in getattr(model, "feature_names_in_", numbered)]
 
 
 def summarize(model: Any, n_features: int) -> Summary:
-    n_features = integer("n_features", n_features, 0)
     names, shares = feature_names(model), model.explained_variance_ratio_
     lines = [f"{'component':<9}  {'variance':>10}  {'share':>6}  cumulative  strongest features"]
     for i, component in enumerate(model.components_):

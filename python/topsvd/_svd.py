@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from topsvd import _request as check
-from topsvd._engine import decompose, warn_if_unconverged
+from topsvd._completion import solve
 from topsvd._inputs import open_matrix
-from topsvd._model import Model
+from topsvd._native import Array, Request
 from topsvd._progress import Progress
-from topsvd._sweeps import Array
+from topsvd._solve import warn_if_unconverged
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -81,8 +81,10 @@ def svd(
     *,
     energy: float | None = None,
     method: str = "auto",
-    center: bool = False,
-    scale: bool = False,
+    center: Any = False,
+    scale: Any = False,
+    missing: str | None = None,
+    missing_values: float | None = None,
     tol: float | None = None,
     max_passes: int | None = None,
     start: Any = None,
@@ -103,10 +105,16 @@ def svd(
         Instead of `k`: the fewest components that keep this share of the sum of squares.
         1 gives the numerical rank.
     method : {"auto", "power", "randomized", "krylov", "gram", "full"}
-    center : bool
-        Subtract column means.
-    scale : bool
-        Divide by column standard deviations (n - 1); a constant column by 1.
+    center : bool or (p,) array
+        Subtract the column means, or these values.
+    scale : bool, "binomial" or (p,) array
+        Divide by the columns' standard deviations (n - 1), by ``sqrt(m * (1 - m / 2))`` for a mean
+        dosage m, or by these values. A column for which that is 0 is divided by 1.
+    missing : {None, "mean", "fit"}
+        A missing entry is refused, counts as its column's centre, or counts as the rank-k model's
+        own value there. NaN, masked entries and nulls are missing.
+    missing_values : number
+        A further value that means missing.
     tol : float in [0, 1)
         The residual allowed, relative to each value: by default 1e-6 for float64 results and
         1e-4 for float32. 0 asks for the rounding floor.
@@ -138,12 +146,10 @@ def svd(
     if (k is None) == (energy is None):
         raise ValueError("give either k, the number of components, or energy, the share to keep")
     compute_u = check.flag("compute_u", compute_u)
-    request = check.Request(
+    request = Request(
         k=0 if k is None else check.integer("k", k, 1, min(matrix.shape)),
         energy=0.0 if energy is None else _share(energy),
         method=check.choice("method", method, check.METHODS),
-        center=check.flag("center", center),
-        scale=check.flag("scale", scale),
         tol=check.tolerance(tol),
         max_passes=check.pass_cap(max_passes),
         start=check.start_rows(start, matrix.shape[1]),
@@ -151,9 +157,12 @@ def svd(
         seed=check.seed_from(random_state),
         threads=check.thread_count(n_threads),
     )
-    found = decompose(matrix, request, progress)
+    request = check.standardized(
+        request, matrix.shape[1], matrix.dtype, center, scale, missing, missing_values
+    )
+    found = solve(matrix, request, progress)
     warn_if_unconverged(found, request, stacklevel=2)
-    model = Model(found.Vt, found.mean if center else None, found.scale if scale else None)
+    model = found.projection(request)
     with np.errstate(over="ignore"):
         residuals = found.residuals.astype(found.Vt.dtype)
     return SVDResult(
@@ -164,7 +173,7 @@ def svd(
         converged=found.converged,
         passes=found.passes,
         method=found.method,
-        mean=model.mean,
+        mean=model.centre,
         scale=model.scale,
         frobenius_error=None if math.isnan(found.frobenius_error) else found.frobenius_error,
     )

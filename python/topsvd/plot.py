@@ -13,7 +13,7 @@ from topsvd._summary import feature_names as _feature_names
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from topsvd._sweeps import Array
+    from topsvd._native import Array
 
 __all__ = ["biplot", "scores", "scree"]
 

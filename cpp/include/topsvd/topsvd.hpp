@@ -33,6 +33,20 @@ struct CsrView {
 
 enum class Method : std::uint8_t { automatic, power, randomized, krylov, gram, full };
 
+/// What a missing entry counts as. NaN is always missing, and an infinity never is.
+enum class Missing : std::uint8_t {
+  refuse,
+  mean,  ///< Its column's centre, or without centring the mean of the observed entries.
+};
+
+/// Why a solve stopped.
+enum class Reason : std::uint8_t {
+  converged,
+  pass_limit,        ///< `max_passes`, or the default cap, ran out.
+  power_step_limit,  ///< `power_steps` ran out.
+  rounding,          ///< The arithmetic, or an operator's own, cannot reach `tol`.
+};
+
 /// The state of a solve after one read of the matrix.
 struct Progress {
   Index passes = 0;
@@ -56,7 +70,12 @@ struct Options {
   std::uint64_t seed = 0;
   int threads = 0;                                ///< 0: as many as the process is allowed.
   std::function<void(const Progress&)> progress;  ///< Called once a pass.
-  std::function<void()> poll;  ///< Called about ten times a second; throw to cancel.
+  std::function<void()> poll;             ///< Called about ten times a second; throw to cancel.
+  std::span<const double> center_values;  ///< Subtract these, one for each column, not the means.
+  std::span<const double> scale_values;   ///< Divide by these, not the standard deviations.
+  bool binomial_scale = false;  ///< Divide by sqrt(m (1 - m / 2)), for a mean dosage m in [0, 2].
+  Missing missing = Missing::refuse;
+  std::optional<double> missing_value;  ///< A further value that means missing.
 };
 
 struct Result {
@@ -64,12 +83,13 @@ struct Result {
   std::vector<double> s;
   std::vector<double> vt;         ///< k x cols, row-major.
   std::vector<double> residuals;  ///< A true singular value lies within residuals[i] of s[i].
-  std::vector<double> mean;       ///< Empty without `center`.
-  std::vector<double> scale;      ///< Empty without `scale`.
+  std::vector<double> mean;       ///< What was subtracted; empty if nothing was.
+  std::vector<double> scale;      ///< The divisors; empty if there were none.
   double frobenius_error = 0;
   bool converged = false;  ///< Every residual <= tol * s[i] + 100 * epsilon * s[0].
   Index passes = 0;
-  Method method = Method::automatic;
+  Method method = Method::automatic;  ///< The one that gave the answer.
+  Reason reason = Reason::converged;
 };
 
 /// T is float or double, and I is std::int32_t or std::int64_t. Bad input throws

@@ -73,7 +73,7 @@ template <class T>
 void gram(View<const T> panel, T* scratch, Block out, int part, int parts, Upcoming upcoming) {
   constexpr int lanes = native_lanes<T>;
   constexpr int strip = gram_tile_vectors<T> * lanes;
-  constexpr Index band = cache_line / bytes_of<T>;
+  constexpr Index band = gram_band<T>;
   // A block of columns stays in L2 while bands of the Gram matrix's rows go by.
   constexpr Index block = (many_registers ? widest_gram_block : 1024) / bytes_of<T> / strip * strip;
   const Index size = round_up(panel.cols, lanes);

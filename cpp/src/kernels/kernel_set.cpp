@@ -1,10 +1,12 @@
 // Compiled once for each instruction set, which TOPSVD_ISA names.
 #include "kernels/dense.hpp"
+#include "kernels/gemm.hpp"
 #include "kernels/gram.hpp"
 #include "kernels/moments.hpp"
 #include "kernels/sparse.hpp"
 #include "kernels/staging.hpp"
 #include "kernels/symmetric.hpp"
+#include "kernels/transpose.hpp"
 
 #define TOPSVD_QUOTE(name) #name
 #define TOPSVD_DEFINE_SET(name) \
@@ -15,12 +17,14 @@ namespace topsvd {
 namespace TOPSVD_ISA {
 
 template <class T>
-constexpr Kernels<T> table = {dots<T>,   combine<T>,        gram<T>,        small_integer_gram<T>,
-                              stage<T>,  column_moments<T>, row_moments<T>, gather<T>,
-                              scatter<T>};
+constexpr Kernels<T> table = {
+    dots<T>,      combine<T>, gemm<T>,           gram<T>,        small_integer_gram<T>,
+    transpose<T>, stage<T>,   column_moments<T>, row_moments<T>, gather<T>,
+    scatter<T>};
 
 constexpr KernelSet set(const char* name) noexcept {
-  return {name, tile_vectors, table<float>, table<double>, {reflect, count_below}};
+  return {name,         tile_vectors,  1.75 * native_lanes<double>,
+          table<float>, table<double>, {update_and_multiply, count_below}};
 }
 
 }  // namespace TOPSVD_ISA

@@ -1,53 +1,9 @@
 // The inner loops, as a table with one copy for each instruction set.
 #pragma once
 
-#include <cstddef>
-
-#include "support/view.hpp"
+#include "kernels/element.hpp"
 
 namespace topsvd {
-
-enum class Element : std::uint8_t {
-  boolean,
-  int8,
-  uint8,
-  int16,
-  uint16,
-  int32,
-  uint32,
-  int64,
-  uint64,
-  float16,
-  float32,
-  float64
-};
-
-template <class T>
-inline constexpr Element element_of = sizeof(T) == 4 ? Element::float32 : Element::float64;
-
-TOPSVD_INLINE constexpr Index bytes_per(Element element) {
-  constexpr Index sizes[] = {1, 1, 1, 2, 2, 4, 4, 8, 8, 2, 4, 8};
-  return sizes[static_cast<int>(element)];
-}
-
-/// A user's numbers, however they are stored. Steps are in bytes and need no alignment.
-struct RawMatrix {
-  const std::byte* data = nullptr;
-  Index rows = 0;
-  Index cols = 0;
-  Index row_step = 0;
-  Index col_step = 0;
-  Element element = Element::float64;
-  bool swapped = false;  ///< Not in this machine's byte order.
-
-  TOPSVD_INLINE RawMatrix part(Range row_range, Range col_range) const {
-    RawMatrix result = *this;
-    result.data += row_range.begin * row_step + col_range.begin * col_step;
-    result.rows = row_range.size();
-    result.cols = col_range.size();
-    return result;
-  }
-};
 
 /// Memory that the next call will read. A kernel fetches it while it computes.
 using Upcoming = View<const std::byte>;
@@ -58,13 +14,19 @@ struct Affine {
   const T* multiplier = nullptr;
   const T* shift = nullptr;
   bool per_row = false;
+  /// What a missing entry becomes, in place of that. Null leaves it NaN.
+  const T* fill = nullptr;
+  double missing_code = __builtin_nan("");  ///< A stored value that means missing, as NaN does.
 };
 
-/// Running totals for each variable: weighted sums of x and x^2, and the largest |x|.
+/// Running totals for each variable: weighted sums of x and x^2, and the range of x.
 struct MomentSums {
   double* sums;
   double* squares;
-  double* peaks;
+  double* lows;
+  double* highs;
+  /// The weight of the entries that are NaN. If null, all weights are 1 and a NaN spoils its sums.
+  double* missing = nullptr;
 };
 
 /// One row of a CSR matrix or one column of a CSC matrix.
@@ -94,6 +56,10 @@ inline constexpr Index widest_gram_block = 1536;
 template <class T>
 inline constexpr Index gram_scratch_width = (widest_gram_block + cache_line) / bytes_of<T>;
 
+/// The parts of a Gram matrix take turns at bands of this many rows.
+template <class T>
+inline constexpr Index gram_band = cache_line / bytes_of<T>;
+
 /// Sparse kernels take tables whose rows hold 1, 4, 8 or 16 numbers.
 inline constexpr Index widest_table = 16;
 
@@ -103,10 +69,13 @@ struct Kernels {
   void (*dots)(View<const T> a, View<const T> b, View<T> out, Upcoming upcoming);
   /// out += coefficients a
   void (*combine)(View<const T> a, View<const T> coefficients, View<T> out, Upcoming upcoming);
+  /// out += factor a b
+  void (*gemm)(T factor, Strided<const T> a, Strided<const T> b, View<T> out, Upcoming upcoming);
   /// Adds share `part` of `parts` of the upper triangle of panel^T panel. Both are Arrays.
   void (*gram)(View<const T> panel, T* scratch, Block out, int part, int parts, Upcoming upcoming);
   /// The same for integers of up to 9 bits, with the scratch wider by the panel's stride.
   decltype(gram) small_integer_gram;
+  void (*transpose)(View<const T> from, View<T> to);
   /// Converts, then applies the map.
   void (*stage)(const RawMatrix& from, Affine<T> map, View<T> to);
   /// Moments of x - shift for each column, with a weight for each row. Either may be null.
@@ -122,10 +91,14 @@ struct Kernels {
 
 inline constexpr Index sturm_points = 8;
 
+/// A symmetric matrix is stored below its diagonal, with whole diagonal blocks of this size.
+inline constexpr Index symmetric_block = 8;
+
 struct SymmetricKernels {
-  /// Multiplies a square on both sides by I - tau v v^T. Up to the end of a cache line, its rows
-  /// must go on with finite numbers and v with zeros.
-  void (*reflect)(Block symmetric, const double* v, double tau, double* work);
+  /// Subtracts v w^T + w v^T from A, and adds the new A times x to y: for share `part` of `parts`
+  /// of A's rows. A's size is a multiple of `symmetric_block`.
+  void (*update_and_multiply)(Block a, const double* v, const double* w, const double* x, double* y,
+                              int part, int parts);
   /// The eigenvalues below each of `sturm_points` points, for a tridiagonal matrix of norm under 1.
   /// Coupling i is the square of the entry that joins rows i - 1 and i, and at least 1e-50.
   void (*count_below)(const double* diagonal, const double* couplings, Index size,
@@ -134,7 +107,8 @@ struct SymmetricKernels {
 
 struct KernelSet {
   const char* name;
-  Index tile_rows;  ///< `dots` and `combine` are quickest on a multiple of this many rows.
+  Index tile_rows;        ///< `dots` and `combine` are quickest on a multiple of this many rows.
+  double fmas_per_cycle;  ///< In double, as the packed kernels reach on a typical core.
   Kernels<float> in_float;
   Kernels<double> in_double;
   SymmetricKernels symmetric;
@@ -148,7 +122,7 @@ const KernelSet* supported_kernels(int rank);
 
 template <class T>
 const Kernels<T>& kernels() {
-  if constexpr (sizeof(T) == 4) {
+  if constexpr (std::is_same_v<T, float>) {
     return active_kernels().in_float;
   } else {
     return active_kernels().in_double;

@@ -7,32 +7,47 @@ namespace topsvd::TOPSVD_ISA {
 
 inline constexpr Index moments_per_step = 4;
 
-template <int Lanes>
+/// A `Selective` sum passes over NaN and entries of weight zero, and adds up the weight of the NaN.
+template <int Lanes, bool Selective>
 struct MomentVectors {
   using Doubles = Vec<double, Lanes>;
   Doubles sums = {};
   Doubles squares = {};
-  Doubles highs = {};
-  Doubles lows = {};
+  Doubles lows = spread<Doubles>(__builtin_inf());
+  Doubles highs = spread<Doubles>(-__builtin_inf());
+  Doubles missing = {};
 
-  TOPSVD_INLINE void include(Doubles value, Doubles weighted) {
-    sums += weighted;
-    squares += weighted * value;
-    highs = highs > value ? highs : value;
-    lows = lows < value ? lows : value;
+  TOPSVD_INLINE void include(Doubles value, Doubles weight) {
+    if constexpr (Selective) {
+      const Doubles counted = value == value ? weight : Doubles{};  // NOLINT(*-redundant-*)
+      missing += weight - counted;
+      widen(counted > 0 ? value : spread<Doubles>(__builtin_nan("")));
+      value = counted > 0 ? value : Doubles{};
+      sums += value * counted;
+      squares += value * counted * value;
+    } else {
+      widen(value);
+      sums += value;
+      squares += value * value;
+    }
   }
 
-  TOPSVD_INLINE Doubles peaks() const { return highs > -lows ? highs : -lows; }
+  TOPSVD_INLINE void widen(Doubles value) {
+    lows = value < lows ? value : lows;
+    highs = value > highs ? value : highs;
+  }
 };
 
-template <int Lanes, bool Weighted, class T>
+template <int Lanes, bool Selective, class T>
 TOPSVD_INLINE void column_moments_at(View<const T> a, Index c, const double* shift,
                                      const double* weights, MomentSums out, Prefetcher& ahead) {
-  const auto origin = shift == nullptr ? Vec<double, Lanes>{} : load<Lanes>(shift + c);
-  MomentVectors<Lanes> moments;
+  using Doubles = Vec<double, Lanes>;
+  const auto origin = shift == nullptr ? Doubles{} : load<Lanes>(shift + c);
+  MomentVectors<Lanes, Selective> moments{.lows = load<Lanes>(out.lows + c),
+                                          .highs = load<Lanes>(out.highs + c)};
   const auto include = [&](Index i) __attribute__((always_inline)) {
-    const auto value = load_as_double<Lanes>(a.row(i) + c) - origin;
-    moments.include(value, Weighted ? value * weights[i] : value);
+    moments.include(load_as_double<Lanes>(a.row(i) + c) - origin,
+                    spread<Doubles>(Selective && weights != nullptr ? weights[i] : 1.0));
   };
   Index i = 0;
   for (; i + moments_per_step <= a.rows; i += moments_per_step) {
@@ -42,8 +57,11 @@ TOPSVD_INLINE void column_moments_at(View<const T> a, Index c, const double* shi
   for (; i < a.rows; ++i) include(i);
   add_to<Lanes>(out.sums + c, moments.sums);
   add_to<Lanes>(out.squares + c, moments.squares);
-  const auto before = load<Lanes>(out.peaks + c);
-  store<Lanes>(out.peaks + c, before > moments.peaks() ? before : moments.peaks());
+  store<Lanes>(out.lows + c, moments.lows);
+  store<Lanes>(out.highs + c, moments.highs);
+  if constexpr (Selective) {
+    add_to<Lanes>(out.missing + c, moments.missing);
+  }
 }
 
 template <class T>
@@ -52,41 +70,59 @@ void column_moments(View<const T> a, const double* shift, const double* weights,
   constexpr int lanes = native_lanes<double>;
   constexpr Index band = 16;
   Prefetcher ahead(upcoming, a.rows * ceil_div(a.cols, lanes) / moments_per_step);
-  with_constant<2>(weights == nullptr ? 1 : 2, [&](auto kind) {
-    constexpr bool weighted = decltype(kind)::value == 2;
+  with_constant<2>(out.missing == nullptr ? 1 : 2, [&](auto kind) {
+    constexpr bool selective = decltype(kind)::value == 2;
     for (Index i = 0; i < a.rows; i += band) {
       const auto rows = a.row_range(Range{0, a.rows}.piece(i, band));
-      const double* own_weights = weighted ? weights + i : nullptr;
+      const double* own_weights = weights == nullptr ? nullptr : weights + i;
       Index c = 0;
       for (; c + lanes <= a.cols; c += lanes) {
-        column_moments_at<lanes, weighted>(rows, c, shift, own_weights, out, ahead);
+        column_moments_at<lanes, selective>(rows, c, shift, own_weights, out, ahead);
       }
-      for (; c < a.cols; ++c)
-        column_moments_at<1, weighted>(rows, c, shift, own_weights, out, ahead);
+      for (; c < a.cols; ++c) {
+        column_moments_at<1, selective>(rows, c, shift, own_weights, out, ahead);
+      }
     }
   });
 }
 
-template <int Lanes, class T>
+/// Adds a stretch of row i of a tile.
+template <int Lanes, bool Selective, class T>
 TOPSVD_INLINE void row_moments_in(const T* row, Range cols, double origin, const double* weights,
-                                  MomentSums out, Prefetcher& ahead) {
-  MomentVectors<Lanes> moments;
+                                  MomentSums out, Index i, Prefetcher& ahead) {
+  using Doubles = Vec<double, Lanes>;
+  constexpr Index run = 8 * moments_per_step * Lanes;  // Rounding grows with a sum's length.
+  MomentVectors<Lanes, Selective> moments;
   const auto include = [&](Index c) __attribute__((always_inline)) {
-    const auto value = load_as_double<Lanes>(row + c) - origin;
-    moments.include(value, weights == nullptr ? value : value * load<Lanes>(weights + c));
+    moments.include(load_as_double<Lanes>(row + c) - origin,
+                    Selective && weights != nullptr ? load<Lanes>(weights + c) : Doubles{} + 1);
   };
-  Index c = cols.begin;
-  for (; c + moments_per_step * Lanes <= cols.end; c += moments_per_step * Lanes) {
-    TOPSVD_UNROLL for (Index u = 0; u < moments_per_step; ++u) include(c + u * Lanes);
-    ahead.step();
+  Doubles sums = {};
+  Doubles squares = {};
+  for (Index c = cols.begin; c < cols.end;) {
+    const Index end = least(c + run, cols.end);
+    for (; c + moments_per_step * Lanes <= end; c += moments_per_step * Lanes) {
+      TOPSVD_UNROLL for (Index u = 0; u < moments_per_step; ++u) include(c + u * Lanes);
+      ahead.step();
+    }
+    for (; c < end; c += Lanes) include(c);
+    sums += moments.sums;
+    squares += moments.squares;
+    moments.sums = moments.squares = Doubles{};
   }
-  for (; c < cols.end; c += Lanes) include(c);
-  *out.sums += fold<1, double, Lanes>(moments.sums)[0];
-  *out.squares += fold<1, double, Lanes>(moments.squares)[0];
-  const auto peaks = moments.peaks();
+  out.sums[i] += fold<1, double, Lanes>(sums)[0];
+  out.squares[i] += fold<1, double, Lanes>(squares)[0];
+  if constexpr (Selective) {
+    out.missing[i] += fold<1, double, Lanes>(moments.missing)[0];
+  }
+  double low = out.lows[i];
+  double high = out.highs[i];
   for (int lane = 0; lane < Lanes; ++lane) {
-    if (peaks[lane] > *out.peaks) *out.peaks = peaks[lane];
+    low = moments.lows[lane] < low ? moments.lows[lane] : low;
+    high = moments.highs[lane] > high ? moments.highs[lane] : high;
   }
+  out.lows[i] = low;
+  out.highs[i] = high;
 }
 
 template <class T>
@@ -95,12 +131,15 @@ void row_moments(View<const T> a, const double* shift, const double* weights, Mo
   constexpr int lanes = native_lanes<double>;
   Prefetcher ahead(upcoming, a.rows * (a.cols / lanes / moments_per_step));
   const Index whole = a.cols / lanes * lanes;
-  for (Index i = 0; i < a.rows; ++i) {
-    const double origin = shift == nullptr ? 0 : shift[i];
-    const MomentSums own{out.sums + i, out.squares + i, out.peaks + i};
-    row_moments_in<lanes>(a.row(i), {0, whole}, origin, weights, own, ahead);
-    row_moments_in<1>(a.row(i), {whole, a.cols}, origin, weights, own, ahead);
-  }
+  with_constant<2>(out.missing == nullptr ? 1 : 2, [&](auto kind) {
+    constexpr bool selective = decltype(kind)::value == 2;
+    for (Index i = 0; i < a.rows; ++i) {
+      const double origin = shift == nullptr ? 0 : shift[i];
+      row_moments_in<lanes, selective>(a.row(i), {0, whole}, origin, weights, out, i, ahead);
+      if (whole == a.cols) continue;
+      row_moments_in<1, selective>(a.row(i), {whole, a.cols}, origin, weights, out, i, ahead);
+    }
+  });
 }
 
 }  // namespace topsvd::TOPSVD_ISA

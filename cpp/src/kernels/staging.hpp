@@ -1,4 +1,4 @@
-// Converts any stored number to the working type. No other code knows about element types.
+// Converts any stored number to the working type.
 #pragma once
 
 #include "kernels/simd.hpp"
@@ -25,6 +25,18 @@ struct Half {
   }
 };
 
+/// The upper half of a float.
+struct BrainFloat {
+  std::uint16_t bits;
+  TOPSVD_INLINE explicit operator float() const {
+    return __builtin_bit_cast(float, static_cast<std::uint32_t>(bits) << 16U);
+  }
+};
+
+/// PLINK 1's calls, four to a byte from its low bits up: two copies of allele 1, missing, one,
+/// none.
+struct Genotype {};
+
 template <class Stored, class T, bool Swapped>
 TOPSVD_INLINE T read(const std::byte* at) {
   Stored value;
@@ -42,49 +54,125 @@ TOPSVD_INLINE T read(const std::byte* at) {
   }
 }
 
+/// Entries that are missing become NaN, or their fill.
 template <class T, class Entry>
 TOPSVD_INLINE void map_row(Entry entry, Affine<T> map, Index row, Index count, T* __restrict to) {
-  if (map.per_row || (map.multiplier == nullptr && map.shift == nullptr)) {
+  const auto code = static_cast<T>(map.missing_code);
+  const bool selects = map.fill != nullptr || !__builtin_isnan(code);
+  const auto write = [&](auto mapped, auto fill) __attribute__((always_inline)) {
+    if (!selects) {
+      for (Index c = 0; c < count; ++c) to[c] = mapped(entry(c), c);
+      return;
+    }
+    for (Index c = 0; c < count; ++c) {
+      const T value = entry(c);
+      const T choices[] = {mapped(value, c), fill(c)};
+      to[c] = (value == code) | __builtin_isnan(value) ? choices[1] : choices[0];
+    }
+  };
+  constexpr auto nan = static_cast<T>(__builtin_nan(""));
+  if (map.per_row || (map.multiplier == nullptr && map.shift == nullptr && map.fill == nullptr)) {
     const T multiplier = map.multiplier == nullptr ? 1 : map.multiplier[row];
     const T shift = map.shift == nullptr ? 0 : map.shift[row];
-    for (Index c = 0; c < count; ++c) to[c] = entry(c) * multiplier - shift;
-  } else if (map.multiplier == nullptr) {
-    for (Index c = 0; c < count; ++c) to[c] = entry(c) - map.shift[c];
+    const T fill = map.fill == nullptr ? nan : map.fill[row];
+    write([=](T x, Index) { return x * multiplier - shift; }, [=](Index) { return fill; });
+  } else if (map.multiplier == nullptr && map.shift != nullptr &&
+             selects == (map.fill != nullptr)) {
+    write([&](T x, Index c) { return x - map.shift[c]; }, [&](Index c) { return map.fill[c]; });
   } else {
-    for (Index c = 0; c < count; ++c) {
-      to[c] = entry(c) * map.multiplier[c] - (map.shift == nullptr ? 0 : map.shift[c]);
+    const auto at = [](const T* values, Index c, T absent) {
+      return values == nullptr ? absent : values[c];
+    };
+    write([&](T x, Index c) { return x * at(map.multiplier, c, 1) - at(map.shift, c, 0); },
+          [&](Index c) { return at(map.fill, c, nan); });
+  }
+}
+
+template <class Stored, class T>
+TOPSVD_INLINE void stage_row(const RawMatrix& from, Affine<T> map, Index i, T* to) {
+  const std::byte* row = from.data + i * from.row_step;
+  const Index step = from.col_step;
+  const bool swapped = from.swapped;
+  if (step == bytes_of<Stored> && !swapped) {
+    map_row([row](Index c) { return read<Stored, T, false>(row + c * bytes_of<Stored>); }, map, i,
+            from.cols, to);
+    return;
+  }
+  const auto scattered = [=](Index c) {
+    return swapped ? read<Stored, T, true>(row + c * step) : read<Stored, T, false>(row + c * step);
+  };
+  map_row(scattered, map, i, from.cols, to);
+}
+
+/// Along one variant, the map is applied to the four codes and not to each call.
+template <class T>
+TOPSVD_INLINE void stage_genotypes(const RawMatrix& from, Affine<T> map, Index i, T* to) {
+  constexpr T dosages[] = {2, static_cast<T>(__builtin_nan("")), 1, 0};
+  const Index first = from.skipped + i * from.row_step;
+  const auto code = [&](Index c) {
+    const Index at = first + c * from.col_step;
+    return static_cast<unsigned>(from.data[at / 4]) >> static_cast<unsigned>(at % 4 * 2) & 3U;
+  };
+  if (from.col_step != 1 || (!map.per_row && (map.multiplier || map.shift || map.fill))) {
+    map_row([&](Index c) { return dosages[code(c)]; }, map, i, from.cols, to);
+    return;
+  }
+  T values[4];
+  map_row([&](Index c) { return dosages[c]; }, map, i, 4, values);
+  constexpr int lanes = native_lanes<T>;
+  using Word = std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>;
+  Vec<Word, lanes> low_bits;
+  for (int lane = 0; lane < lanes; ++lane) low_bits[lane] = Word{1} << (2 * lane);
+  const Vec<T> choices[] = {spread<Vec<T>>(values[0]), spread<Vec<T>>(values[1]),
+                            spread<Vec<T>>(values[2]), spread<Vec<T>>(values[3])};
+  Index c = 0;
+  for (; c < from.cols && (first + c) % 4 != 0; ++c) to[c] = values[code(c)];
+  for (const std::byte* at = from.data + (first + c) / 4; c + 16 <= from.cols; c += 16, at += 4) {
+    const auto calls = read<std::uint32_t, Word, __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__>(at);
+    TOPSVD_UNROLL for (int lane = 0; lane < 16; lane += lanes) {
+      const auto word = spread<Vec<Word, lanes>>(calls >> (2 * lane));
+      const auto even = (word & low_bits) == 0;
+      store<lanes>(to + c + lane, (word & (low_bits + low_bits)) == 0
+                                      ? (even ? choices[0] : choices[1])
+                                      : (even ? choices[2] : choices[3]));
     }
   }
+  for (; c < from.cols; ++c) to[c] = values[code(c)];
+}
+
+template <class T>
+void apply_mask(const RawMatrix& from, Affine<T> map, Index i, T* __restrict to) {
+  const std::uint8_t* mask = &from.mask(i, 0);
+  const auto overwrite = [&](auto fill) __attribute__((always_inline)) {
+    for (Index c = 0; c < from.cols; ++c) {
+      const T choices[] = {to[c], fill(c)};
+      to[c] = mask[c * from.mask.col_stride] != 0 ? choices[1] : choices[0];
+    }
+  };
+  if (map.fill != nullptr && !map.per_row) return overwrite([&](Index c) { return map.fill[c]; });
+  const T fill = map.fill == nullptr ? static_cast<T>(__builtin_nan("")) : map.fill[i];
+  overwrite([fill](Index) { return fill; });
 }
 
 template <class Stored, class T>
 void stage_from(RawMatrix from, Affine<T> map, View<T> to) {
   for (Index i = 0; i < from.rows; ++i) {
-    const std::byte* row = from.data + i * from.row_step;
-    if (from.col_step == bytes_of<Stored> && !from.swapped) {
-      const auto adjacent = [row](Index c) {
-        return read<Stored, T, false>(row + c * bytes_of<Stored>);
-      };
-      map_row(adjacent, map, i, from.cols, to.row(i));
+    if constexpr (std::is_same_v<Stored, Genotype>) {
+      stage_genotypes(from, map, i, to.row(i));
     } else {
-      const auto scattered = [&](Index c) {
-        const std::byte* at = row + c * from.col_step;
-        return from.swapped ? read<Stored, T, true>(at) : read<Stored, T, false>(at);
-      };
-      map_row(scattered, map, i, from.cols, to.row(i));
+      stage_row<Stored>(from, map, i, to.row(i));
     }
+    if (from.mask.data != nullptr) apply_mask(from, map, i, to.row(i));
   }
 }
 
 template <class T>
 void stage(const RawMatrix& from, Affine<T> map, View<T> to) {
   using Stager = void (*)(RawMatrix, Affine<T>, View<T>);
-  static constexpr Stager in_element_order[] = {
-      stage_from<Boolean, T>,       stage_from<std::int8_t, T>,   stage_from<std::uint8_t, T>,
-      stage_from<std::int16_t, T>,  stage_from<std::uint16_t, T>, stage_from<std::int32_t, T>,
-      stage_from<std::uint32_t, T>, stage_from<std::int64_t, T>,  stage_from<std::uint64_t, T>,
-      stage_from<Half, T>,          stage_from<float, T>,         stage_from<double, T>};
-  in_element_order[static_cast<int>(from.element)](from, map, to);
+#define TOPSVD_STAGER(name, Decoder, ...) stage_from<Decoder, T>,
+  static constexpr Stager stagers[] = {TOPSVD_ELEMENTS(TOPSVD_STAGER)};
+#undef TOPSVD_STAGER
+  stagers[static_cast<int>(from.element)](from, map, to);
 }
 
 }  // namespace topsvd::TOPSVD_ISA

@@ -1,35 +1,41 @@
-// The inner loops of a small symmetric eigenproblem.
+// The inner loops of a dense symmetric eigenproblem.
 #pragma once
 
 #include "kernels/simd.hpp"
 
 namespace topsvd::TOPSVD_ISA {
 
-/// Subtracts v w^T + w v^T. Vectors run on past the last column, where v is zero and w is made so.
-inline void reflect(Block symmetric, const double* v, double tau, double* w) {
+/// One sweep serves two steps of the reduction, since moving the matrix is what takes the time.
+inline void update_and_multiply(Block a, const double* v, const double* w, const double* x,
+                                double* y, int part, int parts) {
   constexpr int lanes = native_lanes<double>;
-  const Index size = symmetric.rows;
-  Vec<double> overlap = {};
-  for (Index c = 0; c < size; c += lanes) {
-    Vec<double> even = {};
-    Vec<double> odd = size % 2 == 0 ? even : v[size - 1] * load<lanes>(&symmetric(size - 1, c));
-    for (Index i = 0; i + 1 < size; i += 2) {
-      even += v[i] * load<lanes>(&symmetric(i, c));
-      odd += v[i + 1] * load<lanes>(&symmetric(i + 1, c));
-    }
-    const Vec<double> inside = 1 - fresh_lanes<double, lanes>(c + lanes - least(c + lanes, size));
-    const Vec<double> image = (even + odd) * inside * tau;
-    overlap += image * load<lanes>(v + c);
-    store<lanes>(w + c, image);
-  }
-  const double along = tau / 2 * fold<1, double, lanes>(overlap)[0];
-  for (Index c = 0; c < size; c += lanes) add_to<lanes>(w + c, -along * load<lanes>(v + c));
-  for (Index c = 0; c < size; c += lanes) {
-    const Vec<double> v_part = load<lanes>(v + c);
-    const Vec<double> w_part = load<lanes>(w + c);
-    for (Index i = 0; i < size; ++i) {
-      double* entries = &symmetric(i, c);
-      store<lanes>(entries, load<lanes>(entries) - v[i] * w_part - w[i] * v_part);
+  constexpr Index rows = many_registers ? 4 : 2;
+  for (Index top = part * symmetric_block; top < a.rows; top += parts * symmetric_block) {
+    for (Index i = top; i < top + symmetric_block; i += rows) {
+      Vec<double> sums[rows] = {};
+      double own[3][rows];
+      TOPSVD_UNROLL for (Index r = 0; r < rows; ++r) {
+        own[0][r] = v[i + r];
+        own[1][r] = w[i + r];
+        own[2][r] = x[i + r];
+      }
+      const auto sweep = [&](Index c, bool mirrored) __attribute__((always_inline)) {
+        const Vec<double> v_part = load<lanes>(v + c);
+        const Vec<double> w_part = load<lanes>(w + c);
+        const Vec<double> x_part = load<lanes>(x + c);
+        Vec<double> mirror = load<lanes>(y + c);
+        TOPSVD_UNROLL for (Index r = 0; r < rows; ++r) {
+          const Vec<double> entries =
+              load<lanes>(&a(i + r, c)) - own[0][r] * w_part - own[1][r] * v_part;
+          store<lanes>(&a(i + r, c), entries);
+          sums[r] += entries * x_part;
+          mirror += own[2][r] * entries;
+        }
+        if (mirrored) store<lanes>(y + c, mirror);
+      };
+      for (Index c = 0; c < top; c += lanes) sweep(c, true);
+      for (Index c = top; c < top + symmetric_block; c += lanes) sweep(c, false);
+      TOPSVD_UNROLL for (Index r = 0; r < rows; ++r) y[i + r] += fold<1, double, lanes>(sums[r])[0];
     }
   }
 }

@@ -4,9 +4,11 @@
 #include <pthread.h>
 
 #include <algorithm>
-#include <array>
+#include <atomic>
 #include <climits>
 #include <mutex>
+#include <string>
+#include <thread>
 
 #include "support/resources.hpp"
 
@@ -16,23 +18,37 @@ namespace {
 struct Controls {
   int (*get)() = [] { return INT_MAX; };  // Accelerate and the reference BLAS have none.
   void (*set)(int) = [](int) {};
+  bool per_thread = false;
+  /// MKL's setter for one thread returns the old setting, in which 0 means "follow the process".
+  int (*exchange)(int) = nullptr;
 };
 
+template <class Function>
+bool find(void* library, const std::string& name, Function*& function) {
+  void* found = dlsym(library, name.c_str());
+  if (found != nullptr) function = reinterpret_cast<Function*>(found);
+  return found != nullptr;
+}
+
 Controls controls_in(void* library) {
-  constexpr auto names = std::to_array<std::array<const char*, 2>>({
-      {"scipy_openblas_get_num_threads", "scipy_openblas_set_num_threads"},
-      {"openblas_get_num_threads", "openblas_set_num_threads"},
-      {"MKL_Get_Max_Threads", "MKL_Set_Num_Threads"},
-      {"flexiblas_get_num_threads", "flexiblas_set_num_threads"},
-  });
-  for (const auto& [getter, setter] : names) {
-    void* get = dlsym(library, getter);
-    void* set = dlsym(library, setter);
-    if (get != nullptr && set != nullptr) {
-      return {reinterpret_cast<int (*)()>(get), reinterpret_cast<void (*)(int)>(set)};
-    }
+  Controls controls;
+  if (find(library, "MKL_Set_Num_Threads_Local", controls.exchange)) {
+    controls.per_thread = find(library, "MKL_Get_Max_Threads", controls.get);
+    return controls;
   }
-  return {};
+  for (const std::string prefix : {"scipy_openblas", "openblas", "flexiblas"}) {
+    if (!find(library, prefix + "_get_num_threads", controls.get)) continue;
+    find(library, prefix + "_set_num_threads", controls.set);
+    // An OpenMP build of OpenBLAS follows OpenMP's count, whatever its own says.
+    constexpr int openmp = 2;
+    int (*threading)() = nullptr;
+    controls.per_thread = find(library, prefix + "_get_parallel", threading) &&
+                          threading() == openmp &&
+                          find(library, "omp_get_max_threads", controls.get) &&
+                          find(library, "omp_set_num_threads", controls.set);
+    break;
+  }
+  return controls;
 }
 
 struct State {
@@ -40,6 +56,8 @@ struct State {
   Controls controls = controls_in(RTLD_DEFAULT);
   int guards = 0;
   int saved = 0;
+  std::atomic<int> users = 0;
+  std::atomic<bool> retired = false;
 };
 
 State shared;  // NOLINT(*-throwing-static-initialization)
@@ -50,6 +68,7 @@ const int fork_handlers = pthread_atfork([] { shared.mutex.lock(); }, [] { share
                                          [] {
                                            if (shared.guards > 0) shared.controls.set(shared.saved);
                                            shared.guards = 0;
+                                           shared.users = 0;
                                            shared.mutex.unlock();
                                          });
 
@@ -69,7 +88,27 @@ int default_threads() {
   return std::clamp(shared.guards > 0 ? shared.saved : shared.controls.get(), 1, cpus);
 }
 
+void retire_blas() {
+  shared.retired = true;
+  while (shared.users > 0) std::this_thread::sleep_for(std::chrono::milliseconds(1));
+}
+
+BlasInUse::BlasInUse() {
+  ++shared.users;
+  if (!shared.retired) return;
+  --shared.users;
+  sleep_forever();
+}
+
+BlasInUse::~BlasInUse() { --shared.users; }
+
 SerialBlas::SerialBlas() {
+  const Controls& controls = shared.controls;
+  if (controls.per_thread) {
+    own_saved_ = controls.exchange != nullptr ? controls.exchange(1) : controls.get();
+    controls.set(1);
+    return;
+  }
   const std::scoped_lock lock(shared.mutex);
   if (shared.guards++ > 0) return;
   shared.saved = shared.controls.get();
@@ -77,6 +116,12 @@ SerialBlas::SerialBlas() {
 }
 
 SerialBlas::~SerialBlas() {
+  const Controls& controls = shared.controls;
+  if (controls.exchange != nullptr) controls.exchange(own_saved_);
+  if (controls.per_thread) {
+    controls.set(own_saved_);
+    return;
+  }
   const std::scoped_lock lock(shared.mutex);
   // Any count but our own 1 was set by someone else in the meantime, and stays.
   if (--shared.guards == 0 && shared.saved != 1 && shared.controls.get() == 1) {

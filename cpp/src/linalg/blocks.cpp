@@ -31,20 +31,63 @@ void for_each_tile(Team& team, ConstBlock basis, Range span, Body body) {
   }
 }
 
-/// Adds terms to sums, and leaves in each term what rounding lost, for the next one to carry.
-void absorb(Block terms, Block sums) {
-  for (Index i = 0; i < terms.rows; ++i) {
-    for (Index j = 0; j < terms.cols; ++j) {
-      CompensatedSum<> sum{sums(i, j)};
-      sum.add(terms(i, j));
-      sums(i, j) = sum.total;
-      terms(i, j) = -sum.excess;
+/// Below these many vectors, the thin kernels beat packing.
+constexpr Index packed_combinations = 16;
+constexpr Index packed_inner_products = 40;
+
+/// Shares out the longer side of `out`, and calls job(rows, cols) on pieces that stay in cache.
+template <class Job>
+void for_each_piece(Team& team, Block out, Index terms, Job job) {
+  constexpr Index piece_rows = 384;
+  constexpr Index piece_cols = 480;
+  const int workers = team.workers_for(real(out.rows * out.cols) * real(terms) * cycles_per_fma);
+  team.run(workers, [&](int worker) {
+    const bool by_rows = out.rows > out.cols;
+    const Range rows = by_rows ? share(out.rows, worker, workers, 8) : Range{0, out.rows};
+    const Range cols = by_rows ? Range{0, out.cols} : share(out.cols, worker, workers, 24);
+    for (Index c = cols.begin; c < cols.end; c += piece_cols) {
+      for (Index i = rows.begin; i < rows.end; i += piece_rows) {
+        team.checkpoint();
+        job(rows.piece(i, piece_rows), cols.piece(c, piece_cols));
+      }
     }
+  });
+}
+
+/// sum += block basis^T, over the columns `span`. A symmetric sum gets only its lower triangle.
+void add_packed_inner_products(Team& team, ConstBlock block, ConstBlock basis, Range span,
+                               Block carried, Block sum) {
+  constexpr Index band = 96;
+  const bool symmetric = block.data == basis.data && block.rows == basis.rows;
+  for (Index c = span.begin; c < span.end; c += tile_cols) {
+    team.checkpoint();
+    const Range cols = span.piece(c, tile_cols);
+    for (Index j = 0; j < basis.rows; j += band) {
+      const Range right = Range{0, basis.rows}.piece(j, band);
+      const Range left{symmetric ? j : 0, block.rows};
+      const Block terms = carried.row_range(left).col_range(right);
+      kernels<double>().gemm(1, strided(block.row_range(left).col_range(cols)),
+                             transposed(basis.row_range(right).col_range(cols)), terms, {});
+      absorb(terms, sum.row_range(left).col_range(right));
+    }
+  }
+  for (Index j = band; symmetric && j < basis.rows; j += band) {
+    const Range right = Range{0, basis.rows}.piece(j, band);
+    copy(transposed(sum.row_range(right).left(j)), strided(sum.col_range(right)));
   }
 }
 
 void add_combinations_in(Team& team, Range span, ConstBlock coefficients, ConstBlock basis,
                          Block out) {
+  if (out.rows >= packed_combinations) {
+    for (Index c = span.begin; c < span.end; c += tile_cols) {
+      team.checkpoint();
+      const Range cols = span.piece(c, tile_cols);
+      kernels<double>().gemm(1, strided(coefficients.left(basis.rows)),
+                             strided(basis.col_range(cols)), out.col_range(cols), {});
+    }
+    return;
+  }
   for_each_tile(team, basis, span, [&](Range rows, Range cols, Upcoming next) {
     kernels<double>().combine(basis.row_range(rows).col_range(cols), coefficients.col_range(rows),
                               out.col_range(cols), next);
@@ -53,18 +96,49 @@ void add_combinations_in(Team& team, Range span, ConstBlock coefficients, ConstB
 
 }  // namespace
 
+Matrix zeros(Team& team, Index rows, Index cols) {
+  Matrix result(rows, cols);
+  const int workers = team.workers_for(real(rows * cols));
+  team.run(workers, [&](int worker) {
+    const Range span = share(rows * result.stride, worker, workers, 8);
+    std::fill_n(result.data + span.begin, span.size(), 0.0);
+  });
+  return result;
+}
+
+void add_product(Team& team, double factor, Strided<const double> a, Strided<const double> b,
+                 Block out) {
+  const Range terms{0, a.cols};
+  for_each_piece(team, out, a.cols, [&](Range rows, Range cols) {
+    kernels<double>().gemm(factor, a.part(rows, terms), b.part(terms, cols),
+                           out.row_range(rows).col_range(cols), {});
+  });
+}
+
+void multiply(Team& team, Strided<const double> a, Strided<const double> b, Block out) {
+  const Range terms{0, a.cols};
+  for_each_piece(team, out, a.cols, [&](Range rows, Range cols) {
+    const Block piece = out.row_range(rows).col_range(cols);
+    fill_zero(piece);
+    kernels<double>().gemm(1, a.part(rows, terms), b.part(terms, cols), piece, {});
+  });
+}
+
 Matrix inner_products(Team& team, ConstBlock block, ConstBlock basis) {
   const int workers = workers_for(team, basis, block.rows);
   std::vector<Matrix> parts(workers);
   team.run(workers, [&](int worker) {
     const Block sum = parts[worker] = Matrix::zeros(block.rows, basis.rows);
     const Matrix carried = Matrix::zeros(block.rows, basis.rows);
-    for_each_tile(team, basis, share(basis.cols, worker, workers, 8),
-                  [&](Range rows, Range cols, Upcoming next) {
-                    kernels<double>().dots(basis.row_range(rows).col_range(cols),
-                                           block.col_range(cols), carried.col_range(rows), next);
-                    absorb(carried.col_range(rows), sum.col_range(rows));
-                  });
+    const Range span = share(basis.cols, worker, workers, 8);
+    if (block.rows >= packed_inner_products && basis.rows >= packed_combinations) {
+      return add_packed_inner_products(team, block, basis, span, carried, sum);
+    }
+    for_each_tile(team, basis, span, [&](Range rows, Range cols, Upcoming next) {
+      kernels<double>().dots(basis.row_range(rows).col_range(cols), block.col_range(cols),
+                             carried.col_range(rows), next);
+      absorb(carried.col_range(rows), sum.col_range(rows));
+    });
   });
   for (int worker = 1; worker < workers; ++worker) add(parts[worker], parts[0]);
   return std::move(parts[0]);
@@ -78,7 +152,7 @@ void add_combinations(Team& team, ConstBlock coefficients, ConstBlock basis, Blo
 }
 
 Matrix combinations(Team& team, ConstBlock coefficients, ConstBlock basis) {
-  Matrix result = Matrix::zeros(coefficients.rows, basis.cols);
+  Matrix result = zeros(team, coefficients.rows, basis.cols);
   add_combinations(team, coefficients, basis, result);
   return result;
 }
@@ -100,8 +174,9 @@ void recombine(Team& team, ConstBlock coefficients, Block basis) {
 }
 
 void substitute(Team& team, ConstBlock lower, Block block) {
-  constexpr Index chunk = 512;
+  constexpr Index band = 48;
   constexpr Index group = 4;
+  const Index chunk = block.rows > 4 * band ? 192 : 480;
   const Matrix negated = scaled(lower, -1);
   const int workers = workers_for(team, block, block.rows);
   team.run(workers, [&](int worker) {
@@ -114,8 +189,14 @@ void substitute(Team& team, ConstBlock lower, Block block) {
                                   part.row_range(rows), {});
       };
       for (Index i = 0; i < block.rows; ++i) {
+        const Index top = i / band * band;
         const Index first = i / group * group;
-        if (i == first) eliminate({0, first}, Range{0, block.rows}.piece(first, group));
+        if (i == top) {
+          const Range rows = Range{0, block.rows}.piece(top, band);
+          kernels<double>().gemm(1, strided(negated.row_range(rows).left(top)),
+                                 strided(part.top(top)), part.row_range(rows), {});
+        }
+        if (i == first) eliminate({top, first}, Range{0, block.rows}.piece(first, group));
         eliminate({first, i}, {i, i + 1});
         scale_row(part, i, 1 / lower(i, i));
       }
@@ -139,6 +220,18 @@ double norm(ConstBlock block, Index row) {
     squares.add(square);
   }
   return std::sqrt(squares.total);
+}
+
+double sum_of_squares(ConstBlock block) {
+  double sum = 0;
+  for (Index i = 0; i < block.rows; ++i) sum += std::pow(norm(block, i), 2);
+  return sum;
+}
+
+Matrix transpose_of(ConstBlock block) {
+  Matrix result(block.cols, block.rows);
+  kernels<double>().transpose(block, result);
+  return result;
 }
 
 Matrix scaled(ConstBlock block, double factor) {

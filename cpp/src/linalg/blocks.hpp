@@ -16,6 +16,15 @@ Upcoming upcoming(View<T> view) {
           view.stride * bytes_of<T>};
 }
 
+/// Its workers each touch their own share first, which is most of what a new matrix costs.
+Matrix zeros(Team& team, Index rows, Index cols);
+
+/// out += factor a b
+void add_product(Team& team, double factor, Strided<const double> a, Strided<const double> b,
+                 Block out);
+/// out = a b
+void multiply(Team& team, Strided<const double> a, Strided<const double> b, Block out);
+
 /// block basis^T
 Matrix inner_products(Team& team, ConstBlock block, ConstBlock basis);
 
@@ -36,6 +45,8 @@ void substitute(Team& team, ConstBlock lower, Block block);
 Matrix project_out(Team& team, ConstBlock basis, Block block);
 
 double norm(ConstBlock block, Index row);
+double sum_of_squares(ConstBlock block);
+Matrix transpose_of(ConstBlock block);
 Matrix scaled(ConstBlock block, double factor);
 void scale_row(Block block, Index row, double factor);
 

@@ -11,9 +11,13 @@ struct Spectrum {
   Matrix vectors;
 };
 
-/// The `count` largest eigenpairs of a symmetric matrix, of which the lower triangle is read.
-Spectrum top_eigenpairs(ConstBlock symmetric, Index count);
-Vector top_eigenvalues(ConstBlock symmetric, Index count);
+/// Returns the largest magnitude. LAPACK can loop forever on a NaN, so this throws at one.
+double require_finite(ConstBlock matrix, bool lower_only);
+
+/// The indices of `values`, from that of the largest down.
+std::vector<Index> descending_order(const Vector& values);
+/// The `count` largest of some pairs, in order.
+Spectrum largest_first(const Vector& values, ConstBlock vectors, Index count);
 
 /// All singular values of a square matrix, with its right singular vectors. With `threaded`,
 /// BLAS may use its own pool.
@@ -24,17 +28,29 @@ class TriangularFactor {
  public:
   explicit TriangularFactor(Index size) : columns_(Matrix::zeros(size, size)) {}
 
-  explicit TriangularFactor(ConstBlock triangle)
-      : columns_(Matrix::copy_of(transposed(triangle))) {}
+  explicit TriangularFactor(ConstBlock triangle);
 
   void absorb(ConstBlock rows);
   void absorb(TriangularFactor other);
-  Matrix triangle() const { return Matrix::copy_of(transposed(columns_)); }
+  void write(Block triangle) const;
+  Matrix triangle() const;
 
  private:
   void absorb_columns(Block columns, Index triangular_rows);
 
   Matrix columns_;  // Transposed, as LAPACK keeps it.
+};
+
+/// Merges factors pairwise as they come, since rounding grows with the length of a chain.
+class TriangularSum {
+ public:
+  void add(TriangularFactor factor);
+  /// At least one must have been added.
+  TriangularFactor total() &&;
+
+ private:
+  std::vector<TriangularFactor> factors_;
+  Index count_ = 0;
 };
 
 }  // namespace topsvd

@@ -1,6 +1,12 @@
 // The LAPACK routines in use. Python fills the table from SciPy, a C++ build from its link line.
 #pragma once
 
+#include <climits>
+#include <stdexcept>
+#include <string>
+
+#include "support/view.hpp"
+
 namespace topsvd {
 
 struct Lapack {
@@ -8,10 +14,9 @@ struct Lapack {
   using Int = int*;
   using Real = double*;
 
-  void (*dsyevd)(Char, Char, Int, Real, Int, Real, Real, Int, Int, Int, Int);
-  void (*dsytrd)(Char, Int, Real, Int, Real, Real, Real, Real, Int, Int);
+  void (*dsteqr)(Char, Int, Real, Real, Real, Int, Real, Int);
+  void (*dlaed4)(Int, Int, Real, Real, Real, Real, Real, Int);
   void (*dstein)(Int, Real, Real, Int, Real, Int, Int, Real, Int, Real, Int, Int, Int);
-  void (*dormtr)(Char, Char, Char, Int, Int, Real, Int, Real, Real, Int, Real, Int, Int);
   void (*dgesdd)(Char, Int, Int, Real, Int, Real, Real, Int, Real, Int, Real, Int, Int, Int);
   void (*dgesvd)(Char, Char, Int, Int, Real, Int, Real, Real, Int, Real, Int, Real, Int, Int);
   void (*dtpqrt)(Int, Int, Int, Int, Real, Int, Real, Int, Real, Int, Real, Int);
@@ -19,5 +24,21 @@ struct Lapack {
 
 /// Defined by whichever of the two is linked in.
 const Lapack& lapack();
+
+inline int lapack_int(Index count) {
+  if (count > INT_MAX) {
+    throw std::invalid_argument(
+        "this dense factorisation is too large for LAPACK's 32-bit sizes; ask for fewer "
+        "components with method='krylov'");
+  }
+  return static_cast<int>(count);
+}
+
+inline void require_success(int info, const char* routine) {
+  if (info != 0) {
+    throw std::runtime_error(std::string("LAPACK's ") + routine + " failed with code " +
+                             std::to_string(info) + "; try another method");
+  }
+}
 
 }  // namespace topsvd

@@ -10,11 +10,9 @@ using Length = std::size_t;  // Fortran takes each string's length as a hidden l
 
 // NOLINTBEGIN(readability-identifier-naming)
 extern "C" {
-void dsyevd_(Char, Char, Int, Real, Int, Real, Real, Int, Int, Int, Int, Length, Length);
-void dsytrd_(Char, Int, Real, Int, Real, Real, Real, Real, Int, Int, Length);
+void dsteqr_(Char, Int, Real, Real, Real, Int, Real, Int, Length);
+void dlaed4_(Int, Int, Real, Real, Real, Real, Real, Int);
 void dstein_(Int, Real, Real, Int, Real, Int, Int, Real, Int, Real, Int, Int, Int);
-void dormtr_(Char, Char, Char, Int, Int, Real, Int, Real, Real, Int, Real, Int, Int, Length, Length,
-             Length);
 void dgesdd_(Char, Int, Int, Real, Int, Real, Real, Int, Real, Int, Real, Int, Int, Int, Length);
 void dgesvd_(Char, Char, Int, Int, Real, Int, Real, Real, Int, Real, Int, Real, Int, Int, Length,
              Length);
@@ -24,10 +22,9 @@ void dtpqrt_(Int, Int, Int, Int, Real, Int, Real, Int, Real, Int, Real, Int);
 
 const topsvd::Lapack& topsvd::lapack() {
   static const Lapack table{
-      .dsyevd = [](auto... arguments) { dsyevd_(arguments..., 1, 1); },
-      .dsytrd = [](auto... arguments) { dsytrd_(arguments..., 1); },
+      .dsteqr = [](auto... arguments) { dsteqr_(arguments..., 1); },
+      .dlaed4 = dlaed4_,
       .dstein = dstein_,
-      .dormtr = [](auto... arguments) { dormtr_(arguments..., 1, 1, 1); },
       .dgesdd = [](auto... arguments) { dgesdd_(arguments..., 1); },
       .dgesvd = [](auto... arguments) { dgesvd_(arguments..., 1, 1); },
       .dtpqrt = dtpqrt_,

@@ -6,6 +6,8 @@
 namespace topsvd {
 namespace {
 
+constexpr double harmless_growth = 2;
+
 /// The old block is lower * the new one, and rounding errors in it grew by about `growth`.
 struct Normalization {
   Matrix lower;
@@ -13,38 +15,66 @@ struct Normalization {
 };
 
 /// Nothing when the rows are too nearly dependent for their Gram matrix to tell them apart.
-std::optional<Matrix> cholesky(ConstBlock gram) {
+std::optional<Matrix> cholesky(Team& team, ConstBlock gram) {
+  constexpr Index panel = 24;
   Matrix lower = Matrix::zeros(gram.rows, gram.rows);
-  for (Index i = 0; i < gram.rows; ++i) {
-    for (Index j = 0; j <= i; ++j) {
-      double known = 0;
-      kernels<double>().dots({lower.row(i), 1, j, 0}, {lower.row(j), 1, j, 0}, {&known, 1, 1, 1},
-                             {});
-      const double rest = gram(i, j) - known;
-      if (j == i && !(rest > 1e-11 * gram(i, i) && rest > 1e-280)) return std::nullopt;
-      lower(i, j) = j == i ? std::sqrt(rest) : rest / lower(j, j);
+  for (Index first = 0; first < gram.rows; first += panel) {
+    const Range cols = Range{0, gram.rows}.piece(first, panel);
+    const Block below = lower.row_range({first, gram.rows});
+    add_product(team, -1, strided(below.left(first)),
+                transposed(below.top(cols.size()).left(first)), below.col_range(cols));
+    for (Index j = cols.begin; j < cols.end; ++j) {
+      for (Index i = cols.begin; i < j; ++i) lower(i, j) = 0;
+      for (Index i = j; i < gram.rows; ++i) {
+        double rest = gram(i, j) + lower(i, j);
+        for (Index c = first; c < j; ++c) rest -= lower(i, c) * lower(j, c);
+        if (i == j && !(rest > 1e-11 * gram(i, i) && rest > 1e-280)) return std::nullopt;
+        lower(i, j) = i == j ? std::sqrt(rest) : rest / lower(j, j);
+      }
     }
   }
   return lower;
 }
 
+/// A bound on the rows of the inverse of `lower`, with its columns times `lengths`. It is nearly
+/// exact for a block that is nearly orthogonal, where it saves forming that inverse.
+double growth_bound(ConstBlock lower, const Vector& lengths) {
+  Vector bounds(lower.rows);
+  for (Index i = 0; i < lower.rows; ++i) {
+    double sum = lengths[i];
+    for (Index j = 0; j < i; ++j) sum += std::abs(lower(i, j)) * bounds[j];
+    bounds[i] = std::min(sum / lower(i, i), 1e100);
+  }
+  return std::ranges::max(bounds);
+}
+
+double growth_of(Team& team, ConstBlock lower, const Vector& lengths) {
+  const double bound = growth_bound(lower, lengths);
+  if (bound <= harmless_growth) return bound;
+  const Matrix inverse = Matrix::zeros(lower.rows, lower.rows);
+  for (Index i = 0; i < lower.rows; ++i) inverse(i, i) = lengths[i];
+  substitute(team, lower, inverse);
+  double growth = 0;
+  for (Index i = 0; i < lower.rows; ++i) {
+    const double size = norm(inverse, i);
+    if (!(size <= growth)) growth = std::isnan(size) ? HUGE_VAL : size;
+  }
+  return growth;
+}
+
 /// Cholesky QR. `removed` is what a projection has just taken from the block.
 std::optional<Normalization> normalize_together(Team& team, Block block, ConstBlock removed) {
   const Matrix gram = inner_products(team, block, block);
-  auto lower = cholesky(gram);
+  auto lower = cholesky(team, gram);
   if (!lower) return std::nullopt;
-  const Matrix inverse = invert_lower(*lower);
-  Vector squared_lengths(block.rows);
-  double squared_growth = 0;
+  Vector lengths(block.rows);
   for (Index i = 0; i < block.rows; ++i) {
-    squared_lengths[i] = gram(i, i) + std::pow(norm(removed, i), 2);
-    double sum = 0;
-    for (Index j = 0; j <= i; ++j) sum += inverse(i, j) * inverse(i, j) * squared_lengths[j];
-    squared_growth = std::max(squared_growth, sum);
+    lengths[i] = std::sqrt(gram(i, i) + std::pow(norm(removed, i), 2));
   }
-  if (!(squared_growth < 1e26)) return std::nullopt;  // Only rounding errors are left.
+  const double growth = growth_of(team, *lower, lengths);
+  if (!(growth < 1e13)) return std::nullopt;  // Only rounding errors are left.
   substitute(team, *lower, block);
-  return Normalization{std::move(*lower), std::sqrt(squared_growth)};
+  return Normalization{std::move(*lower), growth};
 }
 
 /// Gram-Schmidt, twice for each row. One that keeps under `nothing` of its length is replaced.
@@ -70,21 +100,10 @@ Normalization normalize_in_turn(Team& team, Random& random, Block block, ConstBl
 
 }  // namespace
 
-Matrix invert_lower(ConstBlock lower) {
-  Matrix inverse = Matrix::zeros(lower.rows, lower.rows);
-  for (Index i = 0; i < lower.rows; ++i) {
-    const Block row = inverse.row_range({i, i + 1});
-    kernels<double>().combine(inverse.top(i).left(i), {lower.row(i), 1, i, 0}, row.left(i), {});
-    scale_row(row, 0, -1 / lower(i, i));
-    inverse(i, i) = 1 / lower(i, i);
-  }
-  return inverse;
-}
-
 Expansion extend_basis(Team& team, Random& random, ConstBlock basis, Block block, Index recent) {
   constexpr int most_rounds = 8;
-  constexpr double harmless_growth = 2;
   Expansion result{Matrix::zeros(block.rows, basis.rows), identity(block.rows)};
+  if (block.rows == 0) return result;
   if (recent > 0) {
     const Range last{basis.rows - recent, basis.rows};
     add(project_out(team, basis.row_range(last), block), result.along_basis.col_range(last));
@@ -95,7 +114,8 @@ Expansion extend_basis(Team& team, Random& random, ConstBlock basis, Block block
     auto step = normalize_together(team, block, removed);
     // Equal entries round alike, so what rounding leaves can lie in the span in every round.
     if (!step) step = normalize_in_turn(team, random, block, removed, round < 2 ? 2e-16 : 1e-3);
-    result.within = combinations(team, result.within, step->lower);
+    result.within =
+        round == 0 ? std::move(step->lower) : combinations(team, result.within, step->lower);
     if (step->growth <= harmless_growth) break;
   }
   return result;

@@ -21,7 +21,4 @@ inline Matrix orthonormalize(Team& team, Random& random, Block block) {
   return extend_basis(team, random, block.top(0), block).within;
 }
 
-/// The inverse of a lower triangular matrix with no zero on its diagonal.
-Matrix invert_lower(ConstBlock lower);
-
 }  // namespace topsvd

@@ -1,30 +1,29 @@
-// The steps of a symmetric eigenproblem at which LAPACK is slow for small sizes or a few values.
+// Symmetric tridiagonal matrices, and their largest eigenpairs.
 #pragma once
 
-#include "support/matrix.hpp"
+#include "linalg/factorizations.hpp"
+#include "support/team.hpp"
 
 namespace topsvd {
 
 struct Tridiagonal {
-  explicit Tridiagonal(Index size) : diagonal(size), beside(size), reflections(size) {}
+  explicit Tridiagonal(Index size) : diagonal(size), off_diagonal(size) {}
 
   Vector diagonal;
-  Vector beside;       ///< Entry i joins rows i and i + 1. The last is zero.
-  Vector reflections;  ///< LAPACK's `tau`, for the reflections that led here.
+  Vector off_diagonal;  ///< Entry i joins rows i and i + 1. The last is zero.
+
+  Index size() const { return length(diagonal); }
+  double before(Index i) const { return i > 0 ? off_diagonal[i - 1] : 0; }
 
   /// Divides by a power of two that brings every eigenvalue inside (-1, 1), and returns it.
-  /// Returns zero for a matrix that is too small to scale.
   double normalize();
-  /// Ascending. The matrix must be normalized, as for the next.
-  Vector largest_eigenvalues(Index count) const;
-  /// Whether each pair's residual is down to rounding.
-  bool has_eigenpairs(const Vector& values, ConstBlock vectors) const;
-
- private:
-  double before(Index i) const { return i > 0 ? beside[i - 1] : 0; }
 };
 
-/// Householder's reduction of a lower triangle. Leaves what dsytrd would in `a`, an Array of zeros.
-Tridiagonal reduce_in_cache(ConstBlock symmetric, Block a);
+// These take a normalized matrix, and give the largest first.
+
+/// By bisection (Barth, Martin and Wilkinson, 1967). Rank 0 is the largest.
+Vector eigenvalues(Team& team, const Tridiagonal& matrix, Range ranks);
+Spectrum eigenpairs(Team& team, const Tridiagonal& matrix, Index count);
+Spectrum divide_and_conquer(Team& team, const Tridiagonal& matrix, Index count);
 
 }  // namespace topsvd

@@ -20,4 +20,18 @@ struct CompensatedSum {
   }
 };
 
+/// Adds terms to sums, and leaves in each term what rounding lost, for the next one to carry.
+template <class T>
+void absorb(View<T> terms, View<T> sums) {
+  for (Index i = 0; i < terms.rows; ++i) {
+    T* __restrict term = terms.row(i);
+    T* __restrict sum = sums.row(i);
+    for (Index j = 0; j < terms.cols; ++j) {
+      const T next = sum[j] + term[j];
+      term[j] -= next - sum[j];
+      sum[j] = next;
+    }
+  }
+}
+
 }  // namespace topsvd

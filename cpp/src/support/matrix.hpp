@@ -28,6 +28,11 @@ void copy(View<From> from, View<To> to) {
 
 template <class From, class To>
 void copy(Strided<From> from, Strided<To> to) {
+  if (from.col_stride == 1 && to.col_stride == 1) {
+    return copy(View<From>{from.data, from.rows, from.cols, from.row_stride},
+                View<To>{to.data, from.rows, from.cols, to.row_stride});
+  }
+  if (from.row_stride == 1 && to.row_stride == 1) return copy(transposed(from), transposed(to));
   constexpr Index tile = 16;  // Keeps both sides of a transpose in cache.
   for (Index first = 0; first < from.cols; first += tile) {
     const Index last = least(first + tile, from.cols);
@@ -88,6 +93,20 @@ class Array : public View<T> {
 };
 
 using Matrix = Array<double>;
+
+/// An entry of a vector that may be empty.
+inline double entry_or(const Vector& values, Index i, double absent) {
+  return values.empty() ? absent : values[i];
+}
+
+/// A pointer into a vector that may be empty.
+template <class T>
+const T* from_index(const std::vector<T>& values, Index first) {
+  return values.empty() ? nullptr : values.data() + first;
+}
+
+inline Block as_row(Vector& values) { return {values.data(), 1, length(values), 0}; }
+inline ConstBlock as_row(const Vector& values) { return {values.data(), 1, length(values), 0}; }
 
 inline Matrix identity(Index size) {
   Matrix result = Matrix::zeros(size, size);

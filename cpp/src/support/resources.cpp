@@ -76,4 +76,8 @@ double memory_limit() {
   return std::min(physical, own_container().bytes);
 }
 
+void sleep_forever() {
+  while (true) std::this_thread::sleep_for(std::chrono::hours(1));
+}
+
 }  // namespace topsvd

@@ -20,4 +20,7 @@ int allowed_cpus();
 /// The lesser of physical memory and the container's limit, in bytes.
 double memory_limit();
 
+/// For a thread that must not go on while the process ends.
+[[noreturn]] void sleep_forever();
+
 }  // namespace topsvd

@@ -13,7 +13,7 @@ constexpr double cycles_worth_a_worker = 2e5;
 
 struct Cancelled : std::exception {};
 
-/// The gaps between a solver's parallel steps are shorter than a sleep and a wake-up.
+/// The implicit_zeros between a solver's parallel steps are shorter than a sleep and a wake-up.
 template <class Condition>
 void spin_briefly_until(Condition ready) {
   const auto deadline = std::chrono::steady_clock::now() + 500us;

@@ -16,6 +16,8 @@ TOPSVD_INLINE constexpr Index least(Index a, Index b) { return a < b ? a : b; }
 TOPSVD_INLINE constexpr Index ceil_div(Index a, Index b) { return (a + b - 1) / b; }
 TOPSVD_INLINE constexpr Index round_up(Index a, Index b) { return ceil_div(a, b) * b; }
 
+TOPSVD_INLINE constexpr double real(Index count) { return static_cast<double>(count); }
+
 template <class T>
 inline constexpr Index bytes_of = sizeof(T);
 inline constexpr Index cache_line = 64;
@@ -71,6 +73,15 @@ struct Strided {
   TOPSVD_INLINE T& operator()(Index i, Index j) const {
     return data[i * row_stride + j * col_stride];
   }
+  TOPSVD_INLINE Strided part(Range row_range, Range col_range) const {
+    return {data + row_range.begin * row_stride + col_range.begin * col_stride, row_range.size(),
+            col_range.size(), row_stride, col_stride};
+  }
+  TOPSVD_INLINE operator Strided<const T>() const
+    requires(!std::is_const_v<T>)
+  {
+    return {data, rows, cols, row_stride, col_stride};
+  }
 };
 
 template <class T>
@@ -81,6 +92,11 @@ TOPSVD_INLINE Strided<T> strided(View<T> view) {
 template <class T>
 TOPSVD_INLINE Strided<T> transposed(View<T> view) {
   return {view.data, view.cols, view.rows, 1, view.stride};
+}
+
+template <class T>
+TOPSVD_INLINE Strided<T> transposed(Strided<T> view) {
+  return {view.data, view.cols, view.rows, view.col_stride, view.row_stride};
 }
 
 }  // namespace topsvd

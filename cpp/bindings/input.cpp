@@ -1,0 +1,107 @@
+#include "input.hpp"
+
+#include "gil.hpp"
+#include "sources/products.hpp"
+
+namespace topsvd::bindings {
+namespace {
+
+Element element_of_attribute(const py::handle& data) {
+  const auto element = element_for(data.attr("dtype").cast<py::dtype>());
+  if (!element) throw py::type_error("expected a source of real numbers");
+  return *element;
+}
+
+}  // namespace
+
+Input::Input(const py::handle& data) : data_(data) {
+  if (py::isinstance<py::array>(data) || py::isinstance<py::tuple>(data)) {
+    stored_ = stored_matrix(data);
+  } else if (py::hasattr(data, "multiply")) {
+    open_products();
+  } else {
+    open_blocks();
+  }
+}
+
+const Source& Input::open(Team& team) {
+  if (!source_) source_ = open_source(team, stored_);
+  return *source_;
+}
+
+void Input::open_products() {
+  const auto [rows, cols] = data_.attr("shape").cast<std::pair<Index, Index>>();
+  source_ = std::make_unique<ProductSource>(
+      rows, cols, element_of_attribute(data_),
+      [this](bool transposed, ConstBlock vectors, Block products) {
+        with_gil([&] {
+          const auto result = data_.attr("multiply")(transposed, to_array(vectors)).cast<Doubles>();
+          const ConstBlock block = as_block(result, products.cols);
+          if (block.rows != products.rows) throw py::value_error("a product has the wrong shape");
+          copy(block, products);
+        });
+      });
+}
+
+void Input::open_blocks() {
+  const auto [rows, cols] = data_.attr("shape").cast<std::pair<Index, Index>>();
+  const py::object first = data_.attr("first_block")();
+  const py::object density = first.attr("density");
+  const py::object lines = data_.attr("lines_are_rows");
+  const bool sparse = !density.is_none();
+  Storage storage{.rows = rows,
+                  .cols = cols,
+                  .element = element_of_attribute(data_),
+                  .entries = real(rows) * real(cols) * (sparse ? density.cast<double>() : 1),
+                  .sparse = sparse,
+                  .streamed = true,
+                  .lines_are_rows = lines.is_none() || lines.cast<bool>(),
+                  .slow_across = !lines.is_none()};
+  storage.bytes = storage.entries * (info(storage.element).bits / 8.0 + (sparse ? 4 : 0));
+  head_ = first.attr("head");
+  const RawMatrix head = head_.is_none() ? RawMatrix() : std::get<RawMatrix>(stored_matrix(head_));
+  if (head.rows > 0 && head.cols != cols) throw py::value_error("a block has the wrong shape");
+  const bool travels = py::hasattr(data_, "reduce");
+  source_ = std::make_unique<BlockSource>(storage, head, [this, travels](Team& team, Sweep sweep) {
+    return travels ? send_to_blocks(std::move(sweep)) : read_in_turn(team, sweep);
+  });
+}
+
+void Input::pull(Pulled& into) {
+  with_gil([&] {
+    into = {};
+    const auto item = py::reinterpret_steal<py::object>(PyIter_Next(blocks_.ptr()));
+    if (PyErr_Occurred() != nullptr) throw py::error_already_set();
+    if (!item) return;
+    const auto [first, block] = item.cast<std::pair<Index, py::object>>();
+    into = {block, stored_matrix(block), first};
+  });
+}
+
+/// Each block is swept while the next is read.
+Accumulator Input::read_in_turn(Team& team, const Sweep& sweep) {
+  if (!sweepers_ || sweepers_->size() != team.size()) sweepers_.emplace(team.size());
+  with_gil([&] { blocks_ = py::iter(data_.attr("native_blocks")(sweep.storage.transposed)); });
+  Accumulator total;
+  for (pull(next_); next_.first >= 0;) {
+    with_gil([&] { current_ = std::exchange(next_, {}); });
+    team.checkpoint();
+    pipeline_.run(2, [&](int worker) {
+      if (worker == 0) return pull(next_);
+      sweep.merge(total, sweep.of_block(*sweepers_, current_.block, current_.first));
+    });
+  }
+  with_gil([&] { current_ = {}; });
+  return total;
+}
+
+Accumulator Input::send_to_blocks(Sweep sweep) const {
+  Accumulator total;
+  with_gil([&] {
+    const bool transposed = sweep.storage.transposed;
+    total = copy_of(data_.attr("reduce")(transposed, std::move(sweep)).cast<const Accumulator&>());
+  });
+  return total;
+}
+
+}  // namespace topsvd::bindings

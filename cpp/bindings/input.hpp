@@ -1,0 +1,43 @@
+// Opens what topsvd._inputs gives: a matrix in memory, blocks, or products.
+#pragma once
+
+#include "arrays.hpp"
+#include "sources/blocks.hpp"
+
+namespace topsvd::bindings {
+
+/// Make and destroy it with the GIL, and use it without. `data` must outlive it.
+class Input {
+ public:
+  explicit Input(const py::handle& data);
+
+  /// Null unless it is a dense matrix in memory.
+  const RawMatrix* dense() const { return source_ ? nullptr : std::get_if<RawMatrix>(&stored_); }
+  const Source& open(Team& team);
+
+ private:
+  struct Pulled {
+    py::object owner;
+    StoredMatrix block;
+    Index first = -1;  ///< Negative past the last block.
+  };
+
+  void open_blocks();
+  void open_products();
+  void pull(Pulled& into);
+  Accumulator read_in_turn(Team& team, const Sweep& sweep);
+  Accumulator send_to_blocks(Sweep sweep) const;
+
+  py::handle data_;
+  StoredMatrix stored_;
+  std::unique_ptr<Source> source_;
+
+  py::object head_;
+  py::object blocks_;
+  Pulled current_;
+  Pulled next_;
+  Team pipeline_{2};  ///< The calling thread reads, since a file's lock may be its own.
+  std::optional<Team> sweepers_;
+};
+
+}  // namespace topsvd::bindings

@@ -1,0 +1,64 @@
+#include "accuracy/rounding_model.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace topsvd {
+namespace {
+
+double growth(const ProductRounding& rounding) { return rounding.long_sums ? 8 : 4; }
+
+double size_of(const ProductRounding& rounding, double first) {
+  return std::hypot(first, rounding.implicit_norm / 2);
+}
+
+}  // namespace
+
+double ProductRounding::operator()(double first, double top, double product_norm) const {
+  const double size = size_of(*this, first);
+  double error = DBL_EPSILON * (top + DBL_EPSILON * size);
+  if (precision == Precision::float32) error += FLT_EPSILON * (product_norm + FLT_EPSILON * size);
+  // Only the part of an error that lies along a block is observed.
+  return std::max(growth(*this) * size * error, 2 * observed * product_norm);
+}
+
+double ProductRounding::of_half(double first) const {
+  return growth(*this) * epsilon_of(precision) * size_of(*this, first);
+}
+
+/// Errors that repeat from entry to entry add up along v; the rest are scattered.
+double GramRounding::operator()(double top, double local, double local_sum) const {
+  const double size = top + excess;
+  const double coherent = std::min(size, std::sqrt(trace) * local_sum);
+  const double scattered = 32 * std::sqrt(size) * local;
+  const double in_float = precision == Precision::float32 ? 2 * coherent + scattered : 0;
+  return FLT_EPSILON * in_float + DBL_EPSILON * (16 * coherent + scattered);
+}
+
+double bearable_cancellation(const Storage& storage, bool centres, bool scales, double tol) {
+  // A scale's error is one in A itself. So is a mean's, and float64 results can show both.
+  if (scales && !storage.float_results()) return 4;
+  return std::clamp(1e-4 * tol / DBL_EPSILON, 16.0,
+                    centres && !storage.float_results() ? 1e3 : 1e6);
+}
+
+double gram_floor(const Storage& storage, double first, double value, double local) {
+  const double in_double = aimed_floor * DBL_EPSILON * first;
+  if (!storage.float_results()) return in_double;
+  return std::max({in_double, aimed_floor * FLT_EPSILON * std::min(first, 25 * value),
+                   4 * FLT_EPSILON * std::min(first, local)});
+}
+
+double remainder_floor(const Storage& storage, double first, double local, bool estimated) {
+  const double floor = gram_floor(storage, first, 0, local);
+  if (!estimated) return floor;
+  const double epsilon = epsilon_of_results(storage);
+  return std::max(floor, 0.9 * contract_floor * epsilon *
+                             (storage.float_results() ? std::min(first, local) : first));
+}
+
+bool is_accurate_tail(double squares, double error, double floor) {
+  return squares > 64 * error || error <= floor * floor;
+}
+
+}  // namespace topsvd

@@ -1,0 +1,87 @@
+// How large rounding errors are taken to be. docs/accuracy.md derives every number here, and
+// cpp/tests/rounding_model_test.cpp holds them against measured errors.
+#pragma once
+
+#include <cfloat>
+
+#include "sources/standardization.hpp"
+#include "sources/storage.hpp"
+
+namespace topsvd {
+
+// Absolute tolerances, in epsilons of the largest singular value.
+/// The contract allows 100, of which rounding the results to their own type takes two.
+inline constexpr double contract_floor = 98;
+/// What solvers aim at, which leaves room for the finishing steps.
+inline constexpr double aimed_floor = 50;
+/// A pair whose residual is this many times its rounding error is as good as it will get.
+inline constexpr double rounding_band = 16;
+
+constexpr double epsilon_of(Precision precision) {
+  return precision == Precision::float32 ? FLT_EPSILON : DBL_EPSILON;
+}
+inline double epsilon_of_results(const Storage& storage) {
+  return storage.float_results() ? FLT_EPSILON : DBL_EPSILON;
+}
+inline double default_tolerance(const Storage& storage) {
+  return storage.float_results() ? 1e-4 : 1e-6;
+}
+
+/// The error of a computed product B^T (B q), for a unit vector q.
+struct ProductRounding {
+  Precision precision = Precision::float64;
+  bool long_sums = false;    ///< Sparse, or summed by someone else.
+  double implicit_norm = 0;  ///< Of what is subtracted after multiplying.
+  double observed = 0;       ///< The largest error seen so far in an operator's own product.
+
+  /// `first` is ||B||, `top` the largest value not yet deflated, and `product_norm` ||B q||.
+  double operator()(double first, double top, double product_norm) const;
+  /// The error of B q alone.
+  double of_half(double first) const;
+  /// Whether centring first would shrink it much.
+  bool mean_dominates(double first) const { return implicit_norm > 2 * first; }
+};
+
+/// The error E of a computed Gram matrix. D is the diagonal of the lengths of the columns summed.
+struct GramRounding {
+  Precision precision = Precision::float64;  ///< Of the products; float64 if they were exact.
+  double excess = 0;  ///< What was subtracted after summing, and so left its rounding behind.
+  double trace = 0;   ///< Of D^2.
+
+  /// A bound on ||E v||, given the largest eigenvalue and the 2-norm and 1-norm of D v.
+  double operator()(double top, double local, double local_sum) const;
+};
+
+/// How many random vectors measure an error that is not bounded beforehand.
+inline constexpr Index probe_count = 8;
+/// Their estimate of a norm falls short by this factor about once in a million times.
+inline constexpr double probe_margin = 8;
+
+/// The residual that a dense eigensolver leaves, for a matrix of norm `top`.
+inline double eigensolver_error(double top) { return 8 * DBL_EPSILON * top; }
+/// The residual that QR and a dense SVD leave, for a matrix of norm `first`.
+inline double qr_error(double first) { return aimed_floor / 2 * DBL_EPSILON * first; }
+
+/// The relative error of a column's sum of squares, whose entries were held in `precision`.
+inline double sum_error(Precision precision) {
+  return precision == Precision::float32 ? FLT_EPSILON : 16 * DBL_EPSILON;
+}
+/// Whether multiplying before centring loses only a few bits, for a matrix of norm ||A||_F.
+inline bool is_modest_mean(double mean_norm, double norm) { return mean_norm <= 4 * norm; }
+/// How far n (mean - shift)^2 may exceed a column's sum of squares about its mean before the
+/// statistics are taken again about a better shift.
+double bearable_cancellation(const Storage& storage, bool centres, bool scales, double tol);
+
+/// The absolute tolerance of one triplet of a Gram matrix. The contract's floor would spoil the
+/// small components of an unscaled float32 table, so this shrinks with the value, down to the
+/// rounding of the columns that the triplet lies on: `local` is ||D v||.
+double gram_floor(const Storage& storage, double first, double value, double local);
+
+/// Up to what bound on their values the directions past a rank count as zero. A bound that is
+/// `estimated` from a few of them has its margin in it already.
+double remainder_floor(const Storage& storage, double first, double local, bool estimated);
+
+/// Whether a sum of squares that is known to within `error` gives `frobenius_error` as promised.
+bool is_accurate_tail(double squares, double error, double floor);
+
+}  // namespace topsvd

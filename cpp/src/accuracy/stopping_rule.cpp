@@ -1,0 +1,102 @@
+#include "accuracy/stopping_rule.hpp"
+
+#include <cmath>
+
+namespace topsvd {
+
+double TripletRule::largest(const RitzPairs& pairs) const {
+  return std::max(settings_.first, singular_value(pairs, 0));
+}
+
+double TripletRule::rounding(const RitzPairs& pairs, Index i) const {
+  return settings_.rounding(largest(pairs), singular_value(pairs, 0), pairs.product_norms[i]);
+}
+
+/// No residual exceeds twice the norm of what is left of B. A value that has hardly surfaced yet
+/// shows in the first residual.
+double TripletRule::stage_bound(const RitzPairs& pairs) const {
+  const double top =
+      std::max(singular_value(pairs, 0), settings_.floor * settings_.first / aimed_floor);
+  if (top == 0) return 2 * std::sqrt(pairs.residuals[0]);
+  return 2 * std::max(top, pairs.residuals[0] / top);
+}
+
+bool TripletRule::negligible(const RitzPairs& pairs) const {
+  return stage_bound(pairs) <= settings_.floor * settings_.first;
+}
+
+/// Rounding may take 0.6 of the tolerance; the solver needs the rest.
+bool TripletRule::resolves_pair(const RitzPairs& pairs, Index i) const {
+  const double s = singular_value(pairs, i);
+  return rounding(pairs, i) <= 0.6 * (settings_.tol * s + settings_.floor * largest(pairs)) * s;
+}
+
+bool TripletRule::resolves(const RitzPairs& pairs, Index k) const {
+  if (negligible(pairs)) return true;
+  for (Index i = 0; i < least(k, length(pairs.values)); ++i) {
+    if (!resolves_pair(pairs, i)) return false;
+  }
+  return true;
+}
+
+Index TripletRule::lockable(const RitzPairs& pairs, Index k) const {
+  const double bearable = std::max(settings_.floor * largest(pairs) / 3,
+                                   4 * rounding(pairs, 0) / singular_value(pairs, 0));
+  Index count = 1;
+  while (count < least(k, length(pairs.values)) &&
+         rounding(pairs, count) <= bearable * singular_value(pairs, count)) {
+    ++count;
+  }
+  return count;
+}
+
+Vector TripletRule::tolerances(const RitzPairs& pairs, Index k, Index steps) const {
+  Vector result(pairs.values.size(), HUGE_VAL);
+  if (negligible(pairs)) return result;
+  // A random vector holds 1/sqrt(size) of the top direction. Until that has had time to grow, a
+  // loose tolerance could be met without it.
+  const double wary = std::max(1e-4, settings_.tol / std::sqrt(real(settings_.size)));
+  const double tol = std::min(settings_.tol, steps < 8 ? wary : 0.25);
+  const double absolute = settings_.floor * largest(pairs);
+  const bool locks = !resolves(pairs, k) && settings_.will_deflate(largest(pairs));
+  const Index locking = locks ? lockable(pairs, k) : 0;
+  for (Index i = 0; i < length(result); ++i) {
+    const double s = singular_value(pairs, i);
+    const double error = rounding(pairs, i);
+    result[i] = resolves_pair(pairs, i) ? std::max((tol * s + absolute) * s - error, error / 2)
+                                        : rounding_band * error;
+    if (i < locking) result[i] = std::min(result[i], std::max(error, absolute * s / 3));
+  }
+  return result;
+}
+
+bool TripletRule::is_met(const RitzPairs& pairs, Index k) const {
+  return residual_ratio(pairs, tolerances(pairs, k, settings_.size + 8), k) <= 1;
+}
+
+Index TripletRule::wanted(const RitzPairs& pairs, Index k) const {
+  if (!settings_.energy) return k;
+  Vector values(least(k, length(pairs.values)));
+  for (Index i = 0; i < length(values); ++i) values[i] = singular_value(pairs, i);
+  if (const auto count = settings_.energy->count(values, 0)) return *count;
+  return resolves(pairs, k) && !negligible(pairs) ? settings_.energy->next_guess(values) : k;
+}
+
+double TripletRule::bound(const RitzPairs& pairs, Index i) const {
+  const double s = singular_value(pairs, i);
+  const double measured = s > 0 ? (pairs.residuals[i] + rounding(pairs, i)) / s : HUGE_VAL;
+  if (pairs.stop == Stop::by_rule) return std::min(stage_bound(pairs), measured);
+  // Cut short, a solver may have missed the top of the stage, and rounding may have inflated s.
+  return pairs.values[i] > rounding_band * rounding(pairs, i) ? measured : stage_bound(pairs);
+}
+
+double TripletRule::relative_residual(const RitzPairs& pairs, Index k) const {
+  double worst = 0;
+  for (Index i = 0; i < k; ++i) {
+    const double s = singular_value(pairs, i);
+    if (s > settings_.floor * largest(pairs)) worst = std::max(worst, bound(pairs, i) / s);
+  }
+  return worst;
+}
+
+}  // namespace topsvd

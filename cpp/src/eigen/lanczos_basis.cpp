@@ -1,0 +1,121 @@
+#include "eigen/lanczos_basis.hpp"
+
+#include <cmath>
+
+namespace topsvd {
+
+Index lanczos_capacity(Index k, Index width, Index size) {
+  const Index affordable = std::clamp<Index>((Index{32} << 20) / (8 * size), 64, 128);
+  const Index wanted = round_up(
+      std::max({3 * k + 4 * least(width, 16), k + 8 * least(width, 16), k + 4 * width, affordable}),
+      width);
+  return wanted + width > size ? size : wanted;
+}
+
+LanczosBasis::LanczosBasis(const EigenProblem& problem, ConstBlock guesses, Index width)
+    : problem_(problem), width_(width) {
+  reserve(problem.k);
+  size_ = width;
+  fill_start(problem, guesses, basis_.top(width));
+}
+
+void LanczosBasis::reserve(Index k) {
+  const Index locked = problem_.locked.rows;
+  const Index capacity = lanczos_capacity(k, width_, problem_.room());
+  if (capacity <= basis_.rows) return;
+  Matrix storage(locked + capacity, problem_.matrix.size);
+  Matrix h = Matrix::zeros(capacity, capacity);
+  copy(problem_.locked, storage);
+  copy(basis_.top(size_), storage.row_range({locked, storage.rows}));
+  copy(h_, h);
+  storage_ = std::move(storage);
+  h_ = std::move(h);
+  basis_ = storage_.row_range({locked, storage_.rows});
+}
+
+/// Q_j G = (its coordinates in the basis so far) Q + C Q_{j+1}, with C triangular.
+void LanczosBasis::step(Index k) {
+  if (size_ + width_ > basis_.rows) basis_.rows < problem_.room() ? restart(k) : complete();
+  const Range next = Range{0, size_}.piece(done_, width_);
+  const Block rows = h_.row_range(next);
+  if (size_ == problem_.room()) {
+    const Matrix images(next.size(), basis_.cols);
+    apply_deflated(problem_, basis_.row_range(next), images);
+    copy(inner_products(problem_.team, images, basis_), rows);
+  } else {
+    const Range fresh{size_, size_ + width_};
+    problem_.matrix.apply(basis_.row_range(next), basis_.row_range(fresh));
+    const Expansion expansion = extend(fresh, least(2 * width_, size_));
+    const Index locked = problem_.locked.rows;
+    copy(expansion.along_basis.col_range({locked, locked + fresh.begin}), rows);
+    copy(expansion.within, rows.col_range(fresh));
+  }
+  for (Index i = next.begin; i < next.end; ++i) squared_norms_.push_back(std::abs(h_(i, i)));
+  done_ = next.end;
+}
+
+/// For an eigenpair (theta, y) of H's square part, y Q G - theta y Q lies along the next block.
+RitzPairs LanczosBasis::ritz_pairs(Index count) const {
+  Spectrum spectrum = projected_eigenpairs(problem_.team, h_.top(done_).left(done_), squared_norms_,
+                                           least(count, done_));
+  const Matrix couplings = couplings_of(spectrum.vectors);
+  RitzPairs pairs{.values = std::move(spectrum.values),
+                  .product_norms = combined_norms(spectrum.vectors, squared_norms_),
+                  .vectors = std::move(spectrum.vectors)};
+  for (Index i = 0; i < couplings.rows; ++i) pairs.residuals.push_back(norm(couplings, i));
+  return pairs;
+}
+
+Matrix LanczosBasis::expand(ConstBlock coefficients) const {
+  return combinations(problem_.team, coefficients, basis_.top(done_));
+}
+
+Vector LanczosBasis::start_weights(ConstBlock coefficients) const {
+  const Matrix overlaps =
+      first_block_.rows == 0
+          ? Matrix::copy_of(coefficients.left(width_))
+          : inner_products(problem_.team, coefficients,
+                           inner_products(problem_.team, first_block_, basis_.top(done_)));
+  Vector weights(overlaps.rows);
+  for (Index i = 0; i < overlaps.rows; ++i) weights[i] = std::pow(norm(overlaps, i), 2);
+  return weights;
+}
+
+Matrix LanczosBasis::couplings_of(ConstBlock coefficients) const {
+  return combinations(problem_.team, coefficients, h_.top(done_).col_range({done_, size_}));
+}
+
+Expansion LanczosBasis::extend(Range fresh, Index recent) {
+  const ConstBlock known = storage_.top(problem_.locked.rows + size_);
+  size_ = fresh.end;
+  return extend_basis(problem_.team, problem_.random, known, basis_.row_range(fresh), recent);
+}
+
+/// Less than a block of the whole space is missing: add it.
+void LanczosBasis::complete() {
+  const Range fresh{size_, basis_.rows};
+  if (fresh.size() == 0) return;
+  problem_.random.fill(basis_.row_range(fresh));
+  extend(fresh, 0);
+}
+
+/// Ritz vectors and the next block satisfy the same identity, with a diagonal square part.
+void LanczosBasis::restart(Index k) {
+  if (first_block_.rows == 0) first_block_ = Matrix::copy_of(basis_.top(width_));
+  const Index keep = k + std::max<Index>(1, 2 * (done_ - k) / 5);
+  const RitzPairs pairs = ritz_pairs(keep);
+  const Matrix couplings = couplings_of(pairs.vectors);
+  recombine(problem_.team, pairs.vectors, basis_.top(done_));
+  copy(basis_.row_range({done_, size_}), basis_.row_range({keep, keep + width_}));
+  fill_zero(h_);
+  copy(couplings, h_.col_range({keep, keep + width_}));
+  squared_norms_.resize(keep);
+  for (Index i = 0; i < keep; ++i) {
+    h_(i, i) = pairs.values[i];
+    squared_norms_[i] = pairs.product_norms[i] * pairs.product_norms[i];
+  }
+  done_ = keep;
+  size_ = keep + width_;
+}
+
+}  // namespace topsvd

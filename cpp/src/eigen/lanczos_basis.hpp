@@ -1,0 +1,49 @@
+// The block Lanczos factorisation (Golub and Underwood, 1977), with full reorthogonalisation and
+// thick restarts (Wu and Simon, 2000).
+#pragma once
+
+#include "eigen/rayleigh_ritz.hpp"
+
+namespace topsvd {
+
+/// An orthonormal basis Q, one vector in each row, whose first `done` vectors have known images:
+///
+///     Q[:done] G = H Q,  with H of done x (done + width).
+///
+/// H's square part is G's projection. Its last columns couple that to the next block.
+class LanczosBasis {
+ public:
+  /// The first block is the guesses, and then random vectors up to `width`.
+  LanczosBasis(const EigenProblem& problem, ConstBlock guesses, Index width);
+
+  Index done() const { return done_; }
+  bool exhausted() const { return done_ == problem_.room(); }
+
+  /// One product. If the basis is full, it first shrinks to a little more than k Ritz vectors.
+  void step(Index k);
+  /// Makes room for a larger k.
+  void reserve(Index k);
+  /// The vectors are left as coefficients of the basis.
+  RitzPairs ritz_pairs(Index count) const;
+  Matrix expand(ConstBlock coefficients) const;
+  /// The squared length of each Ritz vector's part along the first block.
+  Vector start_weights(ConstBlock coefficients) const;
+
+ private:
+  Matrix couplings_of(ConstBlock coefficients) const;
+  Expansion extend(Range fresh, Index recent);
+  void complete();
+  void restart(Index k);
+
+  const EigenProblem& problem_;
+  Index width_;
+  Matrix storage_;  // The locked vectors, then the basis, so that one sweep clears both.
+  Block basis_;
+  Matrix first_block_;  // Copied when a restart is about to lose it.
+  Matrix h_;
+  Vector squared_norms_;
+  Index done_ = 0;
+  Index size_ = 0;
+};
+
+}  // namespace topsvd

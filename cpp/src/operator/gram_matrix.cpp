@@ -1,0 +1,110 @@
+#include "operator/gram_matrix.hpp"
+
+#include "linalg/blocks.hpp"
+
+namespace topsvd {
+namespace {
+
+/// Takes the sums as they are, and measures their error along the probes.
+GramMatrix from_sums(const Context& context, Matrix sums, Precision precision, ConstBlock probes) {
+  const Index size = sums.cols;
+  GramMatrix gram{.rounding = {.precision = precision}, .summed_lengths = Vector(size)};
+  for (Index c = 0; c < size; ++c) gram.summed_lengths[c] = std::sqrt(sums(c, c));
+  gram.probed_errors = scaled(sums.row_range({size, sums.rows}), -1);
+  sums.rows = size;
+  // The sweep rounded the probes as it did the entries.
+  if (precision == Precision::float64) gram.probed_errors.rows = 0;
+  if (gram.probed_errors.rows > 0) {
+    const Matrix rounded = Matrix::copy_of(Array<float>::copy_of(probes));
+    add_combinations(context.team, rounded, sums, gram.probed_errors);
+  }
+  gram.matrix = std::move(sums);
+  return gram;
+}
+
+/// Where the sums are S^T S for shifted entries S, with means m, turns them into the Gram matrix of
+/// (S - 1 o^T) F, which is F (S^T S + n ((o - m)(o - m)^T - m m^T)) F. Centring has o = m.
+void centre_and_scale(const Context& context, const Vector& shift, GramMatrix& gram) {
+  const ColumnStats& stats = context.stats;
+  const Vector& factor = stats.factor;
+  const Index size = gram.matrix.rows;
+  Vector removed(size);
+  Vector restored(size);
+  for (Index c = 0; c < size; ++c) {
+    const double root = std::sqrt(stats.weight) * factor[c];
+    const double mean = stats.mean_correction[c];
+    removed[c] = ((stats.shift(c) - entry_or(shift, c, 0)) + mean) * root;
+    restored[c] = (mean - entry_or(stats.centre_correction, c, -stats.shift(c))) * root;
+    gram.rounding.excess += removed[c] * removed[c];
+    gram.summed_lengths[c] = std::hypot(gram.summed_lengths[c] * factor[c], restored[c]);
+  }
+  const int workers = context.team.workers_for(real(size * size));
+  context.team.run(workers, [&](int worker) {
+    const Range span = share(size, worker, workers);
+    for (Index i = span.begin; i < span.end; ++i) {
+      for (Index j = 0; j < size; ++j) {
+        gram.matrix(i, j) = gram.matrix(i, j) * factor[i] * factor[j] - removed[i] * removed[j] +
+                            restored[i] * restored[j];
+      }
+    }
+  });
+  // The probes were scaled already, as far as the factors differ.
+  const double largest = std::ranges::max(factor);
+  for (Index i = 0; i < gram.probed_errors.rows; ++i) {
+    for (Index c = 0; c < size; ++c) gram.probed_errors(i, c) *= factor[c] * largest;
+  }
+}
+
+GramMatrix finished(const Context& context, GramMatrix gram) {
+  gram.probed_errors = scaled(gram.probed_errors, std::sqrt(3.0));
+  gram.rounding.trace = std::pow(norm(as_row(gram.summed_lengths), 0), 2);
+  // Wider entries were rounded to float before the mean was taken off.
+  const Storage& storage = context.source.storage();
+  if (gram.rounding.precision == Precision::float32 && !storage.float_results()) {
+    const double mean = context.stats.centre_norm;
+    gram.rounding.excess += mean * mean;
+  }
+  return gram;
+}
+
+Precision rounded_to(const Storage& storage, const Standardization& standardization) {
+  const bool exact =
+      storage.small_integers() && !standardization.has_thin_terms() && standardization.fill.empty();
+  return exact ? Precision::float64 : standardization.precision;
+}
+
+}  // namespace
+
+GramMatrix adopt_gram(const Context& context, FusedGram fused) {
+  const Standardization& pass = context.stats.pass;
+  GramMatrix gram = from_sums(context, std::move(fused.sums),
+                              rounded_to(context.source.storage(), pass), fused.probes);
+  centre_and_scale(context, pass.shift, gram);
+  return finished(context, std::move(gram));
+}
+
+GramMatrix form_gram(const Context& context, bool transposed, Precision precision,
+                     ConstBlock probes) {
+  const auto source = context.source.oriented(transposed);
+  const Storage& storage = source->storage();
+  Standardization standardization = standardize(storage, context.stats, {precision, true});
+  // Centring and scaling the sums costs less than doing so to each panel.
+  const bool afterwards = !transposed && !storage.sparse;
+  const Matrix scaled_probes = Matrix::copy_of(probes);
+  if (afterwards) {
+    const double largest = std::max(std::ranges::max(standardization.factor), DBL_MIN);
+    for (Index i = 0; i < probes.rows; ++i) {
+      for (Index c = 0; c < probes.cols; ++c)
+        scaled_probes(i, c) *= standardization.factor[c] / largest;
+    }
+    standardization.offset = standardization.factor = {};
+  }
+  context.log.begin();
+  GramMatrix gram = from_sums(
+      context, source->entries()->gram(context.team, standardization, scaled_probes, nullptr),
+      rounded_to(storage, standardization), scaled_probes);
+  if (afterwards) centre_and_scale(context, standardization.shift, gram);
+  return finished(context, std::move(gram));
+}
+
+}  // namespace topsvd

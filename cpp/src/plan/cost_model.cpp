@@ -1,0 +1,109 @@
+#include "plan/cost_model.hpp"
+
+#include <cmath>
+
+#include "eigen/problem.hpp"
+#include "kernels/kernels.hpp"
+#include "support/resources.hpp"
+
+namespace topsvd {
+namespace {
+
+/// Files and clusters deliver their blocks through one reader.
+constexpr double cycles_per_byte_streamed = 5;
+
+/// Reorthogonalisation, the checks, and what each step costs whatever its size.
+Cost lanczos_overhead(const Machine& machine, Index size, Index k, Index width, double steps) {
+  const double vectors = std::min(steps * real(width), real(size));
+  const double basis = std::min(vectors, real(lanczos_capacity(k, width, size)));
+  return Cost{3 * real(size) * vectors * basis / machine.fmas_per_cycle, steps * 3e4} +
+         eigensolver_cost(machine, std::llround(basis), k) * 4;
+}
+
+}  // namespace
+
+Machine this_machine(int threads) {
+  return {.threads = threads,
+          .fmas_per_cycle = active_kernels().fmas_per_cycle,
+          .memory = memory_limit()};
+}
+
+Index stored_block_width(Index k) { return k < 100 ? 4 : 8; }
+
+Index block_width(const Storage& storage, Index k) {
+  if (storage.streamed) return round_up(k + 8, 4);
+  // A sparse product loads a cache line of the block for each entry, so it may as well fill it.
+  if (storage.sparse && storage.float_results() && k >= 32) return 16;
+  if (storage.sparse || storage.matrix_free) return k < 8 ? 4 : 8;
+  return k < (storage.strided() ? 8 : 40) ? 4 : 8;
+}
+
+Index subspace_width(Index k, std::optional<Index> oversamples, bool capped) {
+  if (capped && oversamples) return k + *oversamples;
+  return round_up(k + std::max(oversamples.value_or(10), k / 2), 4);
+}
+
+double lanczos_steps(Index k, Index width) { return 9 + 2.5 * real(k) / real(width); }
+
+Cost read_cost(const Storage& storage) {
+  if (!storage.streamed) return {.bytes = storage.bytes};
+  // Each block across the lines of a sparse file decodes all of it.
+  const double blocks = storage.strided() ? std::max(2.0, storage.bytes / 4e6) : 1;
+  return {.serial = storage.bytes * cycles_per_byte_streamed * blocks};
+}
+
+Cost product_cost(const Machine& machine, const Storage& storage, Precision precision,
+                  Index vectors) {
+  const Cost sides{4 * real(vectors) * real(storage.inner() + storage.outer())};
+  const double width = real(vectors) * machine.fma_cycles(precision);
+  if (storage.sparse) return read_cost(storage) + Cost{storage.entries * (3 + 8 * width)} + sides;
+  const bool in_float = precision == Precision::float32;
+  const bool converted = storage.element != (in_float ? Element::float32 : Element::float64);
+  const Cost arithmetic{storage.entries * (2.5 * width + (converted ? 0.3 : 0))};
+  if (storage.streamed) return read_cost(storage) + arithmetic + sides;
+  if (storage.strided()) return read_cost(storage) * 2 + arithmetic + sides;
+  // Long lines are slow: the block, its image and two tiles no longer fit in L2 together.
+  const double block_bytes = real(storage.inner() * least(vectors, 8) * (in_float ? 4 : 8));
+  return (read_cost(storage) + arithmetic) * std::clamp(block_bytes / 2.5e5, 1.0, 2.0) + sides;
+}
+
+Cost stored_product_cost(const Machine& machine, Index size, Index vectors) {
+  const double entries = real(size) * real(size);
+  return {1.5 * entries * real(vectors) / machine.fmas_per_cycle, 0, 4 * entries};
+}
+
+Cost gram_cost(const Machine& machine, const Storage& storage, Precision precision) {
+  const double size = real(storage.inner());
+  const double staging = storage.sparse || storage.transposed ? 2 : 1;
+  const double per_entry = staging + 0.55 * size * machine.fma_cycles(precision);
+  return read_cost(storage) + Cost{size * real(storage.outer()) * per_entry + 6 * size * size};
+}
+
+Cost eigensolver_cost(const Machine& machine, Index size, Index count) {
+  const double square = real(size) * real(size);
+  const double vectors = 1.6 * real(count) / machine.fmas_per_cycle;
+  // Each step of the reduction waits for all the workers.
+  return {square * (0.08 * real(size) + vectors + 60), 8 * square + 3e3 * real(size)};
+}
+
+Cost qr_cost(const Machine& machine, const Storage& storage) {
+  const double size = real(storage.inner());
+  return gram_cost(machine, storage, Precision::float64) * 6 + Cost{0, 1.2 * size * size * size};
+}
+
+double lanczos_time(const Machine& machine, const Storage& storage, Precision precision, Index k,
+                    double steps) {
+  const Index width = block_width(storage, k);
+  const double products = steps * lanczos_steps(k, width);
+  return products * machine.time(product_cost(machine, storage, precision, width)) +
+         machine.time(lanczos_overhead(machine, storage.inner(), k, width, products));
+}
+
+double stored_lanczos_time(const Machine& machine, Index size, Index k, double steps) {
+  const Index width = stored_block_width(k);
+  const double products = steps * lanczos_steps(k, width);
+  return products * machine.time(stored_product_cost(machine, size, width)) +
+         machine.time(lanczos_overhead(machine, size, k, width, products));
+}
+
+}  // namespace topsvd

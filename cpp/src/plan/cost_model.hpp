@@ -1,0 +1,35 @@
+// What each step costs, as pure functions.
+#pragma once
+
+#include <optional>
+
+#include "plan/machine.hpp"
+#include "sources/storage.hpp"
+
+namespace topsvd {
+
+/// The widest block for which a product is still bound by reading X.
+Index block_width(const Storage& storage, Index k);
+/// The same for a stored Gram matrix.
+Index stored_block_width(Index k);
+/// How many vectors subspace iteration carries. With a cap on its steps, it keeps to the request.
+Index subspace_width(Index k, std::optional<Index> oversamples, bool capped);
+
+/// For a spectrum that decays as real data's do.
+double lanczos_steps(Index k, Index width);
+
+Cost read_cost(const Storage& storage);
+Cost product_cost(const Machine& machine, const Storage& storage, Precision precision,
+                  Index vectors);
+Cost stored_product_cost(const Machine& machine, Index size, Index vectors);
+Cost gram_cost(const Machine& machine, const Storage& storage, Precision precision);
+/// For `count` eigenpairs of a dense symmetric matrix.
+Cost eigensolver_cost(const Machine& machine, Index size, Index count);
+Cost qr_cost(const Machine& machine, const Storage& storage);
+
+/// In cycles, with the statistics left out. `steps` is a multiple of `lanczos_steps`.
+double lanczos_time(const Machine& machine, const Storage& storage, Precision precision, Index k,
+                    double steps);
+double stored_lanczos_time(const Machine& machine, Index size, Index k, double steps);
+
+}  // namespace topsvd

@@ -1,0 +1,186 @@
+#include "plan/plan.hpp"
+
+#include <sstream>
+
+#include "plan/cost_model.hpp"
+#include "plan/planner.hpp"
+
+namespace topsvd {
+namespace {
+
+using Verdict = Outcome::Verdict;
+
+/// Where the search for an `energy` begins, without an estimate.
+constexpr Index first_guess_at_k = 16;
+/// A further stage is not begun with fewer products than this.
+constexpr Index products_for_a_stage = 3;
+constexpr int most_refinements = 3;
+constexpr int most_remainder_probes = 2;
+
+Index first_k(const Task& task) {
+  const Index guess = std::max(first_guess_at_k, task.spectrum.k);
+  return task.k > 0 ? task.k : least(guess, task.storage.shorter());
+}
+
+/// Better arithmetic where there is some, and otherwise the large values deflated.
+std::optional<Plan> next_stage(const Task& task, Plan plan, const Outcome& outcome) {
+  if (plan.most_products < products_for_a_stage) return std::nullopt;
+  plan.resumes = true;
+  if (const auto better = improved(plan.arithmetic, task.storage, outcome.mean_dominates)) {
+    plan.arithmetic = *better;
+  } else if (outcome.lockable > plan.locked && outcome.lockable < plan.k) {
+    plan.locked = outcome.lockable;
+  } else {
+    return std::nullopt;
+  }
+  return plan;
+}
+
+std::optional<Plan> after_iteration(const Planner& planner, Plan plan, const Outcome& outcome) {
+  const Task& task = planner.task;
+  const Index affordable = planner.budget.after(plan.closing_passes).left() / plan.passes;
+  const bool was_limited = plan.most_products - outcome.products < affordable;
+  plan.most_products = least(plan.most_products - outcome.products, affordable);
+  const Index k = outcome.next_k > 0 ? outcome.next_k : plan.k;
+  const Plan by_gram = planner.gram(k);
+  const bool may_switch = task.method == Method::automatic && planner.can_afford(by_gram) &&
+                          std::isfinite(planner.time(by_gram));
+  if (outcome.verdict == Verdict::on_plateau && !task.power_steps) {
+    Plan by_lanczos = planner.iterative(Step::lanczos, k);
+    by_lanczos.transposed = plan.transposed;
+    by_lanczos.arithmetic = plan.arithmetic;
+    by_lanczos.locked = plan.locked;
+    return by_lanczos.most_products < products_for_a_stage ? std::nullopt
+                                                           : std::optional(by_lanczos);
+  }
+  if (outcome.verdict == Verdict::rounding) {
+    // The limit that hands a flat spectrum to the Gram matrix is for one stage.
+    if (was_limited && !task.power_steps) {
+      plan.most_products = least(affordable, plan.most_products + outcome.products);
+    }
+    if (auto stage = next_stage(task, plan, outcome)) return stage;
+  }
+  if (outcome.verdict == Verdict::out_of_products && may_switch) return by_gram;
+  if (outcome.next_k == 0) return std::nullopt;
+  Plan more = planner.choose(k);
+  more.resumes = more.is_iterative() && more.transposed == plan.transposed;
+  return more;
+}
+
+std::optional<Plan> after_gram(const Planner& planner, const Plan& plan, const Outcome& outcome) {
+  const Storage storage = planner.task.storage.oriented(plan.transposed);
+  Plan next = plan;
+  next.with_statistics = false;
+  next.passes = storage.passes_per_product();
+  const bool in_float = plan.gram_precision == Precision::float32 && !planner.is_exact_in_float();
+  const Plan afresh = in_float ? planner.gram(plan.k, Precision::float64) : planner.qr(plan.k);
+
+  next.pairs = outcome.unresolved;
+  if (next.pairs.size() == 0 && outcome.rank > 0 && plan.step == Step::probe_remainder) {
+    // The remainder was not clean: take out of it what belongs to the others, from the narrower
+    // side.
+    const bool from_behind = outcome.complete && outcome.known < 2 * outcome.rank;
+    next.pairs = from_behind ? Range{outcome.rank, outcome.known} : Range{0, outcome.rank};
+    if (plan.remainder_probes == most_remainder_probes) next.pairs = {};
+  }
+  // Float products would leave in small values what they are to take out.
+  if (outcome.rank > 0 || plan.refinements > 0 || next.arithmetic.precision == Precision::float64) {
+    next.arithmetic.precision = Precision::float64;
+    next.arithmetic.centres_first |= outcome.mean_dominates || storage.element != Element::float64;
+  } else {
+    next.arithmetic.centres_first |= outcome.mean_dominates;
+  }
+  // A pass is kept back for starting afresh.
+  const bool spare =
+      planner.budget.after(afresh.passes).can_afford(next.passes + next.closing_passes);
+  if (next.pairs.size() > 0 && plan.refinements < most_refinements && spare) {
+    next.step = Step::refine;
+    ++next.refinements;
+    if (planner.time(next) < planner.time(afresh)) return next;
+  } else if (outcome.rank > 0 && plan.step != Step::probe_remainder && spare &&
+             plan.remainder_probes < most_remainder_probes) {
+    next.step = Step::probe_remainder;
+    next.pairs = {0, outcome.rank};
+    ++next.remainder_probes;
+    return next;
+  }
+  const bool last_pass = !planner.budget.after(afresh.closing_passes).can_afford(2);
+  return in_float && last_pass ? planner.qr(plan.k) : afresh;
+}
+
+}  // namespace
+
+Method Plan::method() const {
+  constexpr Method methods[] = {Method::krylov, Method::randomized, Method::power, Method::gram,
+                                Method::gram,   Method::gram,       Method::full};
+  return methods[static_cast<int>(step)];
+}
+
+std::string Plan::describe() const {
+  constexpr const char* names[] = {"lanczos", "subspace_iteration", "power", "gram",
+                                   "refine",  "probe_remainder",    "qr"};
+  const auto name = [](Precision p) { return p == Precision::float32 ? "float32" : "float64"; };
+  std::ostringstream text;
+  text << names[static_cast<int>(step)] << ": k=" << k
+       << " side=" << (transposed ? "rows" : "columns")
+       << " precision=" << name(step == Step::gram ? gram_precision : arithmetic.precision)
+       << " workers=" << workers << " passes=" << passes << "+" << closing_passes;
+  if (is_iterative()) {
+    text << " centres_first=" << arithmetic.centres_first << " width=" << block_width
+         << " most_products=" << most_products << " locked=" << locked << " resumes=" << resumes;
+  } else if (step == Step::gram) {
+    text << " with_statistics=" << with_statistics << " probed=" << probed
+         << " iterates=" << iterates_on_gram;
+  } else if (step != Step::qr) {
+    text << " pairs=" << pairs.begin << ":" << pairs.end;
+  }
+  return text.str();
+}
+
+Index rows_worth_sampling(const Task& task, const Machine& machine) {
+  constexpr Index fewest = 32;
+  constexpr Index for_an_energy = 256;
+  constexpr double share_of_time = 0.04;
+  const Storage& storage = task.storage;
+  const bool has_choice = task.method == Method::automatic ||
+                          (task.method == Method::gram && storage.element != Element::uint8);
+  if (!has_choice || storage.sparse || storage.matrix_free) return 0;
+  const Planner planner{task, machine, {.cap = Index{1} << 40}};
+  const double affordable = share_of_time * planner.time(planner.choose(first_k(task)));
+  const Index cols = least(storage.cols, columns_for_estimate);
+  Index rows = least(task.k > 0 ? rows_for_estimate(task.k) : for_an_energy, storage.rows / 2);
+  for (; rows >= fewest; rows = 2 * rows / 3) {
+    const Index size = least(rows, cols);
+    const double entries = real(rows * cols);
+    const Cost look = Cost{entries * real(size) / machine.fmas_per_cycle, 8 * entries} +
+                      eigensolver_cost(machine, size, 0);
+    if (machine.time(look) < affordable) return rows;
+  }
+  return 0;
+}
+
+Plan make_plan(const Task& task, const Machine& machine, PassBudget budget) {
+  return Planner{task, machine, budget}.choose(first_k(task));
+}
+
+Plan revise_plan(const Task& task, const Machine& machine, PassBudget budget, const Plan& plan) {
+  if (!plan.with_statistics) return make_plan(task, machine, budget);
+  const Planner planner{task, machine, budget};
+  Plan revised = planner.gram(plan.k, task.fits_float ? plan.gram_precision : Precision::float64);
+  revised.with_statistics = true;
+  revised.passes = 0;
+  return revised;
+}
+
+std::optional<Plan> escalate(const Task& task, const Machine& machine, PassBudget budget,
+                             const Plan& plan, const Outcome& outcome) {
+  if (plan.step == Step::qr || (outcome.verdict == Verdict::accurate && outcome.next_k == 0)) {
+    return std::nullopt;
+  }
+  const Planner planner{task, machine, budget};
+  auto next = plan.is_iterative() ? after_iteration(planner, plan, outcome)
+                                  : after_gram(planner, plan, outcome);
+  return next && planner.can_afford(*next) ? next : std::nullopt;
+}
+
+}  // namespace topsvd

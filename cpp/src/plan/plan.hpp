@@ -1,0 +1,111 @@
+// Every decision about how to solve, as pure functions: one makes the first plan, and one turns
+// a plan and its outcome into the next.
+#pragma once
+
+#include "plan/arithmetic.hpp"
+#include "plan/machine.hpp"
+#include "plan/pass_budget.hpp"
+#include "plan/spectrum_estimate.hpp"
+
+namespace topsvd {
+
+/// What is asked, and what is known of X.
+struct Task {
+  Storage storage;
+  Index k = 0;  ///< Zero for an `energy`.
+  Method method = Method::automatic;
+  double tol = 0;
+  bool compute_u = false;
+  bool capped = false;  ///< The caller set `max_passes`.
+  std::optional<Index> power_steps;
+  std::optional<Index> oversamples;
+  bool weighted = false;
+  bool scaled = false;
+  SpectrumEstimate spectrum;
+
+  // The statistics settle these. Before them, a plan hopes for the best.
+  bool statistics_done = false;
+  bool has_missing = false;  ///< Before them: whether it may.
+  bool fits_float = true;
+  bool modest_mean = true;
+};
+
+enum class Step : std::uint8_t {
+  lanczos,
+  subspace_iteration,
+  power,
+  gram,             ///< Form the Gram matrix, and find its eigenpairs.
+  refine,           ///< Improve some of those with one product.
+  probe_remainder,  ///< Show with one product that nothing lies beyond them.
+  qr
+};
+
+struct Plan {
+  Step step = Step::lanczos;
+  Index k = 0;  ///< For an `energy`, a guess.
+  bool transposed = false;
+  Arithmetic arithmetic;  ///< Of products.
+  int workers = 1;
+
+  Index passes = 0;          ///< The fewest that the step takes.
+  Index closing_passes = 0;  ///< Kept for the long side of the result.
+
+  // The iterative steps.
+  Index block_width = 0;
+  Index most_products = 0;
+  Index most_k = 0;      ///< How far the step may grow k towards an `energy`.
+  Index locked = 0;      ///< Leading triplets of the solution so far, which the step deflates.
+  bool resumes = false;  ///< The rest of that solution is the start.
+
+  // The Gram matrix, and the steps that follow it.
+  Precision gram_precision = Precision::float64;
+  bool with_statistics = false;  ///< It is summed in the first pass.
+  bool probed = false;           ///< Its error is measured as it is summed.
+  bool iterates_on_gram = false;
+  Range pairs;  ///< Those to refine, or those beyond which to probe.
+  int refinements = 0;
+  int remainder_probes = 0;
+
+  bool is_iterative() const { return step <= Step::power; }
+  Method method() const;
+  std::string describe() const;
+};
+
+/// What a step achieved.
+struct Outcome {
+  enum class Verdict : std::uint8_t {
+    accurate,
+    out_of_products,
+    on_plateau,
+    rounding,  ///< Some of the values wanted are too small for this arithmetic.
+  };
+
+  Verdict verdict = Verdict::accurate;
+  Index products = 0;
+  Index next_k = 0;  ///< If the triplets hold too little of an `energy`, how many to try.
+
+  // An iterative step that rounding stopped.
+  bool mean_dominates = false;
+  Index lockable = 0;  ///< Counted from the first triplet; zero if deflation would not help.
+
+  // The Gram matrix's pairs.
+  Range unresolved;  ///< Those that one product can mend.
+  Index rank = 0;    ///< If all that is left looks like zero, how many come before it.
+  Index known = 0;   ///< How many pairs there are.
+  bool complete = false;
+};
+
+/// How many rows a spectrum estimate should look at; zero where it would not repay itself.
+Index rows_worth_sampling(const Task& task, const Machine& machine);
+
+/// `budget` is what the statistics leave.
+Plan make_plan(const Task& task, const Machine& machine, PassBudget budget);
+
+/// The plan again, now that the statistics are known. A Gram matrix summed with them stays.
+Plan revise_plan(const Task& task, const Machine& machine, PassBudget budget, const Plan& plan);
+
+/// Nothing if the outcome is accurate, or nothing better can be afforded.
+std::optional<Plan> escalate(const Task& task, const Machine& machine, PassBudget budget,
+                             const Plan& plan, const Outcome& outcome);
+
+}  // namespace topsvd

@@ -1,0 +1,38 @@
+// The plan for each step and its time, from which the first plan and the later ones are chosen.
+#pragma once
+
+#include "plan/plan.hpp"
+
+namespace topsvd {
+
+struct Planner {
+  const Task& task;
+  const Machine& machine;
+  PassBudget budget;
+
+  /// The quickest plan for k triplets by the task's method.
+  Plan choose(Index k) const;
+
+  Plan iterative(Step step, Index k) const;
+  Plan gram(Index k, Precision precision) const;
+  Plan gram(Index k) const { return gram(k, gram_precision(k)); }
+  Plan qr(Index k) const;
+
+  bool can_afford(const Plan& plan) const {
+    return budget.can_afford(plan.passes + plan.closing_passes);
+  }
+  /// Whether float sums of small integers give the Gram matrix with no rounding at all.
+  bool is_exact_in_float() const;
+  /// In cycles. Infinite for a Gram matrix that would take too much memory.
+  double time(const Plan& plan) const;
+
+ private:
+  Plan on_side(Step step, Index k, bool transposed, Precision precision) const;
+  Precision product_precision(Index k) const;
+  Precision gram_precision(Index k) const;
+  bool float_gram_suffices() const;
+  bool iterates_on_long_side(Index k) const;
+  Plan choose_automatically(Index k) const;
+};
+
+}  // namespace topsvd

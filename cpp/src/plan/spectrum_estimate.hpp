@@ -1,0 +1,27 @@
+// What a few rows suggest about the spectrum. It affects only speed.
+#pragma once
+
+#include "request.hpp"
+#include "sources/source.hpp"
+
+namespace topsvd {
+
+struct SpectrumEstimate {
+  double steps = 1;  ///< Lanczos's, as a multiple of those on a typical spectrum.
+  /// The k-th eigenvalue, or the last that is not zero, as a share of the largest.
+  double eigenvalue_ratio = 1;
+  bool knows_ratio = false;  ///< If not, the ratio is only what the columns' sizes allow.
+  double column_ratio = 1;   ///< A typical column's sum of squares, as a share of the largest.
+  bool rank_below_k = false;
+  Index k = 0;  ///< For an `energy`: about how many triplets it takes, or zero if unknown.
+};
+
+/// How many rows show the spectrum as far as the k-th value.
+inline Index rows_for_estimate(Index k) { return 3 * k + 32; }
+inline constexpr Index columns_for_estimate = 2048;
+
+/// From a sample of this many rows, which does not count as a pass.
+SpectrumEstimate estimate_spectrum(const Source& source, Team& team, const Request& request,
+                                   Index rows);
+
+}  // namespace topsvd

@@ -1,0 +1,187 @@
+#include "sources/dense/source.hpp"
+
+#include <cmath>
+
+#include "sources/dense/product.hpp"
+
+namespace topsvd {
+namespace {
+
+/// A page from each of this many lines stays in cache.
+constexpr Index most_cached_lines = 64;
+
+Storage storage_of(const RawMatrix& matrix) {
+  const DenseLayout layout(matrix, false);
+  const double entries = real(matrix.rows) * real(matrix.cols);
+  return {.rows = matrix.rows,
+          .cols = matrix.cols,
+          .element = matrix.element,
+          .entries = entries,
+          .bytes = entries * info(matrix.element).bits / 8,
+          .lines_are_rows = layout.lines_are_rows,
+          .slow_across = layout.lines.rows > most_cached_lines};
+}
+
+template <class T>
+PanelLoader<T> loader(const DenseLayout& layout, const Standardization& standardization) {
+  return [stager = Stager<T>(layout, standardization)](Range outer, View<T> panel) {
+    const Range inner{0, panel.cols};
+    if (stager.layout().along) return stager.stage(outer, inner, panel);
+    // Transposed on the stack: a buffer for each panel would fragment the workers' heaps.
+    constexpr Index lines = 16;
+    constexpr Index run = 256;
+    constexpr Index stride = run + cache_line / bytes_of<T>;
+    alignas(cache_line) T buffer[lines * stride];
+    for (Index i = 0; i < panel.rows; i += run) {
+      for (Index c = 0; c < panel.cols; c += lines) {
+        const Range rows = outer.piece(outer.begin + i, run);
+        const Range cols = inner.piece(c, lines);
+        const View<T> piece{buffer, cols.size(), rows.size(), stride};
+        stager.stage(rows, cols, piece);
+        kernels<T>().transpose(piece, panel.row_range({i, panel.rows}).col_range(cols));
+      }
+    }
+  };
+}
+
+}  // namespace
+
+DenseSource::DenseSource(const RawMatrix& matrix)
+    : PanelSource(storage_of(matrix)), matrix_(matrix) {}
+
+Vector mean_of_some_rows(const RawMatrix& matrix, const Standardization& standardization,
+                         Index count) {
+  const Index gap = matrix.rows / std::clamp<Index>(count, 1, 64);
+  std::vector<Index> rows;
+  for (Index i = 0; i < matrix.rows && length(rows) < 64; i += gap) {
+    while (i < matrix.rows && entry_or(standardization.root_weights, i, 1) == 0) ++i;
+    if (i < matrix.rows) rows.push_back(i);
+  }
+  Vector mean(matrix.cols);
+  const Matrix buffer(4, least(256, matrix.cols));
+  double* entries = buffer.row(0);
+  double* origins = buffer.row(1);  // Each column's first entry that is not missing.
+  double* sums = buffer.row(2);
+  double* counts = buffer.row(3);
+  for (Index first = 0; first < matrix.cols; first += buffer.cols) {
+    const Range cols = Range{0, matrix.cols}.piece(first, buffer.cols);
+    fill_zero(buffer);
+    for (const Index row : rows) {
+      kernels<double>().stage(matrix.part({row, row + 1}, cols),
+                              {.missing_code = standardization.missing_code}, buffer);
+      for (Index c = 0; c < cols.size(); ++c) {
+        if (std::isnan(entries[c])) continue;
+        if (++counts[c] == 1) origins[c] = entries[c];
+        sums[c] += entries[c] - origins[c];
+      }
+    }
+    for (Index c = 0; c < cols.size(); ++c) {
+      mean[first + c] = origins[c] + sums[c] / std::max(counts[c], 1.0);
+    }
+  }
+  return mean;
+}
+
+Vector DenseSource::provisional_mean(const Standardization& standardization) const {
+  return mean_of_some_rows(matrix_, standardization, matrix_.rows / 64);
+}
+
+Matrix DenseSource::sample(Index rows, Index cols, double missing_code) const {
+  Matrix entries(least(rows, matrix_.rows), least(cols, matrix_.cols));
+  const RawMatrix spaced =
+      matrix_.thinned(matrix_.rows / entries.rows, matrix_.cols / entries.cols);
+  kernels<double>().stage(spaced.part({0, entries.rows}, {0, entries.cols}),
+                          {.missing_code = missing_code}, entries);
+  return entries;
+}
+
+std::optional<Position> DenseSource::first_refused(const Standardization& standardization) const {
+  const Matrix row(1, matrix_.cols);
+  for (Index i = 0; i < matrix_.rows; ++i) {
+    if (entry_or(standardization.root_weights, i, 1) == 0) continue;
+    kernels<double>().stage(matrix_.part({i, i + 1}, {0, matrix_.cols}),
+                            {.missing_code = standardization.missing_code}, row);
+    for (Index c = 0; c < matrix_.cols; ++c) {
+      if (is_refused(row(0, c), standardization)) return Position{i, c};
+    }
+  }
+  return std::nullopt;
+}
+
+Moments DenseSource::moments(Team& team, const Standardization& standardization) const {
+  const bool fits_float =
+      (storage_.float_results() || storage_.small_integers()) && standardization.prescale.empty();
+  return fits_float ? moments_in<float>(team, standardization)
+                    : moments_in<double>(team, standardization);
+}
+
+template <class T>
+Moments DenseSource::moments_in(Team& team, const Standardization& standardization) const {
+  constexpr Index rows_per_sum = 512;
+  const Vector weights = standardization.weights();
+  // The kernels subtract the shift themselves, in double, and pass over rows of weight zero.
+  const Standardization unshifted{.prescale = standardization.prescale,
+                                  .missing_code = standardization.missing_code};
+  // A column's sums do not depend on the side, so the sweep goes along the lines.
+  const DenseLayout lines(matrix_, !storage_.lines_are_rows);
+  const Stager<T> stager(lines, unshifted);
+  const Index count = lines.lines.rows;
+  const Index inner = lines.lines.cols;
+  // Long lines go by in slices, so that their running sums stay in L1.
+  const Index width = ceil_div(inner, ceil_div(inner, storage_.lines_are_rows ? 1024 : 4096));
+  const Index depth = storage_.lines_are_rows ? std::clamp<Index>(32768 / width / 16 * 16, 16, 256)
+                                              : std::clamp<Index>(32768 / width, 4, 256);
+  const Tiling tiling{least(count, depth), round_up(width, 16)};
+  // Workers share out the longer of X's sides. If that is its rows, each needs sums of its own.
+  const bool own_sums = storage_.rows >= storage_.cols;
+  const bool share_lines = own_sums == storage_.lines_are_rows;
+  const Index bytes =
+      tiling.depth * tiling.width * bytes_of<T> + (own_sums ? 64 * storage_.cols : 0);
+  const int workers = team.workers_for(storage_.entries, real(bytes), accumulator_budget());
+  auto parts = one_for_each(own_sums ? workers : 1, [&] { return Moments(storage_.cols); });
+  auto readers = one_for_each(workers, [&] { return TileReader<T>(stager, tiling); });
+  const auto add_moments =
+      storage_.lines_are_rows ? kernels<T>().column_moments : kernels<T>().row_moments;
+  team.run(workers, [&](int worker) {
+    const Range span = share_lines ? share(count, worker, workers) : Range{0, count};
+    const Moments& sums = parts[own_sums ? worker : 0];
+    TileReader<T>& reader = readers[worker];
+    if (!share_lines) reader.restrict_to(share(inner, worker, workers, 16));
+    for (Index first = span.begin; first < span.end; first += tiling.depth) {
+      team.checkpoint();
+      const Range outer = span.piece(first, tiling.depth);
+      const Upcoming after = reader.start_of(span.piece(outer.end, tiling.depth));
+      reader.for_each_slice(outer, after, [&](View<const T> slice, Range within, Upcoming next) {
+        const Range rows = storage_.lines_are_rows ? outer : within;
+        const Range cols = storage_.lines_are_rows ? within : outer;
+        add_moments(slice, from_index(standardization.shift, cols.begin),
+                    from_index(weights, rows.begin), sums.from(cols.begin, standardization), next);
+        if (rows.end / rows_per_sum > rows.begin / rows_per_sum) sums.settle(cols);
+      });
+    }
+  });
+  for (const Moments& part : parts) part.settle();
+  for (Index part = 1; part < length(parts); ++part) parts[0].merge(parts[part]);
+  return std::move(parts[0]);
+}
+
+void DenseSource::apply(Team& team, const Standardization& standardization, ConstBlock vectors,
+                        const Output& out) const {
+  dense_apply({team, layout(), storage_, standardization, accumulator_budget()}, vectors, out);
+}
+
+double DenseSource::apply_normal(Team& team, const Standardization& standardization,
+                                 ConstBlock vectors, Block images) const {
+  dense_normal({team, layout(), storage_, standardization, accumulator_budget()}, vectors, images);
+  return 0;
+}
+
+PanelLoader<float> DenseSource::float_loader(const Standardization& standardization) const {
+  return loader<float>(layout(), standardization);
+}
+
+PanelLoader<double> DenseSource::double_loader(const Standardization& standardization) const {
+  return loader<double>(layout(), standardization);
+}
+
+}  // namespace topsvd

@@ -1,0 +1,40 @@
+// The sweeps that work on dense panels, shared by all storage in memory.
+#pragma once
+
+#include "sources/source.hpp"
+
+namespace topsvd {
+
+/// Writes a range of B's rows, with the standardization's changes to entries and nothing else.
+template <class T>
+using PanelLoader = std::function<void(Range outer, View<T> panel)>;
+
+class PanelSource : public Source, public Entries {
+ public:
+  using Source::Source;
+
+  const Entries* entries() const final { return this; }
+  Matrix gram(Team& team, const Standardization& standardization, ConstBlock probes,
+              Moments* moments) const final;
+  Matrix r_factor(Team& team, const Standardization& standardization) const final;
+  double discarded_squares(Team& team, const Standardization& standardization,
+                           ConstBlock vectors) const final;
+
+ protected:
+  /// Several workers may call a loader at once.
+  virtual PanelLoader<float> float_loader(const Standardization& standardization) const = 0;
+  virtual PanelLoader<double> double_loader(const Standardization& standardization) const = 0;
+  /// The memory that a loader would read.
+  virtual Upcoming memory_of(Range /*outer*/) const { return {}; }
+
+  /// What the workers' own accumulators may take together, however many workers there are.
+  double accumulator_budget() const { return std::max(64 * megabyte, storage_.bytes / 10); }
+
+ private:
+  template <class T>
+  Matrix gram_in(Team& team, const Standardization& standardization, const PanelLoader<T>& load,
+                 ConstBlock probes, Moments* moments) const;
+  double cycles_for(Index fmas_per_entry) const;
+};
+
+}  // namespace topsvd

@@ -1,0 +1,91 @@
+#include "sources/sparse/compressed.hpp"
+
+#include <stdexcept>
+#include <string>
+
+namespace topsvd {
+namespace {
+
+[[noreturn]] void refuse(const std::string& fault) {
+  throw std::invalid_argument("the sparse matrix is corrupt: " + fault +
+                              "; rebuild it from its entries");
+}
+
+/// The first i in `range` for which `reached` holds, as it does for all after.
+template <class Test>
+Index first_where(Range range, Test reached) {
+  while (range.size() > 0) {
+    const Index middle = range.begin + range.size() / 2;
+    range = reached(middle) ? Range{range.begin, middle} : Range{middle + 1, range.end};
+  }
+  return range.begin;
+}
+
+template <class I>
+bool check_line(const I* indices, Range line, Index limit) {
+  if (line.size() == 0) return true;
+  int disorder = 0;
+  for (Index e = line.begin + 1; e < line.end; ++e) disorder |= indices[e] <= indices[e - 1];
+  const auto [low, high] = disorder != 0
+                               ? std::minmax_element(indices + line.begin, indices + line.end)
+                               : std::pair{indices + line.begin, indices + line.end - 1};
+  if (*low < 0 || *high >= limit) {
+    refuse("index " + std::to_string(*low < 0 ? *low : *high) + " is outside [0, " +
+           std::to_string(limit) + ")");
+  }
+  return disorder == 0;
+}
+
+}  // namespace
+
+Range CompressedMatrix::before(Range part, Index end) const {
+  // Galloping from the start touches only memory that the caller is about to read.
+  Index span = 16;
+  while (span < part.size() && indices[part.begin + span] < end) span *= 2;
+  const Range window{part.begin + (span > 16 ? span / 2 : 0), least(part.end, part.begin + span)};
+  return {part.begin, first_where(window, [&](Index e) { return indices[e] >= end; })};
+}
+
+Range CompressedMatrix::share_of_lines(int part, int parts) const {
+  constexpr Index entries_per_line = 8;  // What an empty line costs.
+  const Range work = share(entries() + entries_per_line * lines(), part, parts);
+  const auto line_at = [&](Index done) {
+    return first_where({0, lines()},
+                       [&](Index i) { return starts[i] + entries_per_line * i >= done; });
+  };
+  return {line_at(work.begin), line_at(work.end)};
+}
+
+Structure check_structure(Team& team, const CompressedMatrix& matrix) {
+  if (matrix.starts.size != matrix.lines() + 1 || matrix.starts[0] != 0) {
+    refuse("its index pointer must start at 0 and have " + std::to_string(matrix.lines() + 1) +
+           " entries");
+  }
+  Structure structure;
+  for (Index i = 0; i < matrix.lines(); ++i) {
+    const Range line = matrix.line(i);
+    if (line.end < line.begin) refuse("its index pointer decreases at " + std::to_string(i));
+    structure.longest_line = std::max(structure.longest_line, line.size());
+  }
+  if (matrix.entries() > least(matrix.indices.size, matrix.values.cols)) {
+    refuse("its index pointer runs past the end of its indices or values");
+  }
+  const int workers = team.workers_for(static_cast<double>(matrix.entries()) / 2);
+  std::atomic<bool> sorted = true;
+  team.run(workers, [&](int worker) {
+    const Range lines = matrix.share_of_lines(worker, workers);
+    const void* indices = matrix.indices.data;
+    bool own = true;
+    for (Index i = lines.begin; i < lines.end; ++i) {
+      own &= matrix.indices.wide ? check_line(static_cast<const std::int64_t*>(indices),
+                                              matrix.line(i), matrix.line_length())
+                                 : check_line(static_cast<const std::int32_t*>(indices),
+                                              matrix.line(i), matrix.line_length());
+    }
+    if (!own) sorted = false;
+  });
+  structure.sorted = sorted;
+  return structure;
+}
+
+}  // namespace topsvd

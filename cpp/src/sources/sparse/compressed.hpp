@@ -1,0 +1,177 @@
+// A compressed sparse matrix as lines: the rows of CSR, or the columns of CSC.
+#pragma once
+
+#include <algorithm>
+#include <utility>
+
+#include "sources/source.hpp"
+
+namespace topsvd {
+
+struct IndexArray {
+  const void* data = nullptr;
+  Index size = 0;
+  bool wide = false;  ///< 64 bits rather than 32.
+
+  Index operator[](Index i) const {
+    return wide ? static_cast<const std::int64_t*>(data)[i]
+                : static_cast<const std::int32_t*>(data)[i];
+  }
+  const void* at(Index i) const { return static_cast<const std::byte*>(data) + i * (wide ? 8 : 4); }
+};
+
+struct CompressedMatrix {
+  Index rows = 0;
+  Index cols = 0;
+  bool lines_are_rows = true;
+  IndexArray starts;
+  IndexArray indices;
+  RawMatrix values;  ///< One row.
+
+  Index lines() const { return lines_are_rows ? rows : cols; }
+  Index line_length() const { return lines_are_rows ? cols : rows; }
+  Range line(Index i) const { return {starts[i], starts[i + 1]}; }
+  Index entries() const { return starts[lines()]; }
+  Position position(Index line, Index index) const {
+    return lines_are_rows ? Position{line, index} : Position{index, line};
+  }
+  /// What entries at one position stand for, given their sum. True and true is true.
+  double stored_sum(double sum) const {
+    return values.element == Element::boolean ? std::min(sum, 1.0) : sum;
+  }
+  /// The entries of `part`, whose indices must ascend, that come before index `end`.
+  Range before(Range part, Index end) const;
+  /// Share `part` of the lines, out of `parts` with about as many entries each.
+  Range share_of_lines(int part, int parts) const;
+};
+
+struct Structure {
+  bool sorted = true;  ///< Each line's indices strictly ascend, so none is repeated.
+  Index longest_line = 0;
+};
+
+/// Throws std::invalid_argument unless every index is in bounds.
+Structure check_structure(Team& team, const CompressedMatrix& matrix);
+
+/// Reads lines' values as T, with a standardization's changes to them.
+template <class T>
+class ValueReader {
+ public:
+  ValueReader(const CompressedMatrix& matrix, bool sorted, const Standardization& standardization)
+      : matrix_(matrix), sorted_(sorted), standardization_(standardization) {
+    const RawMatrix& values = matrix.values;
+    in_place_ = !standardization.changes_entries() && values.element == element_of<T> &&
+                !values.swapped && values.col_step == bytes_of<T> &&
+                reinterpret_cast<std::uintptr_t>(values.data) % sizeof(T) == 0;
+  }
+
+  /// The values at `part` of a line: in place, or in `buffer`, which must hold them.
+  const T* read(Index line, Range part, T* buffer) {
+    if (in_place_) return reinterpret_cast<const T*>(matrix_.values.data) + part.begin;
+    convert(part, buffer);
+    const bool repeats_may_overshoot = !sorted_ && matrix_.values.element == Element::boolean;
+    if (!standardization_.changes_entries() && !repeats_may_overshoot) return buffer;
+    const auto is_first = merge_repeats(part, buffer);  // The shift applies once to each position.
+    for (Index e = 0; e < part.size(); ++e) {
+      if (!is_first(e)) continue;
+      const Position at = matrix_.position(line, matrix_.indices[part.begin + e]);
+      buffer[e] =
+          static_cast<T>(standardization_.staged(matrix_.stored_sum(buffer[e]), at.row, at.col));
+    }
+    return buffer;
+  }
+
+  /// Calls body(index, value) once for each position in a line, with repeats added together.
+  template <class Body>
+  void for_each_position(Index line, Body body) {
+    const Range part = matrix_.line(line);
+    own_.resize(std::max(length(own_), part.size()));
+    const T* values = read(line, part, own_.data());
+    if (!sorted_ && in_place_) values = std::copy_n(values, part.size(), own_.data()) - part.size();
+    const auto is_first = merge_repeats(part, own_.data());
+    for (Index e = 0; e < part.size(); ++e) {
+      if (is_first(e)) body(matrix_.indices[part.begin + e], values[e]);
+    }
+  }
+
+  bool in_place() const { return in_place_; }
+
+ private:
+  void convert(Range part, T* to) const {
+    kernels<T>().stage(matrix_.values.part({0, 1}, part), {}, {to, 1, part.size(), 0});
+  }
+
+  /// Moves each repeat's value to the first entry at its position; returns a test for those.
+  auto merge_repeats(Range part, T* values) {
+    if (!sorted_) {
+      first_entry_.resize(matrix_.line_length());
+      for (Index e = part.size() - 1; e >= 0; --e)
+        first_entry_[matrix_.indices[part.begin + e]] = e;
+      for (Index e = 0; e < part.size(); ++e) {
+        const Index first = first_entry_[matrix_.indices[part.begin + e]];
+        if (first != e) values[first] += std::exchange(values[e], 0);
+      }
+    }
+    return [this, part](Index e) {
+      return sorted_ || first_entry_[matrix_.indices[part.begin + e]] == e;
+    };
+  }
+
+  const CompressedMatrix& matrix_;
+  bool sorted_;
+  const Standardization& standardization_;
+  bool in_place_;
+  std::vector<T> own_;
+  std::vector<Index> first_entry_;
+};
+
+/// Cuts lines into batches for the kernels.
+template <class T>
+class BatchReader {
+ public:
+  static constexpr Index most_lines = 64;
+
+  BatchReader(const CompressedMatrix& matrix, const Structure& structure,
+              const Standardization& standardization)
+      : matrix_(matrix),
+        values_(matrix, structure.sorted, standardization),
+        buffer_(1, values_.in_place() ? 0 : entries_per_batch + structure.longest_line) {}
+
+  /// Calls body(batch, its lines). part_of(line) gives the entries wanted from each line.
+  template <class Part, class Body>
+  void for_each_batch(Team& team, Range lines, Index first_index, Part part_of, Body body) {
+    for (Index first = lines.begin; first < lines.end;) {
+      team.checkpoint();
+      Index count = 0;
+      Index used = 0;
+      for (; first + count < lines.end && count < most_lines && used < entries_per_batch; ++count) {
+        const Range part = part_of(first + count);
+        T* room = values_.in_place() ? nullptr : buffer_.data + used;
+        lines_[count] = {matrix_.indices.at(part.begin), values_.read(first + count, part, room),
+                         part.size()};
+        used += part.size();
+      }
+      const Range stored{matrix_.starts[first], matrix_.starts[first + count]};
+      const bool runs_on =
+          used == stored.size() && stored.end + sparse_lookahead <= matrix_.entries();
+      body(SparseBatch<T>{lines_.data(), count, matrix_.indices.wide, first_index, runs_on},
+           Range{first, first + count});
+      first += count;
+    }
+  }
+
+  template <class Body>
+  void for_each_batch(Team& team, Range lines, Body body) {
+    for_each_batch(team, lines, 0, [&](Index line) { return matrix_.line(line); }, body);
+  }
+
+ private:
+  static constexpr Index entries_per_batch = 8192;  // Still in L2 for their second use.
+
+  const CompressedMatrix& matrix_;
+  ValueReader<T> values_;
+  Array<T> buffer_;
+  std::vector<SparseLine<T>> lines_{most_lines};
+};
+
+}  // namespace topsvd

@@ -1,0 +1,77 @@
+// Scatters lines into tables without letting any sum grow long.
+#pragma once
+
+#include <random>
+
+#include "sources/sparse/compressed.hpp"
+#include "sources/sparse/tables.hpp"
+#include "support/compensated_sum.hpp"
+
+namespace topsvd {
+
+/// Equal terms, as in one-hot data, round the same way each time, so a plain sum's error grows with
+/// their number. Emptying whole tables often would cost more than the scatter. Instead, the rows
+/// that a randomly chosen line touches are set aside, so the busier a row, the sooner its turn.
+template <class T>
+class Scatter {
+ public:
+  /// `sums` must be zero at the start.
+  Scatter(const Tables<T>& sums, Index rows)  // NOLINT(*-seed): the bits must repeat.
+      : sums_(sums), tables_(sums.count()), slots_(rows, no_slot) {}
+
+  /// Adds the batch's lines, times their `rows` of coefficients, to the sums.
+  void add(const SparseBatch<T>& batch, const Tables<T>& coefficients, Range rows) {
+    for (Index t = 0; t < tables_; ++t) {
+      kernels<T>().scatter(batch, coefficients[t].row_range(rows), sums_[t]);
+    }
+    for (; next_line_ < batch.count; next_line_ += gap()) {
+      const SparseLine<T> line = batch.lines[next_line_];
+      const IndexArray indices{line.indices, line.count, batch.wide_indices};
+      for (Index e = 0; e < line.count; ++e) set_aside(indices[e] - batch.first_index);
+    }
+    next_line_ -= batch.count;
+  }
+
+  /// Completes the sums, after the last batch.
+  void finish() {
+    for (const Index row : rows_aside_) {
+      for_each_sum(row, [](T& sum, const CompensatedSum<T>& kept) { sum += kept.total; });
+    }
+  }
+
+ private:
+  static constexpr Index mean_gap = 192;  // Twice this is 4% quicker, with thrice the drift.
+  static constexpr Index no_slot = -1;
+
+  /// Uneven, so that no pattern in the data escapes.
+  Index gap() { return 1 + static_cast<Index>(random_() % (2 * mean_gap)); }
+
+  void set_aside(Index row) {
+    if (slots_[row] == no_slot) {
+      rows_aside_.push_back(row);
+      slots_[row] = length(aside_);
+      aside_.resize(aside_.size() + tables_ * sums_[0].cols);
+    }
+    for_each_sum(row, [](T& sum, CompensatedSum<T>& kept) { kept.add(std::exchange(sum, 0)); });
+  }
+
+  template <class Body>
+  void for_each_sum(Index row, Body body) {
+    const Index width = sums_[0].cols;
+    for (Index t = 0; t < tables_; ++t) {
+      T* sums = sums_[t].row(row);
+      CompensatedSum<T>* kept = &aside_[slots_[row] + t * width];
+      for (Index j = 0; j < width; ++j) body(sums[j], kept[j]);
+    }
+  }
+
+  const Tables<T>& sums_;
+  Index tables_;
+  std::vector<Index> slots_;  ///< Where each row starts in `aside_`.
+  std::vector<Index> rows_aside_;
+  std::vector<CompensatedSum<T>> aside_;
+  std::minstd_rand random_;
+  Index next_line_ = mean_gap;
+};
+
+}  // namespace topsvd

@@ -1,0 +1,45 @@
+// What a plan may know about how X is stored.
+#pragma once
+
+#include "kernels/element.hpp"
+
+namespace topsvd {
+
+/// Sweeps see B, which is A or its transpose. They run down B's rows, the outer side, and solvers
+/// keep only vectors as long as one row, the inner side.
+struct Storage {
+  Index rows = 0;
+  Index cols = 0;
+  Element element = Element::float64;
+  double entries = 0;  ///< Stored numbers.
+  double bytes = 0;    ///< Their size, with any indices.
+  bool sparse = false;
+  bool streamed = false;     ///< On disk or on a cluster: a read costs more than its arithmetic.
+  bool matrix_free = false;  ///< Only products are known.
+  /// Whether the stored lines, each of which lies in one piece, are X's rows or its columns.
+  bool lines_are_rows = true;
+  /// Whether a sweep across the lines is slow: it takes a piece of each, and fetches it twice.
+  bool slow_across = false;
+  /// A product across the lines takes two passes: a sparse matrix with unsorted indices.
+  bool two_passes_across = false;
+  bool transposed = false;  ///< B is A^T.
+
+  Index outer() const { return transposed ? cols : rows; }
+  Index inner() const { return transposed ? rows : cols; }
+  Index shorter() const { return least(rows, cols); }
+  bool along() const { return lines_are_rows != transposed; }
+  bool strided() const { return slow_across && !along(); }
+  int passes_per_product() const { return matrix_free || (two_passes_across && !along()) ? 2 : 1; }
+  bool float_results() const { return info(element).float_results; }
+  bool small_integers() const { return info(element).small_integer; }
+
+  Storage oriented(bool transpose) const {
+    Storage result = *this;
+    result.transposed = transpose;
+    return result;
+  }
+  /// With the short side as the inner one.
+  Storage on_short_side() const { return oriented(rows < cols); }
+};
+
+}  // namespace topsvd

@@ -1,0 +1,164 @@
+#include "svd/finalize.hpp"
+
+#include "linalg/factorizations.hpp"
+#include "linalg/orthogonalize.hpp"
+#include "svd/discarded.hpp"
+
+namespace topsvd {
+namespace {
+
+/// ||lower - diag(values)||_F
+double mismatch_of(ConstBlock lower, const Vector& values) {
+  double squares = 0;
+  for (Index i = 0; i < lower.rows; ++i) {
+    squares += std::pow(norm(lower.left(i), i), 2) + std::pow(lower(i, i) - values[i], 2);
+  }
+  return std::sqrt(squares);
+}
+
+/// Takes out of `lower` each entry that tiny rotations of both sides can, all at once. For i > j,
+/// v_i turns towards v_j by -lower_ij s_j / (s_j^2 - s_i^2), and u_i by s_i / s_j times that.
+void rotate_to_first_order(const Job& job, Block lower, Solution& solution, Block outer) {
+  const Index k = lower.rows;
+  const double largest = std::sqrt(epsilon_of_results(job.task.storage) / real(k));
+  const Matrix inner_turn = identity(k);
+  const Matrix outer_turn = identity(k);
+  for (Index i = 0; i < k; ++i) {
+    const double s = lower(i, i);
+    for (Index j = 0; j < i; ++j) {
+      const double t = lower(j, j);
+      const double angle = -lower(i, j) * t / ((t - s) * (t + s));
+      if (!(std::abs(angle) <= largest && s < t)) continue;
+      inner_turn(j, i) = -(inner_turn(i, j) = angle);
+      outer_turn(j, i) = -(outer_turn(i, j) = angle * s / t);
+      lower(i, j) = 0;
+    }
+    solution.bounds[i] += std::abs(s - solution.values[i]);
+    solution.values[i] = i > 0 ? std::min(s, solution.values[i - 1]) : s;
+  }
+  recombine(job.team, inner_turn, solution.vectors.top(k));
+  recombine(job.team, outer_turn, outer);
+}
+
+void rotate_by_svd(const Job& job, ConstBlock lower, double tail, Solution& solution, Block outer) {
+  const Index k = lower.rows;
+  const Spectrum pairs = right_singular_pairs(transpose_of(lower), false);
+  recombine(job.team, pairs.vectors, solution.vectors.top(k));
+  recombine(job.team, combinations(job.team, pairs.vectors, lower), outer);
+  orthonormalize(job.team, job.random, outer);
+  const Vector bounds = solution.bounds;
+  for (Index i = 0; i < k; ++i) {
+    double mixed = 0;
+    for (Index j = 0; j < k; ++j) {
+      mixed += std::abs(pairs.vectors(i, j)) * bounds[j] * solution.values[j];
+    }
+    // What is left of a residual lies outside the span, so it is no more than the tail.
+    solution.bounds[i] = std::fmin(mixed / pairs.values[i], std::max(bounds[i], 1.01 * tail));
+  }
+  std::ranges::copy(pairs.values, solution.values.begin());
+}
+
+/// V B^T = lower outer, and `lower` is diag(values) only to the tolerance. Where nearly nothing was
+/// discarded, that would be most of the error of U S V^T, so both sides turn to take it out.
+void diagonalize(const Job& job, Block lower, double tail, Solution& solution, Block outer) {
+  const double floor = aimed_floor * epsilon_of_results(job.task.storage) * solution.values[0];
+  const double bearable = std::max(tail / 10, floor / 2);
+  if (!(mismatch_of(lower, solution.values) > bearable)) return;
+  if (lower.rows > 32) rotate_to_first_order(job, lower, solution, outer);
+  if (mismatch_of(lower, solution.values) > bearable)
+    rotate_by_svd(job, lower, tail, solution, outer);
+}
+
+/// B v / s is not orthonormal where s is small. QR in order of size is, and it also takes out of
+/// each small vector the errors that the large values amplify. A zero value takes any vector left.
+Matrix outer_side(const Job& job, const Plan& plan, std::optional<double> tail,
+                  Solution& solution) {
+  const bool rough = Operator(job, plan.arithmetic, plan.transposed).centring_error() > 0;
+  const Operator matrix(job, rough ? exact_arithmetic : plan.arithmetic, plan.transposed);
+  for (double& bound : solution.bounds) bound = std::max(bound, matrix.centring_error());
+  const Index rank = std::max<Index>(1, solution.size() - std::ranges::count(solution.values, 0.0));
+  Matrix outer(solution.size(), matrix.storage().outer());
+  matrix.apply(solution.vectors.top(rank), outer.top(rank));
+  const Matrix lower = orthonormalize(job.team, job.random, outer.top(rank));
+  if (job.request.compute_u && tail && std::isfinite(*tail)) {
+    diagonalize(job, lower, *tail, solution, outer.top(rank));
+  }
+  const Block rest = outer.row_range({rank, outer.rows});
+  job.random.fill(rest);
+  extend_basis(job.team, job.random, outer.top(rank), rest);
+  return outer;
+}
+
+/// The entry of largest magnitude in each row of Vt, as the user will see it, is positive.
+void fix_signs(Team& team, Decomposition& result, bool in_float) {
+  const Index k = result.right.rows;
+  const int workers = static_cast<int>(
+      least(k, team.workers_for(real(k * (2 * result.right.cols + result.left.cols)))));
+  team.run(workers, [&](int worker) {
+    for (Index i = worker; i < k; i += workers) {
+      const double* row = result.right.row(i);
+      const auto size = [&](double x) { return std::abs(in_float ? static_cast<float>(x) : x); };
+      double peak = 0;
+      for (Index c = 0; c < result.right.cols; ++c) {
+        if (std::abs(row[c]) > std::abs(peak) && size(row[c]) > size(peak)) peak = row[c];
+      }
+      if (peak >= 0) continue;
+      scale_row(result.right, i, -1);
+      if (result.left.rows > 0) scale_row(result.left, i, -1);
+    }
+  });
+}
+
+bool keeps_contract(const Task& task, const Solution& solution) {
+  const double floor = contract_floor * epsilon_of_results(task.storage) * solution.values[0];
+  for (Index i = 0; i < solution.size(); ++i) {
+    if (!(solution.bounds[i] <= task.tol * solution.values[i] + floor)) return false;
+  }
+  return solution.confirmed;
+}
+
+}  // namespace
+
+Decomposition finalize(const Job& job, const Plan& plan, Solution solution, Reason shortfall) {
+  const ColumnStats& stats = job.stats;
+  const bool in_float = job.task.storage.float_results();
+  const auto in_user_units = [&](double value) { return std::ldexp(value, stats.exponent); };
+  if (in_user_units(solution.values[0]) > (in_float ? FLT_MAX : DBL_MAX)) {
+    throw std::invalid_argument(std::string("X's largest singular value overflows ") +
+                                (in_float ? "float32" : "float64") + "; rescale X");
+  }
+  if (!solution.orthonormal) orthonormalize(job.team, job.random, solution.vectors);
+  const auto tail = discarded_norm(job, plan, solution);
+  Matrix outer = plan.closing_passes > 0 ? outer_side(job, plan, tail, solution) : Matrix();
+
+  Decomposition result{.centre = stats.centre,
+                       .centre_remainder = stats.centre_remainder,
+                       .scale = stats.scale,
+                       .deviations = stats.deviations,
+                       .norm = in_user_units(std::sqrt(stats.total)),
+                       .resolution = in_user_units(solution.floor * solution.values[0]),
+                       .method = plan.method()};
+  double worst = 0;
+  for (Index i = 0; i < solution.size(); ++i) {
+    const double value = solution.values[i];
+    double& bound = solution.bounds[i];
+    bound = std::max(bound, stats.mean_error) + stats.scale_error * solution.values[0];
+    if (value > solution.floor * solution.values[0]) worst = std::max(worst, bound / value);
+    result.values.push_back(in_user_units(value));
+    result.residuals.push_back(in_user_units(bound));
+  }
+  job.log.note_residual(worst);
+  result.reason = !keeps_contract(job.task, solution) ? shortfall
+                  : tail                              ? Reason::converged
+                                                      : Reason::pass_limit;
+  result.frobenius_error =
+      in_user_units(tail ? *tail : std::sqrt(discarded_by_difference(job, plan, solution).sum));
+
+  result.left = std::move(plan.transposed ? solution.vectors : outer);
+  result.right = std::move(plan.transposed ? outer : solution.vectors);
+  if (!job.request.compute_u) result.left = Matrix();
+  fix_signs(job.team, result, in_float || job.request.float_vectors);
+  return result;
+}
+
+}  // namespace topsvd

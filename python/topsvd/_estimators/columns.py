@@ -1,0 +1,74 @@
+"""Holds X's columns to those of the fit. The wording is scikit-learn's, which callers match."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+
+from topsvd._inputs.base import Matrix
+from topsvd._native import Array
+
+_NAMES_SHOWN = 5
+
+
+def feature_names_of(matrix: Matrix) -> Array | None:
+    """Only labels that are all text count as names."""
+    if matrix.names is None:
+        return None
+    kinds = set(map(type, matrix.names))
+    text = [issubclass(kind, str) for kind in kinds]
+    if any(text) and not all(text):
+        raise TypeError(
+            "Feature names are only supported if all input features have string names, but X's "
+            f"are of the types {sorted(kind.__name__ for kind in kinds)}; convert them, for example "
+            "with X.columns = X.columns.astype(str)"
+        )
+    return np.array(matrix.names, dtype=object) if all(text) else None
+
+
+def remember_columns(estimator: Any, matrix: Matrix, names: Array | None) -> None:
+    estimator.n_features_in_ = matrix.shape[1]
+    for attribute, value in (("feature_names_in_", names), ("_variants", matrix.variants)):
+        vars(estimator).pop(attribute, None)
+        if value is not None:
+            setattr(estimator, attribute, value)
+
+
+def check_columns(estimator: Any, matrix: Matrix) -> None:
+    kind, own = type(estimator).__name__, vars(estimator)
+    names, fitted = feature_names_of(matrix), own.get("feature_names_in_")
+    if names is not None and fitted is not None:
+        _require_same(list(names), list(fitted))
+    elif names is not None:
+        warnings.warn(
+            f"X has feature names, but {kind} was fitted without feature names", stacklevel=5
+        )
+    elif fitted is not None:
+        message = f"X does not have valid feature names, but {kind} was fitted with feature names"
+        warnings.warn(message, stacklevel=5)
+    if matrix.variants not in (None, own.get("_variants", matrix.variants)):
+        raise ValueError(
+            f"X's variants or alleles differ from those that {kind} was fitted on; extract the "
+            "same variants in the same order, with the same allele 1"
+        )
+    expected = own.get("n_features_in_", matrix.shape[1])
+    if matrix.shape[1] != expected:
+        raise ValueError(
+            f"X has {matrix.shape[1]} features, but {kind} is expecting {expected} features as input."
+        )
+
+
+def _require_same(names: list[str], fitted: list[str]) -> None:
+    if names == fitted:
+        return
+    message = "The feature names should match those that were passed during fit.\n"
+    groups = {
+        "Feature names unseen at fit time:": sorted(set(names) - set(fitted)),
+        "Feature names seen at fit time, yet now missing:": sorted(set(fitted) - set(names)),
+    }
+    for title, group in groups.items():
+        shown = group[:_NAMES_SHOWN] + ["..."] * (len(group) > _NAMES_SHOWN)
+        message += f"{title}\n" * bool(group) + "".join(f"- {name}\n" for name in shown)
+    if not any(groups.values()):
+        message += "Feature names must be in the same order as they were in fit.\n"
+    raise ValueError(message)

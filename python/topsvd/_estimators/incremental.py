@@ -1,0 +1,187 @@
+"""`topsvd.IncrementalPCA`."""
+
+import math
+import threading
+from dataclasses import fields
+from typing import Any, Self
+
+import numpy as np
+
+from topsvd import _request as check
+from topsvd._estimators.centred import CentredProjector
+from topsvd._estimators.columns import check_columns, feature_names_of, remember_columns
+from topsvd._estimators.state import CentredFitted, centred_fitted
+from topsvd._estimators.stream import MOST_EXACT_FEATURES, Stream
+from topsvd._inputs import open_matrix
+from topsvd._inputs.base import Matrix
+from topsvd._progress import reporter
+
+_SKETCH_COMPONENTS = 128  # When n_components is None.
+_SOLVED = (*(field.name for field in fields(CentredFitted)), "mean_")
+
+
+class IncrementalPCA(CentredProjector):
+    """PCA of rows that arrive in batches.
+
+    A drop-in for scikit-learn's `IncrementalPCA` that gives the answer of `PCA` on all the rows,
+    whatever the order and sizes of the batches. Above 4,096 features it keeps a bounded sketch
+    instead, and `converged_` is False.
+
+    Parameters
+    ----------
+    n_components : int or None
+        None is all; for a sketch, at most 128.
+    whiten, n_threads, progress
+        As in `topsvd.PCA`.
+    batch_size, copy
+        Accepted, without effect: the answer does not depend on batches, and X is never modified.
+
+    Attributes
+    ----------
+    var_, n_samples_seen_, batch_size_
+        As in scikit-learn. The rest are as in `topsvd.PCA`; after `partial_fit` they are
+        computed when one is first read.
+
+    Examples
+    --------
+    >>> from topsvd import IncrementalPCA
+    >>> model = IncrementalPCA(1)
+    >>> for row in [[0.0, 0.0], [3.0, 4.0], [6.0, 8.0]]:
+    ...     model = model.partial_fit([row])
+    >>> model.components_
+    array([[0.6, 0.8]])
+    """
+
+    __module__ = "topsvd"
+    _stream: Stream
+
+    def __init__(
+        self,
+        n_components: int | None = None,
+        *,
+        whiten: bool = False,
+        copy: bool = True,
+        batch_size: int | None = None,
+        n_threads: int | None = None,
+        progress: Any = False,
+    ) -> None:
+        self.n_components = n_components
+        self.whiten = whiten
+        self.copy = copy
+        self.batch_size = batch_size
+        self.n_threads = n_threads
+        self.progress = progress
+
+    def fit(self, X: Any, y: object = None) -> Self:
+        """Forget any earlier rows, read X once, and solve."""
+        matrix = open_matrix(X)
+        if (self._checked_count(matrix) or 0) > matrix.shape[0]:
+            raise ValueError(
+                f"n_components={self.n_components} must be at most n_samples={matrix.shape[0]}"
+            )
+        self._absorb(matrix, reset=True)
+        self.batch_size_ = self.batch_size or 5 * matrix.shape[1]
+        self._solve()
+        return self
+
+    def partial_fit(self, X: Any, y: object = None, check_input: bool = True) -> Self:
+        """Add a batch of any size. It is always checked, and if refused it changes nothing."""
+        self._absorb(open_matrix(X), reset="_stream" not in vars(self))
+        return self
+
+    def _checked_count(self, matrix: Matrix) -> int | None:
+        check.flag("copy", self.copy)
+        check.flag("whiten", self.whiten)
+        if self.batch_size is not None:
+            check.integer("batch_size", self.batch_size, 1)
+        if self.n_components is None:
+            return None
+        count = check.integer("n_components", self.n_components, 1)
+        if count > matrix.shape[1]:
+            raise ValueError(f"n_components={count} must be at most n_features={matrix.shape[1]}")
+        return count
+
+    def _absorb(self, matrix: Matrix, *, reset: bool) -> None:
+        names = feature_names_of(matrix)
+        if not reset:
+            check_columns(self, matrix)
+        count, threads = self._checked_count(matrix), check.thread_count(self.n_threads)
+        rows, columns = matrix.shape
+        stream = Stream.empty(columns, count or _SKETCH_COMPONENTS) if reset else self._stream
+        if 0 < stream.sketch_rows < (count or 0):
+            raise ValueError(f"n_components={count} exceeds the sketch; call fit to start again")
+        with reporter(self.progress if reset else False) as report:
+            try:
+                for first, block in matrix.row_blocks():
+                    stream = stream.with_block(block, first, threads)
+            except ValueError as error:
+                matrix.explain(error)
+                raise
+            if report is not None:
+                report(1, rows * columns * matrix.dtype.itemsize, math.inf)
+        if reset:
+            remember_columns(self, matrix, names)
+        most = columns if columns <= MOST_EXACT_FEATURES else _SKETCH_COMPONENTS
+        with self._solving():
+            self._follow(stream)
+            self._count = count or min(stream.samples, most)
+            for name in _SOLVED:
+                vars(self).pop(name, None)
+
+    def _follow(self, stream: Stream) -> None:
+        self._stream, self.n_samples_seen_ = stream, stream.samples
+        with np.errstate(over="ignore"):
+            self.var_ = stream.spreads**2 / stream.samples
+
+    def _solving(self) -> Any:
+        return vars(self).setdefault("_lock", threading.RLock())
+
+    def _solve(self) -> None:
+        threads = check.thread_count(self.n_threads)
+        stream = self._stream = self._stream.ready_to_solve(threads)
+        mean = stream.origin + stream.offset
+        state = centred_fitted(
+            stream.decomposition(self._count, threads),
+            self._count,
+            samples=stream.samples,
+            rank=min(stream.samples, len(mean)),
+            mean=mean,
+            scale=None,
+            magnitudes=np.hypot(mean, stream.spreads / math.sqrt(stream.samples)),
+        )
+        edited = {name: vars(self)[name] for name in _SOLVED if name in vars(self)}
+        self._adopt(state)
+        vars(self).update(edited)
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in _SOLVED or "_stream" not in vars(self):
+            raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+        with self._solving():
+            if name not in vars(self):
+                self._solve()
+            return vars(self)[name]
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_stream" in vars(self) or super().__sklearn_is_fitted__()
+
+    def _stream_fields(self) -> dict[str, Any]:
+        return self._stream.to_fields(check.thread_count(self.n_threads))
+
+    def _saved_fields(self) -> dict[str, Any]:
+        saved, own = super()._saved_fields(), vars(self)
+        if "_stream" in own:
+            saved |= {f"_stream.{name}": value for name, value in self._stream_fields().items()}
+        return saved | {name: own[name] for name in ("_count", "batch_size_") if name in own}
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = super().__getstate__()
+        state.pop("_lock", None)
+        if "_stream" in state:
+            state["_stream"] = self._stream_fields()
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if "_stream" in state:
+            self._follow(Stream.from_fields(state["_stream"]))
+            self._solving()

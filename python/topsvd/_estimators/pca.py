@@ -1,0 +1,224 @@
+"""`topsvd.PCA`."""
+
+import math
+import numbers
+from functools import partial
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from topsvd import _request as check
+from topsvd import _rows
+from topsvd._completion import solve
+from topsvd._estimators.centred import CentredProjector
+from topsvd._estimators.columns import feature_names_of, remember_columns
+from topsvd._estimators.minka import most_likely_rank
+from topsvd._estimators.state import centred_fitted
+from topsvd._estimators.tuning import method_of, power_steps_of, tuned
+from topsvd._inputs import open_matrix
+from topsvd._inputs.base import Matrix
+from topsvd._native import FLOAT64, Array, Projection, Request
+from topsvd._solve import warn_if_unconverged
+
+
+class PCA(CentredProjector):
+    """Principal component analysis, checked against a stated accuracy.
+
+    A drop-in for scikit-learn's `PCA`.
+
+    Parameters
+    ----------
+    n_components : int, float, "mle" or None
+        A count, a share of the variance in (0, 1), Minka's estimate, or all.
+    whiten : bool
+        Give the scores unit variance. A component that is only rounding noise scores zero.
+    svd_solver : str
+        A `method` of `topsvd.svd`, or scikit-learn's "arpack" or "covariance_eigh".
+    center, scale, missing, missing_values, tol, max_passes, random_state, n_threads, progress
+        As in `topsvd.svd`.
+    iterated_power : int or "auto"
+        An integer caps the power steps of the "randomized" solver, with no warning.
+    n_oversamples : int
+        The fewest extra vectors that the "randomized" solver carries.
+    warm_start : bool
+        Start from the components of the fit before.
+    copy, power_iteration_normalizer
+        Accepted, without effect: X is never modified, and every block is orthonormal.
+
+    Attributes
+    ----------
+    components_, explained_variance_, explained_variance_ratio_, singular_values_, mean_, \
+n_components_, n_samples_, noise_variance_, n_features_in_, feature_names_in_
+        As in scikit-learn.
+    scale_ : array or None
+    loadings_ : array, shaped like `components_`
+    residuals_, converged_
+        As in `topsvd.SVDResult`.
+    n_iter_ : int
+        Passes over X.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from topsvd import PCA
+    >>> PCA(2).fit(load_iris().data).explained_variance_ratio_.round(3)
+    array([0.925, 0.053])
+    """
+
+    __module__ = "topsvd"
+    # scikit-learn's PCA takes no weights, so a pipeline that routes them means a later step.
+    __metadata_request__fit: ClassVar[dict[str, bool]] = {"sample_weight": False}
+
+    def __init__(
+        self,
+        n_components: int | float | str | None = None,
+        *,
+        copy: bool = True,
+        whiten: bool = False,
+        svd_solver: str = "auto",
+        tol: float | None = None,
+        iterated_power: int | str = "auto",
+        n_oversamples: int = 10,
+        power_iteration_normalizer: str = "auto",
+        random_state: Any = None,
+        center: Any = True,
+        scale: Any = False,
+        missing: str | None = None,
+        missing_values: float | None = None,
+        max_passes: int | None = None,
+        warm_start: bool = False,
+        n_threads: int | None = None,
+        progress: Any = False,
+    ) -> None:
+        self.n_components = n_components
+        self.copy = copy
+        self.whiten = whiten
+        self.svd_solver = svd_solver
+        self.tol = tol
+        self.iterated_power = iterated_power
+        self.n_oversamples = n_oversamples
+        self.power_iteration_normalizer = power_iteration_normalizer
+        self.random_state = random_state
+        self.center = center
+        self.scale = scale
+        self.missing = missing
+        self.missing_values = missing_values
+        self.max_passes = max_passes
+        self.warm_start = warm_start
+        self.n_threads = n_threads
+        self.progress = progress
+
+    def fit(self, X: Any, y: object = None, sample_weight: Any = None) -> Self:
+        """Find the components. A row's `sample_weight` is the number of times that it counts."""
+        matrix = open_matrix(X)
+        rows, columns = matrix.shape
+        names = feature_names_of(matrix)
+        request = self._request(matrix, sample_weight)
+        found = solve(matrix, request, self.progress)
+
+        samples = rows if request.weights is None else float(request.weights.sum())
+        count = 0 if self.n_components == 0 else len(found.s)
+        if self.n_components == "mle":
+            count = most_likely_rank(found.s, samples)
+        state = centred_fitted(
+            found,
+            count,
+            samples=samples,
+            rank=min(math.ceil(samples), columns),
+            mean=found.centre if request.centers else np.zeros(columns),
+            scale=found.scale if request.scales else None,
+            magnitudes=np.hypot(found.centre, found.deviations),
+        )
+        self._adopt(state)
+        self.n_samples_ = rows
+        vars(self).pop("_fill", None)
+        if request.missing == "mean" and not request.centers:
+            self._fill = found.centre
+        remember_columns(self, matrix, names)
+        warn_if_unconverged(found, request, stacklevel=2)
+        return self
+
+    def _request(self, matrix: Matrix, sample_weight: Any) -> Request:
+        rows, columns = matrix.shape
+        check.flag("copy", self.copy)
+        check.flag("whiten", self.whiten)
+        k, energy = self._size_wanted(rows, columns)
+        if self.missing == "fit" and not check.is_integer(self.n_components):
+            raise ValueError("missing='fit' needs an integer n_components; give one")
+        request = Request(
+            k=k,
+            energy=energy,
+            exceeds_energy=True,
+            method=method_of("svd_solver", self.svd_solver),
+            power_steps=power_steps_of("iterated_power", self.iterated_power),
+            weights=check.row_weights(sample_weight, rows),
+        )
+        how = self.center, self.scale, self.missing, self.missing_values
+        return tuned(check.standardized(request, columns, matrix.dtype, *how), self, columns)
+
+    def _model(self, dtype: np.dtype[Any] = FLOAT64) -> Projection:
+        model = super()._model()
+        if self.missing is None and self.missing_values is None:
+            return model
+        code = check.missing_code(self.missing_values, dtype)
+        return model._replace(
+            fill=None if self.missing is None else vars(self).get("_fill", model.centre),
+            missing_code=math.nan if code is None else code,
+            fits_missing=self.missing == "fit",
+        )
+
+    def _saved_fields(self) -> dict[str, Any]:
+        own = {name: vars(self)[name] for name in ("n_samples_", "_fill") if name in vars(self)}
+        return super()._saved_fields() | own
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__({"missing": None, "missing_values": None} | state)  # For version 1.
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = self.missing is not None
+        tags.input_tags.sparse = self.missing != "fit"
+        return tags
+
+    def score_samples(self, X: Any) -> Any:
+        """Each row's log-likelihood under the probabilistic PCA model."""
+        return self._for_each_row(X, partial(_log_likelihoods, *self._gaussian(invertible=True)))
+
+    def score(self, X: Any, y: object = None) -> float:
+        """The mean of `score_samples`."""
+        return float(self.score_samples(X).mean(dtype=np.float64))
+
+    def _size_wanted(self, rows: int, columns: int) -> tuple[int, float]:
+        """The request's k and energy."""
+        wanted, most = self.n_components, min(rows, columns)
+        if wanted is None:
+            return most, 0.0
+        if isinstance(wanted, str) and wanted == "mle":
+            if rows < columns:
+                raise ValueError("n_components='mle' is only supported if n_samples >= n_features")
+            return most, 0.0
+        if isinstance(wanted, numbers.Integral) and check.is_integer(wanted):
+            if 0 <= int(wanted) <= most:
+                return max(int(wanted), 1), 0.0
+        elif isinstance(wanted, float | np.floating) and 0 < wanted < 1:
+            return 0, float(wanted)
+        raise check.ArgumentTypeError(
+            f"n_components={wanted!r} must be between 0 and min(n_samples, n_features)={most} "
+            f"(n_samples={rows}, n_features={columns}), a share in (0, 1), 'mle' or None"
+        )
+
+
+def _log_likelihoods(
+    variances: Array, noise: float, model: Projection, block: Any, first: int, threads: int
+) -> Array:
+    columns, model = block.shape[1], model._replace(gains=None)
+    distances = (_rows.scores(model, block, first, threads) ** np.float64(2) / variances).sum(
+        axis=1
+    )
+    log_volume = np.log(variances).sum()
+    if len(variances) < columns:
+        distances += _rows.distances(model, block, first, threads, standardized=True) ** 2 / noise
+        log_volume += (columns - len(variances)) * np.log(noise)
+    if model.scale is not None:
+        log_volume += 2 * np.log(model.scale).sum()
+    return -0.5 * (distances + log_volume + columns * np.log(2 * np.pi))

@@ -1,0 +1,94 @@
+"""What the package asks of any input, and the answer for input in memory."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from topsvd import _rows
+from topsvd._inputs.arrays import in_memory
+from topsvd._inputs.frames import read_frame
+from topsvd._native import Array, Genotypes, Projection, native
+
+RowFunction: TypeAlias = Callable[[Any, int, int], Array]
+"""Takes a block of rows, the index of its first and a thread count. Gives a result for each row."""
+
+
+class Matrix(ABC):
+    shape: tuple[int, int]
+    names: list[Any] | None = None
+    """The columns' labels."""
+    variants: str | None = None
+    """A digest of a genotype file's variants and alleles."""
+
+    @property
+    @abstractmethod
+    def dtype(self) -> np.dtype[Any]: ...
+
+    @abstractmethod
+    def source(self, threads: int) -> object:
+        """What cpp/bindings/input.cpp opens."""
+
+    @abstractmethod
+    def row_blocks(self) -> Iterator[tuple[int, Any]]:
+        """Each block of whole rows in turn, in memory, with the index of its first."""
+
+    def map_rows(
+        self, function: RowFunction, row_shape: tuple[int, ...], dtype: np.dtype[Any], threads: int
+    ) -> Any:
+        result = np.empty((self.shape[0], *row_shape), dtype)
+        for first, block in self.row_blocks():
+            result[first : first + block.shape[0]] = function(block, first, threads)
+        return result
+
+    def scores(self, model: Projection, threads: int) -> Any:
+        function, width = partial(_rows.scores, model), len(model.components)
+        return self.map_rows(function, (width,), model.dtype_for(self.dtype), threads)
+
+    def explain(self, error: ValueError) -> None:
+        """Adds to the core's refusal of an entry what only Python knows."""
+        column = getattr(error, "column", None)
+        if column is not None and self.names is not None:
+            head, tail = str(error).split(";", 1)
+            error.args = (f"{head} ({self.names[column]!r});{tail}",)
+
+    def completes_u(self) -> bool:
+        """Whether U must stay out of the core, for `left_vectors` to supply."""
+        return False
+
+    def left_vectors(self, U: Array | None, model: Projection, threads: int) -> Any:
+        return U
+
+
+class InMemory(Matrix):
+    def __init__(self, X: Any, variants: str | None = None) -> None:
+        if table := read_frame(X):
+            X, self.names = table
+        self.block = X if isinstance(X, Genotypes) else in_memory(X)
+        self.shape, self.variants = self.block.shape, variants
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self.block.dtype
+
+    def source(self, threads: int) -> object:
+        return native(self.block)
+
+    def row_blocks(self) -> Iterator[tuple[int, Any]]:
+        yield 0, self.block
+
+    def map_rows(
+        self, function: RowFunction, row_shape: tuple[int, ...], dtype: np.dtype[Any], threads: int
+    ) -> Array:
+        try:
+            return function(self.block, 0, threads).astype(dtype, copy=False)
+        except ValueError as error:
+            self.explain(error)
+            raise
+
+    def explain(self, error: ValueError) -> None:
+        super().explain(error)
+        if hasattr(error, "column") and np.ma.isMaskedArray(self.block):
+            error.args = (f"{error} (it has {np.ma.count_masked(self.block)} masked entries)",)

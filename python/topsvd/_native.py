@@ -1,0 +1,130 @@
+"""The extension module, and the records that it reads. No other module imports it."""
+
+import math
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+import numpy.typing as npt
+import scipy.sparse as sp
+
+from topsvd import _core as core
+
+__all__ = [
+    "Array",
+    "Compressed",
+    "Genotypes",
+    "Masked",
+    "Projection",
+    "Request",
+    "core",
+    "native",
+    "result_dtype",
+]
+
+Array: TypeAlias = npt.NDArray[Any]
+
+FLOAT32, FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
+
+
+def result_dtype(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    """Kind "V" is bfloat16, the only raw type that is let through."""
+    return FLOAT32 if dtype.kind in "fV" and dtype.itemsize <= 4 else FLOAT64
+
+
+class Request(NamedTuple):
+    """topsvd::Request. Zero stands for an absent k, energy or thread count."""
+
+    k: int = 0
+    energy: float = 0.0
+    exceeds_energy: bool = False
+    method: str = "auto"
+    center: bool = False
+    center_values: Array | None = None
+    scale: bool = False
+    scale_values: Array | None = None
+    binomial_scale: bool = False
+    missing: str | None = None
+    missing_value: float | None = None
+    tol: float | None = None
+    max_passes: int | None = None
+    power_steps: int | None = None
+    oversamples: int | None = None
+    start: Array | None = None
+    weights: Array | None = None
+    compute_u: bool = False
+    needs_error: bool = True
+    float_vectors: bool = False
+    seed: int = 0
+    threads: int = 0
+
+    @property
+    def centers(self) -> bool:
+        return self.center or self.center_values is not None
+
+    @property
+    def scales(self) -> bool:
+        return self.scale or self.binomial_scale or self.scale_values is not None
+
+
+class Projection(NamedTuple):
+    """topsvd::Projection: scores are ``((x - centre) / scale) @ components.T * gains``."""
+
+    components: Array
+    centre: Array | None = None
+    scale: Array | None = None
+    gains: Array | None = None
+    fill: Array | None = None
+    """What a missing entry counts as. None refuses one."""
+    missing_code: float = math.nan
+    centre_remainder: Array | None = None
+    fits_missing: bool = False
+    """Instead, fit each row's scores to its observed entries."""
+
+    def dtype_for(self, dtype: np.dtype[Any]) -> np.dtype[Any]:
+        return result_dtype(dtype) if self.components.dtype == FLOAT32 else FLOAT64
+
+
+class Compressed(NamedTuple):
+    rows: int
+    cols: int
+    lines_are_rows: bool
+    starts: Array
+    indices: Array
+    values: Array
+
+
+class Masked(NamedTuple):
+    values: Array
+    mask: Array
+
+
+class Genotypes(NamedTuple):
+    """People by variants, as PLINK 1 packs them: a row of bytes for each variant."""
+
+    codes: Array
+    people: int
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.people, len(self.codes)
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return FLOAT32
+
+
+def native(block: Any) -> Any:
+    """A block in memory, as the core takes it. Nothing large is copied."""
+    if type(block) is np.ndarray or isinstance(block, Genotypes):
+        return block
+    if not sp.issparse(block):
+        return Masked(block.data, block.mask)
+    starts, indices = (_index_vector(part) for part in (block.indptr, block.indices))
+    rows, cols = block.shape
+    return Compressed(rows, cols, block.format == "csr", starts, indices, block.data)
+
+
+def _index_vector(indices: Array) -> Array:
+    if indices.dtype.kind not in "iu":
+        raise ValueError(f"the sparse matrix is corrupt: its indices are {indices.dtype}")
+    return np.require(indices, np.int32 if indices.dtype == np.int32 else np.int64, ["C", "A"])
