@@ -23,6 +23,7 @@ add_library(topsvd STATIC
   cpp/src/decompose.cpp
   cpp/src/eigen/lanczos.cpp
   cpp/src/eigen/lanczos_basis.cpp
+  cpp/src/eigen/polish.cpp
   cpp/src/eigen/power.cpp
   cpp/src/eigen/rayleigh_ritz.cpp
   cpp/src/eigen/subspace_iteration.cpp
@@ -33,6 +34,7 @@ add_library(topsvd STATIC
   cpp/src/linalg/factorizations.cpp
   cpp/src/linalg/orthogonalize.cpp
   cpp/src/linalg/symmetric.cpp
+  cpp/src/linalg/triangular.cpp
   cpp/src/linalg/tridiagonal.cpp
   cpp/src/operator/column_stats.cpp
   cpp/src/operator/gram_matrix.cpp

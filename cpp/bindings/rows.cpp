@@ -2,7 +2,7 @@
 #include "decompose.hpp"
 #include "gil.hpp"
 #include "input.hpp"
-#include "linalg/factorizations.hpp"
+#include "linalg/triangular.hpp"
 #include "module.hpp"
 #include "operator/project.hpp"
 
@@ -50,14 +50,11 @@ py::array folded(const Doubles& triangle, const Doubles& rows, int threads) {
   if (earlier.rows != 0 && earlier.rows != size) throw py::value_error("expected a square factor");
   const auto [result, out] = new_output(size, size, false);
   without_gil([&, to = out.doubles] {
-    TriangularFactor factor = earlier.rows > 0 ? TriangularFactor(earlier) : TriangularFactor(size);
-    if (later.rows < size) {
-      factor.absorb(later);
-    } else {
-      Team team(thread_count(threads), check_signals);
-      factor.absorb(TriangularFactor(DenseSource(raw).r_factor(team, {})));
-    }
-    factor.write({to.data, size, size, size});
+    Team team(thread_count(threads), check_signals);
+    const Block factor{to.data, size, size, size};
+    earlier.rows > 0 ? copy(earlier, factor) : fill_zero(factor);
+    const bool tall = later.rows >= size;
+    fold(team, factor, tall ? DenseSource(raw).r_factor(team, {}) : Matrix::copy_of(later), tall);
   });
   return result;
 }

@@ -30,10 +30,8 @@ void bindings::load_lapack() {
   const py::dict capsules = py::module_::import("scipy.linalg.cython_lapack").attr("__pyx_capi__");
   load(capsules, "dsteqr", table.dsteqr);
   load(capsules, "dlaed4", table.dlaed4);
-  load(capsules, "dstein", table.dstein);
   load(capsules, "dgesdd", table.dgesdd);
   load(capsules, "dgesvd", table.dgesvd);
-  load(capsules, "dtpqrt", table.dtpqrt);
   find_blas_thread_controls(reinterpret_cast<const void*>(table.dsteqr));
 }
 

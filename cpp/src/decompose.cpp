@@ -97,6 +97,7 @@ int thread_count(int requested) {
 }
 
 Decomposition decompose(const Source& source, Team& team, const Request& request) {
+  const MemoryPool pool;
   const Storage& storage = source.storage();
   const Machine machine = this_machine(team.size());
   Task task = checked_task(storage, request);

@@ -16,6 +16,7 @@ __all__ = [
     "Masked",
     "Projection",
     "Request",
+    "Triangular",
     "core",
     "native",
     "result_dtype",
@@ -96,6 +97,12 @@ class Compressed(NamedTuple):
 class Masked(NamedTuple):
     values: Array
     mask: Array
+
+
+class Triangular(NamedTuple):
+    """A square array with zeros below its diagonal, which products skip."""
+
+    triangle: Array
 
 
 class Genotypes(NamedTuple):

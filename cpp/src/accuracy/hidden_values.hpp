@@ -23,6 +23,13 @@ inline double plateau_factor(double weight, Index width, Index size) {
   return std::max(1.0, 4 * std::sqrt(std::max(0.0, weight * real(size) - 5 * real(width))));
 }
 
+/// The least squared length, times the size, that a random block of `width` vectors has along any one
+/// eigenvector, but for a chance of 1e-5: that quantile of chi-squared, from its series.
+inline double least_start_weight(Index width) {
+  const double half = real(least(width, 64)) / 2;
+  return 2 * std::pow(1e-5 * std::tgamma(half + 1), 1 / half);
+}
+
 /// The chance that `steps` of Lanczos on a semidefinite matrix, from `width` random vectors, found
 /// no more than `found` though it has an eigenvalue `sought` (Kuczynski and Wozniakowski, 1992).
 inline double chance_lanczos_missed(double found, double sought, Index steps, Index width,

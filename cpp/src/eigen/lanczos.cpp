@@ -2,8 +2,7 @@
 //
 //   repeat: extend the basis by one product; now and then, take the Ritz pairs and test them.
 //
-// From a random block, the test also rules out larger values. Guesses cannot do that, so they are
-// improved alone, and a guard then searches what is orthogonal to them from a random block.
+// The test also asks whether the start, which is at least partly random, rules out larger values.
 #include <cmath>
 
 #include "accuracy/hidden_values.hpp"
@@ -12,9 +11,6 @@
 
 namespace topsvd {
 namespace {
-
-/// With fewer products left than this, starting afresh would end worse than going on.
-constexpr Index products_to_start_again = 8;
 
 /// A block of `width` random vectors finds at most that many copies of a value. Where so many lie
 /// together, tightens their tolerances until they are told apart; returns true if they never will
@@ -35,27 +31,76 @@ bool separate_clusters(const StoppingRule& rule, const RitzPairs& pairs, Index k
   return repeated;
 }
 
-/// Holds pairs that lie on a plateau to the tighter tolerance that it calls for. Where rounding
-/// puts that out of range, it asks for as many steps again, in which a hidden value would grow.
-class PlateauWatch {
+/// The first block, and what it proves about values that have not been found.
+class Start {
  public:
-  bool is_clear(const EigenProblem& problem, const RitzPairs& pairs, const Vector& tolerances,
-                const Vector& weights, Index width, Index steps) {
+  /// Guesses are blended at random into a random block, where each gets `advantage` times the share
+  /// of any other direction.
+  Start(const EigenProblem& problem, Index width)
+      : problem_(problem), random_(width, problem.matrix.size) {
+    fill_start(problem, {}, random_);
+    const ConstBlock guesses = problem.start;
+    if (guesses.rows == 0) return;
+    const double blur = std::min(1.0, std::sqrt(real(problem.room()) / real(guesses.rows)) / advantage);
+    const Matrix mixture(width, guesses.rows);
+    problem.random.fill(mixture);
+    blended_ = scaled(random_, blur);
+    add_combinations(problem.team, scaled(mixture, std::sqrt(3 / real(guesses.rows))), guesses, blended_);
+    random_share_ = blur * blur;
+  }
+
+  ConstBlock block() const { return is_blended() ? blended_ : random_; }
+  /// How many pairs beyond the k-th `rules_out_larger` must see.
+  Index spare_pairs() const { return is_blended() ? 2 * random_.rows : 0; }
+
+  /// For k pairs that meet their tolerances. On a plateau they must beat those. Where rounding puts
+  /// that out of range, it asks for as many steps again, in which a hidden value would grow.
+  bool rules_out_larger(const LanczosBasis& basis, const RitzPairs& pairs, const Vector& tolerances,
+                        Index k, Index steps) {
+    const Vector weights = basis.weights_along(random_, pairs.vectors);
+    const Vector blended = is_blended() ? basis.weights_along(blended_, pairs.vectors) : weights;
+    const bool guarded = is_blended() && has_guard(pairs, tolerances[k - 1], k, weights, blended);
     bool in_rounding = false;
-    for (Index i = 0; i < length(weights); ++i) {
-      const double rounding = problem.rule.rounding(pairs, i);
-      const double factor = plateau_factor(weights[i], width, problem.room());
-      const bool lost = problem.matrix.semidefinite && pairs.values[i] <= rounding_band * rounding;
+    for (Index i = 0; i < k; ++i) {
+      const double rounding = problem_.rule.rounding(pairs, i);
+      // Without a guard, a guess must get as far as it would have to from a random start.
+      const double weight = guarded ? weights[i] : blended[i] / random_share_;
+      const double factor = plateau_factor(weight, random_.rows, problem_.room());
+      const bool lost = problem_.matrix.semidefinite && pairs.values[i] <= rounding_band * rounding;
       if (lost || pairs.residuals[i] * factor <= tolerances[i]) continue;
       if (pairs.residuals[i] > rounding) return false;
       in_rounding = true;
     }
-    if (in_rounding && first_step_ == 0) first_step_ = steps;
-    return !in_rounding || steps > 2 * first_step_;
+    if (in_rounding && first_in_rounding_ == 0) first_in_rounding_ = steps;
+    return !in_rounding || steps > 2 * first_in_rounding_;
   }
 
  private:
-  Index first_step_ = 0;
+  static constexpr double advantage = 40;
+
+  bool is_blended() const { return blended_.rows > 0; }
+
+  /// The guard is the first pair beyond the k-th that owes little to the guesses. A value above the
+  /// k-th would have a share in it, and would show in its residual.
+  bool has_guard(const RitzPairs& pairs, double tolerance, Index k, const Vector& weights,
+                 const Vector& blended) const {
+    const double size = real(problem_.room());
+    for (Index i = k; i < length(weights); ++i) {
+      const double weight = std::max(blended[i] / random_share_ * size, real(random_.rows));
+      const double share = std::sqrt(least_start_weight(random_.rows) / weight);
+      const double gap = pairs.values[k - 1] - pairs.values[i] + tolerance;
+      const bool from_random = weight <= 4 * std::max(weights[i] * size, real(random_.rows));
+      if (pairs.residuals[i] > std::min(share, 0.25) * gap) return false;
+      if (from_random) return true;
+    }
+    return false;
+  }
+
+  const EigenProblem& problem_;
+  Matrix random_;
+  Matrix blended_;
+  double random_share_ = 1;
+  Index first_in_rounding_ = 0;
 };
 
 Index steps_to_next_check(const EigenProblem& problem, Index basis_size, Index steps,
@@ -71,32 +116,24 @@ Index steps_to_next_check(const EigenProblem& problem, Index basis_size, Index s
   return std::llround(std::max({1.0, safe, thrifty}));
 }
 
-RitzPairs finished(const LanczosBasis& basis, RitzPairs pairs, Index k, bool met) {
-  pairs.stop = met || basis.exhausted() ? Stop::by_rule : Stop::out_of_products;
-  pairs.vectors = basis.expand(pairs.vectors.top(k));
-  return pairs;
-}
-
 /// Nothing if a value is repeated more often than the block can find.
-std::optional<RitzPairs> from_random_block(const EigenProblem& problem, Index width) {
+std::optional<RitzPairs> iterate(const EigenProblem& problem, Index width) {
   const StoppingRule& rule = problem.rule;
-  LanczosBasis basis(problem, {}, width);
-  PlateauWatch plateau;
+  Start start(problem, width);
+  LanczosBasis basis(problem, start.block());
   for (Index k = problem.k, steps = 1, next_check = 1;; ++steps) {
     basis.step(k);
     const bool last = problem.matrix.products_left() == 0 || basis.exhausted();
     if (!last && (basis.done() <= k || steps < next_check)) continue;
 
-    RitzPairs pairs = basis.ritz_pairs(k);
+    RitzPairs pairs = basis.ritz_pairs(k + start.spare_pairs());
     const Index wanted = rule.wanted(pairs, k);
     const Index judged = least(wanted, length(pairs.values));
     problem.report(rule.relative_residual(pairs, judged));
     Vector tolerances = rule.tolerances(pairs, judged, steps);
     const bool repeated = separate_clusters(rule, pairs, judged, width, tolerances);
     const double ratio = residual_ratio(pairs, tolerances, judged);
-    const bool met = ratio <= 1 &&
-                     plateau.is_clear(problem, pairs, tolerances,
-                                      basis.start_weights(pairs.vectors.top(judged)), width, steps);
+    const bool met = ratio <= 1 && start.rules_out_larger(basis, pairs, tolerances, judged, steps);
     if (met && repeated && !last && problem.matrix.products_left() >= products_to_start_again) {
       return std::nullopt;
     }
@@ -105,107 +142,21 @@ std::optional<RitzPairs> from_random_block(const EigenProblem& problem, Index wi
       k = least(wanted, problem.room());
       basis.reserve(k);
     } else if (met || last) {
-      return finished(basis, std::move(pairs), judged, met && !repeated);
+      return basis.finished(std::move(pairs), judged, met && !repeated);
     }
     next_check = steps + steps_to_next_check(problem, basis.done(), steps, ratio);
   }
 }
 
-RitzPairs from_random(const EigenProblem& problem) {
+}  // namespace
+
+RitzPairs lanczos(const EigenProblem& problem) {
   const Index k = problem.k;
   for (Index width = problem.matrix.width;; width = least(4 * width, problem.most)) {
     // Few products must still span more than k vectors.
     width = std::max(width, least(ceil_div(3 * k, problem.matrix.products_left()), k + 8));
-    if (auto pairs = from_random_block(problem, least(width, problem.room()))) {
-      return std::move(*pairs);
-    }
+    if (auto pairs = iterate(problem, least(width, problem.room()))) return std::move(*pairs);
   }
-}
-
-/// The rule for a guard: one pair, which need only show on which side of `limit` it lies.
-class GuardRule final : public StoppingRule {
- public:
-  GuardRule(const EigenProblem& problem, const RitzPairs& found, double tolerance)
-      : problem_(problem), found_(found), tolerance_(tolerance) {}
-
-  /// A value up to here changes the answer by less than its tolerance.
-  double limit() const { return found_.values[problem_.k - 1] + tolerance_ / 2; }
-
-  Vector tolerances(const RitzPairs& pairs, Index /*k*/, Index steps) const override {
-    const Index room = problem_.room() - problem_.k;
-    const double value = pairs.values[0];
-    const bool decided =
-        value > limit() ||
-        (problem_.matrix.semidefinite &&
-         chance_lanczos_missed(value + rounding(pairs, 0), limit(), steps,
-                               least(problem_.matrix.width, room), room) <= bearable_chance);
-    if (decided) return {HUGE_VAL};
-    return {steps < 3 ? DBL_MIN : std::max(tolerance_, guard_share_of_gap * (limit() - value))};
-  }
-  double rounding(const RitzPairs& /*pairs*/, Index /*i*/) const override {
-    return problem_.rule.rounding(found_, problem_.k - 1);
-  }
-  double relative_residual(const RitzPairs& /*pairs*/, Index /*k*/) const override {
-    return problem_.rule.relative_residual(found_, problem_.k);
-  }
-
- private:
-  const EigenProblem& problem_;
-  const RitzPairs& found_;
-  double tolerance_;
-};
-
-/// Nothing if the guesses are too poor to be worth their wide block.
-std::optional<RitzPairs> improve_guesses(const EigenProblem& problem) {
-  constexpr double poor = 0.25;
-  const Index k = problem.k;
-  LanczosBasis basis(problem, problem.start, k);
-  for (Index steps = 1;; ++steps) {
-    basis.step(k);
-    RitzPairs pairs = basis.ritz_pairs(k);
-    const double residual = problem.rule.relative_residual(pairs, k);
-    problem.report(residual);
-    const bool met =
-        residual_ratio(pairs, problem.rule.tolerances(pairs, k, problem.matrix.size + 8), k) <= 1;
-    const Index left = problem.matrix.products_left();
-    if (met || left == 0 || basis.exhausted()) return finished(basis, std::move(pairs), k, met);
-    const bool slow = (steps == 1 && residual > poor) || steps > 2 * products_to_start_again;
-    if (slow && left >= products_to_start_again) return std::nullopt;
-  }
-}
-
-/// Nothing if the guesses are poor, or miss a larger value.
-std::optional<RitzPairs> from_guesses(const EigenProblem& problem) {
-  const Index k = problem.k;
-  auto pairs = improve_guesses(problem);
-  if (!pairs || pairs->stop != Stop::by_rule || k == problem.room()) return pairs;
-  pairs->stop = Stop::out_of_products;
-  if (problem.matrix.products_left() == 0) return pairs;
-
-  const double tolerance = problem.rule.tolerances(*pairs, k, problem.matrix.size + 8)[k - 1];
-  // Guesses that look negligible say nothing about the rest.
-  if (std::isinf(tolerance)) return std::nullopt;
-  const GuardRule rule(problem, *pairs, tolerance);
-  const Matrix locked = stack(problem.locked, pairs->vectors);
-  const RitzPairs guard = from_random(
-      {problem.team, problem.random, problem.matrix, rule, 1, locked, {}, 1, 0, problem.report});
-  if (guard.values[0] <= rule.limit()) {
-    pairs->stop = guard.stop;
-  } else if (problem.matrix.products_left() >= products_to_start_again / 2) {
-    return std::nullopt;
-  }
-  return pairs;
-}
-
-}  // namespace
-
-RitzPairs lanczos(const EigenProblem& problem) {
-  // Too few guesses would need a block as wide as k, to save part of a narrow block's steps.
-  const bool hurried = problem.matrix.products_left() < products_to_start_again;
-  if (problem.start.rows == problem.k || (problem.start.rows > 0 && hurried)) {
-    if (auto pairs = from_guesses(problem)) return std::move(*pairs);
-  }
-  return from_random(problem);
 }
 
 }  // namespace topsvd

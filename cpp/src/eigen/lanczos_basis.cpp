@@ -12,11 +12,11 @@ Index lanczos_capacity(Index k, Index width, Index size) {
   return wanted + width > size ? size : wanted;
 }
 
-LanczosBasis::LanczosBasis(const EigenProblem& problem, ConstBlock guesses, Index width)
-    : problem_(problem), width_(width) {
+LanczosBasis::LanczosBasis(const EigenProblem& problem, ConstBlock first_block)
+    : problem_(problem), width_(first_block.rows) {
   reserve(problem.k);
-  size_ = width;
-  fill_start(problem, guesses, basis_.top(width));
+  size_ = width_;
+  fill_start(problem, first_block, basis_.top(width_));
 }
 
 void LanczosBasis::reserve(Index k) {
@@ -66,16 +66,15 @@ RitzPairs LanczosBasis::ritz_pairs(Index count) const {
   return pairs;
 }
 
-Matrix LanczosBasis::expand(ConstBlock coefficients) const {
-  return combinations(problem_.team, coefficients, basis_.top(done_));
+RitzPairs LanczosBasis::finished(RitzPairs pairs, Index k, bool met) const {
+  pairs.stop = met || exhausted() ? Stop::by_rule : Stop::out_of_products;
+  pairs.vectors = combinations(problem_.team, pairs.vectors.top(k), basis_.top(done_));
+  return pairs;
 }
 
-Vector LanczosBasis::start_weights(ConstBlock coefficients) const {
-  const Matrix overlaps =
-      first_block_.rows == 0
-          ? Matrix::copy_of(coefficients.left(width_))
-          : inner_products(problem_.team, coefficients,
-                           inner_products(problem_.team, first_block_, basis_.top(done_)));
+Vector LanczosBasis::weights_along(ConstBlock block, ConstBlock coefficients) const {
+  const Matrix overlaps = inner_products(problem_.team, coefficients,
+                                         inner_products(problem_.team, block, basis_.top(done_)));
   Vector weights(overlaps.rows);
   for (Index i = 0; i < overlaps.rows; ++i) weights[i] = std::pow(norm(overlaps, i), 2);
   return weights;
@@ -101,7 +100,6 @@ void LanczosBasis::complete() {
 
 /// Ritz vectors and the next block satisfy the same identity, with a diagonal square part.
 void LanczosBasis::restart(Index k) {
-  if (first_block_.rows == 0) first_block_ = Matrix::copy_of(basis_.top(width_));
   const Index keep = k + std::max<Index>(1, 2 * (done_ - k) / 5);
   const RitzPairs pairs = ritz_pairs(keep);
   const Matrix couplings = couplings_of(pairs.vectors);

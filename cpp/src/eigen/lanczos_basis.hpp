@@ -6,6 +6,9 @@
 
 namespace topsvd {
 
+/// With fewer products left than this, starting afresh would end worse than going on.
+inline constexpr Index products_to_start_again = 8;
+
 /// An orthonormal basis Q, one vector in each row, whose first `done` vectors have known images:
 ///
 ///     Q[:done] G = H Q,  with H of done x (done + width).
@@ -13,8 +16,7 @@ namespace topsvd {
 /// H's square part is G's projection. Its last columns couple that to the next block.
 class LanczosBasis {
  public:
-  /// The first block is the guesses, and then random vectors up to `width`.
-  LanczosBasis(const EigenProblem& problem, ConstBlock guesses, Index width);
+  LanczosBasis(const EigenProblem& problem, ConstBlock first_block);
 
   Index done() const { return done_; }
   bool exhausted() const { return done_ == problem_.room(); }
@@ -25,9 +27,10 @@ class LanczosBasis {
   void reserve(Index k);
   /// The vectors are left as coefficients of the basis.
   RitzPairs ritz_pairs(Index count) const;
-  Matrix expand(ConstBlock coefficients) const;
-  /// The squared length of each Ritz vector's part along the first block.
-  Vector start_weights(ConstBlock coefficients) const;
+  /// The first k of those, with their vectors.
+  RitzPairs finished(RitzPairs pairs, Index k, bool met) const;
+  /// The squared length of each Ritz vector's part along an orthonormal block.
+  Vector weights_along(ConstBlock block, ConstBlock coefficients) const;
 
  private:
   Matrix couplings_of(ConstBlock coefficients) const;
@@ -39,7 +42,6 @@ class LanczosBasis {
   Index width_;
   Matrix storage_;  // The locked vectors, then the basis, so that one sweep clears both.
   Block basis_;
-  Matrix first_block_;  // Copied when a restart is about to lose it.
   Matrix h_;
   Vector squared_norms_;
   Index done_ = 0;

@@ -80,6 +80,8 @@ inline double residual_ratio(const RitzPairs& pairs, const Vector& tolerances, I
 RitzPairs power(const EigenProblem& problem);
 RitzPairs subspace_iteration(const EigenProblem& problem);
 RitzPairs lanczos(const EigenProblem& problem);
+/// For k good guesses. With fewer or poor ones, it is `lanczos`.
+RitzPairs polish(const EigenProblem& problem);
 
 /// How many vectors `lanczos` keeps, at most.
 Index lanczos_capacity(Index k, Index width, Index size);

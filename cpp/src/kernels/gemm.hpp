@@ -3,6 +3,7 @@
 #pragma once
 
 #include "kernels/dense.hpp"
+#include "kernels/transpose.hpp"
 
 namespace topsvd::TOPSVD_ISA {
 
@@ -43,17 +44,22 @@ template <int Width, class T>
 template <class T>
 TOPSVD_INLINE void pack(Strided<const T> from, View<T> to) {
   constexpr int lanes = native_lanes<T>;
-  const bool whole = from.rows == to.rows && from.cols == to.cols;
-  if (whole && from.col_stride == 1 && to.cols % lanes == 0) {
+  if (from.rows < to.rows || from.cols < to.cols) {
     for (Index i = 0; i < to.rows; ++i) {
-      for (Index c = 0; c < to.cols; c += lanes) store<lanes>(&to(i, c), load<lanes>(&from(i, c)));
+      for (Index c = i < from.rows ? from.cols : 0; c < to.cols; ++c) to(i, c) = 0;
     }
-    return;
   }
-  for (Index i = 0; i < to.rows; ++i) {
-    const Index known = i < from.rows ? from.cols : 0;
-    for (Index c = 0; c < known; ++c) to(i, c) = from(i, c);
-    for (Index c = known; c < to.cols; ++c) to(i, c) = 0;
+  if (from.row_stride == 1 && from.col_stride != 1) {
+    return transpose<T>({from.data, from.cols, from.rows, from.col_stride}, to);
+  }
+  const Index whole = from.col_stride == 1 ? from.cols / lanes * lanes : 0;
+  for (Index i = 0; i < from.rows; ++i) {
+    for (Index c = 0; c < whole; c += lanes) {
+      store<lanes>(&to(i, c), load<lanes>(&from(i, c)));
+      // The next strip: so many rows at once are more than the hardware will follow.
+      fetch(reinterpret_cast<std::uintptr_t>(&from(i, c)) + from.cols * bytes_of<T>);
+    }
+    for (Index c = whole; c < from.cols; ++c) to(i, c) = from(i, c);
   }
 }
 

@@ -24,7 +24,7 @@ constexpr Kernels<T> table = {
 
 constexpr KernelSet set(const char* name) noexcept {
   return {name,         tile_vectors,  1.75 * native_lanes<double>,
-          table<float>, table<double>, {update_and_multiply, count_below}};
+          table<float>, table<double>, {update_and_multiply, count_below, inverse_iteration}};
 }
 
 }  // namespace TOPSVD_ISA

@@ -10,7 +10,7 @@ namespace {
 constexpr Index tile_rows = 12;
 constexpr Index tile_cols = 1024;
 
-int workers_for(const Team& team, ConstBlock basis, Index vectors) {
+int workers_for(Team& team, ConstBlock basis, Index vectors) {
   const auto cycles = static_cast<double>(basis.rows * basis.cols * std::max<Index>(vectors, 8));
   return static_cast<int>(least(team.workers_for(cycles * cycles_per_fma), 1 + basis.cols / 128));
 }

@@ -7,7 +7,6 @@
 #include <optional>
 
 #include "linalg/blas_threads.hpp"
-#include "linalg/blocks.hpp"
 #include "linalg/lapack.hpp"
 
 namespace topsvd {
@@ -84,52 +83,6 @@ Spectrum right_singular_pairs(ConstBlock square, bool threaded) {
   }
   require_success(info, "dgesvd");
   return result;
-}
-
-TriangularFactor::TriangularFactor(ConstBlock triangle) : columns_(transpose_of(triangle)) {}
-
-void TriangularFactor::write(Block triangle) const {
-  kernels<double>().transpose(columns_, triangle);
-}
-
-Matrix TriangularFactor::triangle() const { return transpose_of(columns_); }
-
-void TriangularFactor::absorb(ConstBlock rows) { absorb_columns(transpose_of(rows), 0); }
-
-void TriangularFactor::absorb(TriangularFactor other) {
-  absorb_columns(other.columns_, columns_.rows);
-}
-
-void TriangularSum::add(TriangularFactor factor) {
-  for (Index count = count_++; count % 2 == 1; count /= 2) {
-    factor.absorb(std::move(factors_.back()));
-    factors_.pop_back();
-  }
-  factors_.push_back(std::move(factor));
-}
-
-TriangularFactor TriangularSum::total() && {
-  TriangularFactor sum = std::move(factors_.back());
-  for (factors_.pop_back(); !factors_.empty(); factors_.pop_back()) {
-    sum.absorb(std::move(factors_.back()));
-  }
-  return sum;
-}
-
-void TriangularFactor::absorb_columns(Block columns, Index triangular_rows) {
-  if (columns.cols == 0) return;
-  int m = lapack_int(columns.cols);
-  int n = lapack_int(columns.rows);
-  int triangular = lapack_int(triangular_rows);
-  int block = std::min(n, n > 1024 ? 32 : 16);
-  int own_stride = lapack_int(columns_.stride);
-  int stride = lapack_int(columns.stride);
-  const Matrix scratch(2, Index{block} * n);
-  int info = 0;
-  const SerialBlas guard;
-  lapack().dtpqrt(&m, &n, &triangular, &block, columns_.data, &own_stride, columns.data, &stride,
-                  scratch.row(0), &block, scratch.row(1), &info);
-  require_success(info, "dtpqrt");
 }
 
 }  // namespace topsvd

@@ -23,34 +23,4 @@ Spectrum largest_first(const Vector& values, ConstBlock vectors, Index count);
 /// BLAS may use its own pool.
 Spectrum right_singular_pairs(ConstBlock square, bool threaded);
 
-/// The upper triangular R for which R^T R = M^T M, where M is all the rows absorbed so far.
-class TriangularFactor {
- public:
-  explicit TriangularFactor(Index size) : columns_(Matrix::zeros(size, size)) {}
-
-  explicit TriangularFactor(ConstBlock triangle);
-
-  void absorb(ConstBlock rows);
-  void absorb(TriangularFactor other);
-  void write(Block triangle) const;
-  Matrix triangle() const;
-
- private:
-  void absorb_columns(Block columns, Index triangular_rows);
-
-  Matrix columns_;  // Transposed, as LAPACK keeps it.
-};
-
-/// Merges factors pairwise as they come, since rounding grows with the length of a chain.
-class TriangularSum {
- public:
-  void add(TriangularFactor factor);
-  /// At least one must have been added.
-  TriangularFactor total() &&;
-
- private:
-  std::vector<TriangularFactor> factors_;
-  Index count_ = 0;
-};
-
 }  // namespace topsvd

@@ -16,10 +16,8 @@ struct Lapack {
 
   void (*dsteqr)(Char, Int, Real, Real, Real, Int, Real, Int);
   void (*dlaed4)(Int, Int, Real, Real, Real, Real, Real, Int);
-  void (*dstein)(Int, Real, Real, Int, Real, Int, Int, Real, Int, Real, Int, Int, Int);
   void (*dgesdd)(Char, Int, Int, Real, Int, Real, Real, Int, Real, Int, Real, Int, Int, Int);
   void (*dgesvd)(Char, Char, Int, Int, Real, Int, Real, Real, Int, Real, Int, Real, Int, Int);
-  void (*dtpqrt)(Int, Int, Int, Int, Real, Int, Real, Int, Real, Int, Real, Int);
 };
 
 /// Defined by whichever of the two is linked in.

@@ -12,11 +12,9 @@ using Length = std::size_t;  // Fortran takes each string's length as a hidden l
 extern "C" {
 void dsteqr_(Char, Int, Real, Real, Real, Int, Real, Int, Length);
 void dlaed4_(Int, Int, Real, Real, Real, Real, Real, Int);
-void dstein_(Int, Real, Real, Int, Real, Int, Int, Real, Int, Real, Int, Int, Int);
 void dgesdd_(Char, Int, Int, Real, Int, Real, Real, Int, Real, Int, Real, Int, Int, Int, Length);
 void dgesvd_(Char, Char, Int, Int, Real, Int, Real, Real, Int, Real, Int, Real, Int, Int, Length,
              Length);
-void dtpqrt_(Int, Int, Int, Int, Real, Int, Real, Int, Real, Int, Real, Int);
 }
 // NOLINTEND(readability-identifier-naming)
 
@@ -24,10 +22,8 @@ const topsvd::Lapack& topsvd::lapack() {
   static const Lapack table{
       .dsteqr = [](auto... arguments) { dsteqr_(arguments..., 1); },
       .dlaed4 = dlaed4_,
-      .dstein = dstein_,
       .dgesdd = [](auto... arguments) { dgesdd_(arguments..., 1); },
       .dgesvd = [](auto... arguments) { dgesvd_(arguments..., 1, 1); },
-      .dtpqrt = dtpqrt_,
   };
   return table;
 }

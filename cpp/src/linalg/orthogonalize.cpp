@@ -100,6 +100,11 @@ Normalization normalize_in_turn(Team& team, Random& random, Block block, ConstBl
 
 }  // namespace
 
+bool orthonormalize_if_nearly(Team& team, Block block) {
+  const auto step = normalize_together(team, block, block.left(0));
+  return step && step->growth <= harmless_growth;
+}
+
 Expansion extend_basis(Team& team, Random& random, ConstBlock basis, Block block, Index recent) {
   constexpr int most_rounds = 8;
   Expansion result{Matrix::zeros(block.rows, basis.rows), identity(block.rows)};

@@ -6,8 +6,7 @@
 #include <optional>
 
 #include "kernels/kernels.hpp"
-#include "linalg/blas_threads.hpp"
-#include "linalg/lapack.hpp"
+#include "linalg/orthogonalize.hpp"
 
 namespace topsvd {
 namespace {
@@ -24,27 +23,21 @@ bool is_eigenpair(const Tridiagonal& matrix, double value, const double* vector)
 }
 
 /// Quick for a few pairs, but clusters can defeat it.
-std::optional<Spectrum> inverse_iteration(Team& team, Tridiagonal matrix, Index count) {
+std::optional<Spectrum> inverse_iteration(Team& team, const Tridiagonal& matrix, Index count) {
   Spectrum result{eigenvalues(team, matrix, {0, count}), Matrix(count, matrix.size())};
-  Vector ascending(result.values.rbegin(), result.values.rend());
-  int n = lapack_int(matrix.size());
-  int wanted = lapack_int(count);
-  int stride = lapack_int(result.vectors.stride);
-  int info = 0;
-  const Matrix work(5, n);
-  std::vector<int> blocks(n, 1);  // All in one, which ends at row n.
-  std::vector<int> integers(n + count);
-  {
-    const SerialBlas guard;
-    lapack().dstein(&n, matrix.diagonal.data(), matrix.off_diagonal.data(), &wanted,
-                    ascending.data(), blocks.data(), &n, result.vectors.data, &stride, work.data,
-                    integers.data(), &integers[n], &info);
-  }
-  if (info != 0) return std::nullopt;
+  const int workers = team.workers_for(real(16 * count * matrix.size()));
+  team.run(workers, [&](int worker) {
+    const Range span = share(count, worker, workers, sturm_points);
+    const Matrix work(1, 4 * sturm_points * matrix.size());
+    active_kernels().symmetric.inverse_iteration(matrix.diagonal.data(), matrix.off_diagonal.data(),
+                                                 result.values.data() + span.begin,
+                                                 result.vectors.row_range(span), work.data);
+  });
+  // Each vector strays towards a neighbour's by rounding over their gap, so taking that out again
+  // changes its residual only by rounding.
+  if (!orthonormalize_if_nearly(team, result.vectors)) return std::nullopt;
   for (Index i = 0; i < count; ++i) {
-    double* row = result.vectors.row(i);
-    if (2 * i + 1 < count) std::swap_ranges(row, row + n, result.vectors.row(count - 1 - i));
-    if (!is_eigenpair(matrix, result.values[i], row)) return std::nullopt;
+    if (!is_eigenpair(matrix, result.values[i], result.vectors.row(i))) return std::nullopt;
   }
   return result;
 }
@@ -91,10 +84,7 @@ Vector eigenvalues(Team& team, const Tridiagonal& matrix, Range ranks) {
 }
 
 Spectrum eigenpairs(Team& team, const Tridiagonal& matrix, Index count) {
-  // Inverse iteration is serial, and quadratic in the size of a cluster.
-  const bool few = 6 * count <= matrix.size() && count * count <= 4 * matrix.size();
-  const auto is_zero = [](double entry) { return entry == 0; };
-  if (few && !std::ranges::all_of(matrix.off_diagonal, is_zero)) {
+  if (3 * count <= matrix.size()) {
     if (auto pairs = inverse_iteration(team, matrix, count)) return std::move(*pairs);
   }
   return divide_and_conquer(team, matrix, count);

@@ -31,6 +31,8 @@ Machine this_machine(int threads) {
 Index stored_block_width(Index k) { return k < 100 ? 4 : 8; }
 
 Index block_width(const Storage& storage, Index k) {
+  // Sparse kernels take 16 vectors at a time, and each further 16 cost about as much as a read.
+  if (storage.streamed && storage.sparse && k > 8) return std::max<Index>(16, (k + 8) / 16 * 16);
   if (storage.streamed) return round_up(k + 8, 4);
   // A sparse product loads a cache line of the block for each entry, so it may as well fill it.
   if (storage.sparse && storage.float_results() && k >= 32) return 16;

@@ -26,6 +26,7 @@ Index first_k(const Task& task) {
 std::optional<Plan> next_stage(const Task& task, Plan plan, const Outcome& outcome) {
   if (plan.most_products < products_for_a_stage) return std::nullopt;
   plan.resumes = true;
+  if (plan.step == Step::lanczos) plan.step = Step::polish;
   if (const auto better = improved(plan.arithmetic, task.storage, outcome.mean_dominates)) {
     plan.arithmetic = *better;
   } else if (outcome.lockable > plan.locked && outcome.lockable < plan.k) {
@@ -111,13 +112,13 @@ std::optional<Plan> after_gram(const Planner& planner, const Plan& plan, const O
 }  // namespace
 
 Method Plan::method() const {
-  constexpr Method methods[] = {Method::krylov, Method::randomized, Method::power, Method::gram,
+  constexpr Method methods[] = {Method::krylov, Method::krylov, Method::randomized, Method::power, Method::gram,
                                 Method::gram,   Method::gram,       Method::full};
   return methods[static_cast<int>(step)];
 }
 
 std::string Plan::describe() const {
-  constexpr const char* names[] = {"lanczos", "subspace_iteration", "power", "gram",
+  constexpr const char* names[] = {"lanczos", "polish", "subspace_iteration", "power", "gram",
                                    "refine",  "probe_remainder",    "qr"};
   const auto name = [](Precision p) { return p == Precision::float32 ? "float32" : "float64"; };
   std::ostringstream text;

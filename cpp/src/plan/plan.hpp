@@ -19,6 +19,7 @@ struct Task {
   bool capped = false;  ///< The caller set `max_passes`.
   std::optional<Index> power_steps;
   std::optional<Index> oversamples;
+  Index guesses = 0;  ///< The rows of `start`.
   bool weighted = false;
   bool scaled = false;
   SpectrumEstimate spectrum;
@@ -32,6 +33,7 @@ struct Task {
 
 enum class Step : std::uint8_t {
   lanczos,
+  polish,  ///< Lanczos on a block as wide as k, from k guesses.
   subspace_iteration,
   power,
   gram,             ///< Form the Gram matrix, and find its eigenpairs.

@@ -42,7 +42,7 @@ Precision Planner::product_precision(Index k) const {
   if (!storage.float_results()) return Precision::float64;
   if (storage.matrix_free) return Precision::float32;
   const bool prefers_double = cells(storage) <= small_entries || 2 * k >= storage.shorter() ||
-                              storage.streamed || task.capped ||
+                              (storage.streamed && !storage.sparse) || task.capped ||
                               task.spectrum.eigenvalue_ratio < float_product_ratio / 10;
   const bool in_float = task.fits_float && (task.method != Method::automatic || !prefers_double);
   return in_float ? Precision::float32 : Precision::float64;
@@ -82,6 +82,11 @@ Plan Planner::iterative(Step step, Index k) const {
     // The range finder and the projection are a product each.
     plan.most_products = least(plan.most_products, *task.power_steps + 2);
   }
+  // Blended into a narrow block, guesses save about a fifth of the steps. In a block of their own
+  // they can save nearly all, but each step is as wide as they are.
+  const bool hurried = real(plan.most_products) < lanczos_steps(k, plan.block_width);
+  const bool polishes = task.guesses >= k && (k <= 2 * plan.block_width || hurried);
+  if (step == Step::lanczos && polishes && task.k > 0) plan.step = Step::polish;
   plan.most_k = task.k > 0 ? k : storage.shorter();
   return plan;
 }

@@ -120,6 +120,8 @@ Index workspace_rows(const Plan& plan, Index size) {
   switch (plan.step) {
     case Step::lanczos:
       return lanczos_capacity(plan.k, plan.block_width, size) + 2 * plan.k;
+    case Step::polish:
+      return least(size, 8 * plan.k) + 2 * plan.k;
     case Step::subspace_iteration:
       return 6 * least(size, plan.block_width);
     case Step::power:
@@ -153,6 +155,7 @@ Task checked_task(const Storage& storage, const Request& request) {
           .capped = request.max_passes.has_value(),
           .power_steps = request.method == Method::randomized ? request.power_steps : std::nullopt,
           .oversamples = request.oversamples,
+          .guesses = std::ssize(request.start) / storage.cols,
           .weighted = !request.weights.empty(),
           .scaled = request.scales(),
           .has_missing = request.missing != Missing::refuse};

@@ -2,7 +2,7 @@
 
 #include <stdexcept>
 
-#include "linalg/factorizations.hpp"
+#include "linalg/triangular.hpp"
 
 namespace topsvd {
 
@@ -70,9 +70,8 @@ void Sweep::merge(Accumulator& earlier, Accumulator later) const {
   if (earlier.sum.rows == 0) {
     earlier.sum = std::move(later.sum);
   } else if (kind == Kind::r_factor) {
-    TriangularFactor factor(earlier.sum);
-    factor.absorb(TriangularFactor(later.sum));
-    earlier.sum = factor.triangle();
+    Team alone(1);
+    fold(alone, earlier.sum, later.sum, true);
   } else {
     add(earlier.carried, later.sum);
     absorb<double>(later.sum, earlier.sum);

@@ -4,7 +4,7 @@
 #include <numeric>
 
 #include "linalg/blocks.hpp"
-#include "linalg/factorizations.hpp"
+#include "linalg/triangular.hpp"
 #include "sources/implicit_terms.hpp"
 
 namespace topsvd {
@@ -152,37 +152,42 @@ Matrix PanelSource::gram_in(Team& team, const Standardization& standardization,
 
 Matrix PanelSource::r_factor(Team& team, const Standardization& standardization) const {
   const Index size = storage_.inner();
-  const Index panel_rows = std::clamp<Index>(65536 / size, 256, 1024);
+  const Index panel_rows = 256;
   const ImplicitTerms terms(standardization, storage_.transposed);
   const PanelLoader<double> load = double_loader(standardization);
   // Merging two factors costs as much as absorbing size / 3 rows.
   const Index rows_per_factor = round_up(std::max(8 * panel_rows, 8 * size), panel_rows);
-  const auto workers = static_cast<int>(
-      least(team.workers_for(cycles_for(size), square_bytes(size), accumulator_budget()),
-            ceil_div(storage_.outer(), size)));
-  auto factors = one_for_each(workers, [] { return TriangularFactor(0); });
+  const int available = team.workers_for(cycles_for(size), square_bytes(size), accumulator_budget());
+  // Workers take rows of their own where there are enough, and otherwise share each panel.
+  const int workers = storage_.outer() >= 2 * size * available ? available : 1;
+  std::vector<Matrix> factors(workers);
   team.run(workers, [&](int worker) {
+    Team alone(1);
+    Team& own = workers == 1 ? team : alone;
     const Range span = share(storage_.outer(), worker, workers);
     const Matrix buffer(least(panel_rows, span.size()), size);
     TriangularSum sum;
     for (Index top = span.begin; top < span.end; top += rows_per_factor) {
       const Range stretch = span.piece(top, rows_per_factor);
-      TriangularFactor factor(size);
+      Matrix factor = Matrix::zeros(size, size);
       for (Index first = top; first < stretch.end; first += panel_rows) {
         team.checkpoint();
         const Range rows = stretch.piece(first, panel_rows);
         load(rows, buffer.top(rows.size()));
         terms.complete_panel(buffer.top(rows.size()), first);
-        factor.absorb(buffer.top(rows.size()));
+        fold(own, factor, buffer.top(rows.size()));
       }
-      sum.add(std::move(factor));
+      sum.add(own, std::move(factor));
     }
-    factors[worker] = std::move(sum).total();
+    factors[worker] = std::move(sum).total(own);
   });
   for (int left = workers; left > 1; left -= left / 2) {
-    team.run(left / 2, [&](int i) { factors[i].absorb(std::move(factors[left - 1 - i])); });
+    team.run(left / 2, [&](int i) {
+      Team alone(1);
+      fold(left / 2 == 1 ? team : alone, factors[i], factors[left - 1 - i], true);
+    });
   }
-  return factors[0].triangle();
+  return std::move(factors[0]);
 }
 
 double PanelSource::discarded_squares(Team& team, const Standardization& standardization,

@@ -3,11 +3,17 @@
 #include <sys/mman.h>
 
 #include <cmath>
+#include <utility>
 
 #include "support/resources.hpp"
 
 namespace topsvd {
 namespace {
+
+/// Below this, the allocator reuses memory by itself.
+constexpr std::size_t smallest_kept = 1 << 20;
+
+thread_local MemoryPool* own_pool = nullptr;
 
 std::string describe(double bytes) {
   return "topsvd cannot allocate a workspace of " + std::to_string(std::llround(bytes / 1e6)) +
@@ -24,13 +30,55 @@ void require_memory(double bytes) {
   if (bytes > memory_limit()) throw OutOfMemory(bytes);
 }
 
+MemoryPool::MemoryPool() : outer_(std::exchange(own_pool, this)) {}
+
+MemoryPool::~MemoryPool() {
+  own_pool = outer_;
+  for (const Kept& block : kept_) std::free(block.memory);
+}
+
+void* MemoryPool::take(std::size_t& size) {
+  Kept* best = nullptr;
+  for (Kept& block : kept_) {
+    const bool fits = block.size >= size && block.size <= size + size / 2;
+    if (fits && (best == nullptr || block.size < best->size)) best = &block;
+  }
+  if (best != nullptr) {
+    size = best->size;
+    return std::exchange(*best, {}).memory;
+  }
+  std::size_t freed = 0;
+  for (Kept& block : kept_) {
+    if (freed >= size) break;
+    freed += block.size;
+    std::free(std::exchange(block, {}).memory);
+  }
+  return nullptr;
+}
+
+bool MemoryPool::keep(void* memory, std::size_t size) {
+  for (Kept& block : kept_) {
+    if (block.memory != nullptr) continue;
+    block = {memory, size};
+    return true;
+  }
+  return false;
+}
+
+void FreeMemory::operator()(void* memory) const {
+  if (size < smallest_kept || own_pool == nullptr || !own_pool->keep(memory, size)) std::free(memory);
+}
+
 Allocation allocate(double bytes) {
   require_memory(bytes);
   constexpr Index huge_page = Index{2} << 20;
   const bool large = bytes >= 2 * huge_page;
   const Index alignment = large ? huge_page : cache_line;
-  const auto size = static_cast<std::size_t>(round_up(static_cast<Index>(bytes) + 1, alignment));
-  Allocation memory(std::aligned_alloc(alignment, size));
+  auto size = static_cast<std::size_t>(round_up(static_cast<Index>(bytes) + 1, alignment));
+  if (size >= smallest_kept && own_pool != nullptr) {
+    if (void* kept = own_pool->take(size)) return {kept, {size}};
+  }
+  Allocation memory(std::aligned_alloc(alignment, size), {size});
   if (!memory) throw OutOfMemory(bytes);
 #ifdef MADV_HUGEPAGE
   if (large) madvise(memory.get(), size, MADV_HUGEPAGE);  // Small pages fault 512 times as often.

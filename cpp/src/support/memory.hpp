@@ -1,6 +1,7 @@
 // Aligned allocation that fails early, with the size in its message.
 #pragma once
 
+#include <array>
 #include <cstdlib>
 #include <memory>
 #include <new>
@@ -25,8 +26,33 @@ class OutOfMemory : public std::bad_alloc {
 /// often grant them and kill the process on first use.
 void require_memory(double bytes);
 
+/// While one lives, large blocks that its thread frees are kept for that thread's next requests.
+/// The system clears every fresh page, and a solver asks for the same sizes at every step.
+class MemoryPool {
+ public:
+  MemoryPool();
+  MemoryPool(const MemoryPool&) = delete;
+  MemoryPool& operator=(const MemoryPool&) = delete;
+  ~MemoryPool();
+
+  /// Null if none fits. It then frees as much as the caller is about to allocate.
+  void* take(std::size_t& size);
+  /// False if there is no room.
+  bool keep(void* memory, std::size_t size);
+
+ private:
+  struct Kept {
+    void* memory = nullptr;
+    std::size_t size = 0;
+  };
+
+  MemoryPool* outer_;
+  std::array<Kept, 16> kept_;
+};
+
 struct FreeMemory {
-  void operator()(void* memory) const { std::free(memory); }
+  std::size_t size = 0;
+  void operator()(void* memory) const;
 };
 using Allocation = std::unique_ptr<void, FreeMemory>;
 

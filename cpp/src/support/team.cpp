@@ -9,57 +9,84 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr auto poll_interval = 100ms;
-constexpr double cycles_worth_a_worker = 2e5;
+/// What a worker's share must come to: to repay its start, or only its waking.
+constexpr double cycles_worth_starting = 2e5;
+constexpr double cycles_worth_waking = 4e4;
+/// A call that has done this much in small jobs is likely to go on.
+constexpr double cycles_of_a_long_call = 2e6;
 
 struct Cancelled : std::exception {};
 
-/// The implicit_zeros between a solver's parallel steps are shorter than a sleep and a wake-up.
-template <class Condition>
-void spin_briefly_until(Condition ready) {
-  const auto deadline = std::chrono::steady_clock::now() + 500us;
-  while (!ready() && std::chrono::steady_clock::now() < deadline) std::this_thread::yield();
-}
-
 }  // namespace
 
-Team::Team(int size, std::function<void()> poll)
-    : size_(size), poll_(std::move(poll)), next_poll_(Clock::now() + poll_interval) {}
-
-Team::~Team() {
-  if (helpers_.empty()) return;
-  {
-    const std::scoped_lock lock(mutex_);
-    closing_ = true;
-    ++round_;
-  }
-  job_posted_.notify_all();
-  for (std::thread& helper : helpers_) helper.join();
+void Team::Counter::add(int amount) {
+  value_ += amount;
+  if (!sleeping_) return;
+  const std::scoped_lock lock(mutex_);
+  changed_.notify_one();
 }
 
-int Team::workers_for(double cycles, double bytes_each, double budget) const {
-  double workers = std::min<double>(size_, cycles / cycles_worth_a_worker);
+/// The gaps between a solver's parallel steps are shorter than a sleep and a wake-up.
+bool Team::Counter::wait_for(Index value, Clock::duration patience) {
+  const auto reached = [&] { return value_ >= value; };
+  for (const auto start = Clock::now(); !reached();) {
+    const auto waited = Clock::now() - start;
+    if (waited > 500us) {
+      std::unique_lock lock(mutex_);
+      sleeping_ = true;
+      changed_.wait_for(lock, patience, reached);
+      sleeping_ = false;
+      return reached();
+    }
+    if (waited > 10us) std::this_thread::yield();
+  }
+  return true;
+}
+
+Team::Team(int size, std::function<void()> poll) : size_(size), poll_(std::move(poll)) {
+  if (poll_) next_poll_ = Clock::now() + poll_interval;
+}
+
+Team::~Team() {
+  job_ = nullptr;
+  for (const auto& helper : helpers_) helper->posted.add(1);
+  for (const auto& helper : helpers_) helper->thread.join();
+}
+
+int Team::workers_for(double cycles, double bytes_each, double budget) {
+  const bool long_call = cycles_so_far_ > cycles_of_a_long_call;
+  cycles_so_far_ += cycles;
+  double workers =
+      std::min<double>(size_, cycles / (long_call ? cycles_worth_waking : cycles_worth_starting));
   if (bytes_each > 0) workers = std::min(workers, std::max(2.0, budget / bytes_each));
   return std::max(1, static_cast<int>(workers));
 }
 
-void Team::run(int workers, const std::function<void(int)>& job) {
-  if (workers == 1) {
-    job(0);
-    return;
+template <class Action>
+void Team::attempt(const Action& action) {
+  try {
+    action();
+  } catch (...) {
+    const std::scoped_lock lock(failure_mutex_);
+    if (!failure_) failure_ = std::current_exception();
+    cancelled_ = true;
   }
+}
+
+void Team::run_together(int workers, const std::function<void(int)>& job) {
+  if (!finished_) finished_ = std::make_unique<Counter>();
+  helpers_.reserve(workers - 1);
   while (std::ssize(helpers_) < workers - 1) {
-    helpers_.emplace_back(&Team::serve, this, static_cast<int>(helpers_.size()) + 1, round_.load());
+    auto helper = std::make_unique<Helper>();
+    const int worker = static_cast<int>(helpers_.size()) + 1;
+    helper->thread = std::thread(&Team::serve, this, worker, std::ref(helper->posted));
+    helpers_.push_back(std::move(helper));
   }
-  {
-    const std::scoped_lock lock(mutex_);
-    job_ = &job;
-    workers_ = workers;
-    running_ = workers - 1;
-    ++round_;
-  }
-  job_posted_.notify_all();
+  job_ = &job;
+  jobs_posted_ += workers - 1;
+  for (int worker = 1; worker < workers; ++worker) helpers_[worker - 1]->posted.add(1);
   attempt([&] { job(0); });
-  wait_for_helpers();
+  while (!finished_->wait_for(jobs_posted_, poll_interval)) attempt([&] { checkpoint(); });
   if (cancelled_.exchange(false)) std::rethrow_exception(std::exchange(failure_, nullptr));
 }
 
@@ -70,39 +97,12 @@ void Team::checkpoint() {
   next_poll_ = Clock::now() + poll_interval;
 }
 
-void Team::serve(int worker, Index seen) {
-  while (true) {
-    const auto posted = [&] { return round_ != seen; };
-    spin_briefly_until(posted);
-    std::unique_lock lock(mutex_);
-    job_posted_.wait(lock, posted);
-    if (closing_) return;
-    seen = round_;
-    if (worker >= workers_) continue;
-    lock.unlock();
+void Team::serve(int worker, Counter& posted) {
+  for (Index round = 1;; ++round) {
+    while (!posted.wait_for(round, 1h)) continue;
+    if (job_ == nullptr) return;
     attempt([&] { (*job_)(worker); });
-    lock.lock();
-    if (--running_ == 0) job_finished_.notify_one();
-  }
-}
-
-void Team::attempt(const std::function<void()>& action) {
-  try {
-    action();
-  } catch (...) {
-    const std::scoped_lock lock(mutex_);
-    if (!failure_) failure_ = std::current_exception();
-    cancelled_ = true;
-  }
-}
-
-void Team::wait_for_helpers() {
-  const auto finished = [&] { return running_ == 0; };
-  spin_briefly_until(finished);
-  while (!finished()) {
-    attempt([&] { checkpoint(); });
-    std::unique_lock lock(mutex_);
-    job_finished_.wait_for(lock, poll_interval, finished);
+    finished_->add(1);
   }
 }
 

@@ -6,6 +6,7 @@
 #include <condition_variable>
 #include <exception>
 #include <functional>
+#include <memory>
 #include <mutex>
 #include <thread>
 #include <vector>
@@ -43,11 +44,14 @@ class Team {
   int size() const { return size_; }
 
   /// How many workers repay their start on a job of about `cycles`, if each needs `bytes_each`
-  /// of its own and all together may use `budget`.
-  int workers_for(double cycles, double bytes_each = 0, double budget = 0) const;
+  /// of its own and all together may use `budget`. Only the caller's thread may ask.
+  int workers_for(double cycles, double bytes_each = 0, double budget = 0);
 
   /// Calls job(0) ... job(workers - 1) at once, and rethrows the first exception.
-  void run(int workers, const std::function<void(int)>& job);
+  template <class Job>
+  void run(int workers, const Job& job) {
+    workers == 1 ? void(job(0)) : run_together(workers, std::cref(job));
+  }
 
   /// Long loops call this. It throws once the caller's poll, or another worker, has thrown.
   void checkpoint();
@@ -55,25 +59,42 @@ class Team {
  private:
   using Clock = std::chrono::steady_clock;
 
-  void serve(int worker, Index seen);
-  void attempt(const std::function<void()>& action);
-  void wait_for_helpers();
+  /// One thread waits on it, and makes no system call while the wait is short.
+  class alignas(cache_line) Counter {
+   public:
+    void add(int amount);
+    /// False if it has not reached `value` after about `patience`.
+    bool wait_for(Index value, Clock::duration patience);
+
+   private:
+    std::atomic<Index> value_ = 0;
+    std::atomic<bool> sleeping_ = false;
+    std::mutex mutex_;
+    std::condition_variable changed_;
+  };
+
+  struct Helper {
+    Counter posted;
+    std::thread thread;
+  };
+
+  void run_together(int workers, const std::function<void(int)>& job);
+  void serve(int worker, Counter& posted);
+  template <class Action>
+  void attempt(const Action& action);
 
   int size_;
+  double cycles_so_far_ = 0;
   std::function<void()> poll_;
   std::thread::id caller_ = std::this_thread::get_id();
   Clock::time_point next_poll_;
 
-  std::vector<std::thread> helpers_;
-  std::mutex mutex_;
-  std::condition_variable job_posted_;
-  std::condition_variable job_finished_;
-  const std::function<void(int)>* job_ = nullptr;
-  int workers_ = 0;
-  bool closing_ = false;
+  std::vector<std::unique_ptr<Helper>> helpers_;
+  std::unique_ptr<Counter> finished_;
+  Index jobs_posted_ = 0;
+  const std::function<void(int)>* job_ = nullptr;  ///< Null tells the helpers to end.
+  std::mutex failure_mutex_;
   std::exception_ptr failure_;
-  std::atomic<Index> round_ = 0;
-  std::atomic<int> running_ = 0;
   std::atomic<bool> cancelled_ = false;
 };
 

@@ -94,9 +94,12 @@ void GramSolver::solve_densely() {
   const Index k = goal ? count_for(*goal, solver, live_) : job_.request.k;
   const auto solve = [&](Index count) {
     adopt(solver.pairs(count), Vector(count));
-    orthonormal_ = 2 * count > live_;  // Inverse iteration's few are less so.
+    orthonormal_ = true;
   };
-  solve(2 * (k + spare_pairs) > live_ ? live_ : k + spare_pairs);
+  const bool mends = gram_.rounding.precision == Precision::float32;  // Or is likely to.
+  const Index enough = 2 * (k + spare_pairs) > live_ ? live_ : k + spare_pairs;
+  solve(mends || 2 * k > live_ ? enough : k);
+  if (known() < enough && judge().verdict != Outcome::Verdict::accurate) solve(enough);
   const Outcome outcome = judge();
   if (outcome.verdict == Outcome::Verdict::accurate) return;
   const bool mendable = outcome.unresolved.size() > 0 || outcome.rank > 0;

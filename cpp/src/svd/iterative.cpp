@@ -95,6 +95,7 @@ Outcome iterate(const Job& job, const Plan& plan, Solution& solution) {
           product_cost(job.machine, storage, plan.arithmetic.precision, plan.block_width))};
   const TripletRule rule = rule_for(job, plan, solution, rounding);
   const auto solver = plan.step == Step::lanczos ? lanczos
+ : plan.step == Step::polish ? polish
                       : plan.step == Step::power ? power
                                                  : subspace_iteration;
   const RitzPairs pairs =

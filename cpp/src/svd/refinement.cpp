@@ -98,8 +98,8 @@ void GramSolver::improve(Range pairs, Matrix images, const ProductRounding* prod
   }
   if (largest * largest > DBL_EPSILON || std::ranges::max(trailing) > 0) {
     orthonormalize(team, job_.random, pairs_.vectors);
+    orthonormal_ = true;
   }
-  orthonormal_ = false;
 }
 
 /// Returns the length of each pair's correction.

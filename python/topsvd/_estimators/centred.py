@@ -35,6 +35,8 @@ class CentredProjector(Projector):
 
     def _exact_mean(self) -> Array:
         mean = floats(self.mean_)
+        if mean.dtype is FLOAT64:
+            return mean
         if mean.tobytes() == self._as_fitted.mean:
             return self._mean
         exact = getattr(self, "_mean", mean)

@@ -138,10 +138,12 @@ class IncrementalPCA(CentredProjector):
 
     def _solve(self) -> None:
         threads = check.thread_count(self.n_threads)
+        # Digits beyond PCA's own tolerance are free where the rows have cost more than the solve.
+        few_new_rows = len(self._stream.factor) > 4 * self._stream.pending_rows > 0
         stream = self._stream = self._stream.ready_to_solve(threads)
         mean = stream.origin + stream.offset
         state = centred_fitted(
-            stream.decomposition(self._count, threads),
+            stream.decomposition(self._count, None if few_new_rows else 1e-10, threads),
             self._count,
             samples=stream.samples,
             rank=min(stream.samples, len(mean)),

@@ -7,12 +7,17 @@ import numpy as np
 import scipy.sparse as sp
 
 from topsvd._inputs.base import InMemory
-from topsvd._native import FLOAT32, Array, Request, core, result_dtype
+from topsvd._native import FLOAT32, Array, Request, Triangular, core, result_dtype
 from topsvd._rows import dense_rows, lengths, require_finite, tidy_copy
 from topsvd._solve import Decomposition, decompose
 
 MOST_EXACT_FEATURES = 4096
 _PENDING_CELLS = 1 << 23
+
+
+class _Triangle(InMemory):
+    def source(self, threads: int) -> object:
+        return Triangular(self.block)
 
 
 class Stream(NamedTuple):
@@ -65,11 +70,12 @@ class Stream(NamedTuple):
         tall = len(self.factor) + self.pending_rows > len(self.origin)
         return self._folded(threads) if self.pending and tall and not self.sketch_rows else self
 
-    def decomposition(self, k: int, threads: int) -> Decomposition:
+    def decomposition(self, k: int, tol: float | None, threads: int) -> Decomposition:
         rows = self.rows()
         rows = np.pad(rows, [(0, k - len(rows)), (0, 0)]) if len(rows) < k else rows
-        request = Request(k=k, tol=1e-10, float_vectors=self.single, threads=threads)
-        found = decompose(InMemory(rows), request)._replace(passes=1)
+        request = Request(k=k, tol=tol, float_vectors=self.single, threads=threads)
+        folded = rows is self.factor and not self.sketch_rows and len(rows) == len(self.origin)
+        found = decompose((_Triangle if folded else InMemory)(rows), request)._replace(passes=1)
         if self.sketch_rows == 0:
             return found
         norm, kept = (float(lengths(values[None])[0]) for values in (self.spreads, found.s))
@@ -152,7 +158,7 @@ class Stream(NamedTuple):
                 factor=core.fold(self.factor, np.concatenate(self.pending), threads)
             )
         rows = self.rows()
-        if self.sketch_rows == 0 and len(rows) >= features:
+        if self.sketch_rows == 0 and len(rows) >= features:  # So a square factor is a triangle.
             return emptied._replace(factor=core.fold(rows[:0], rows, threads))
         k = min(self.sketch_rows or features, len(rows))
         tol = 1e-4 if k < len(rows) else 1e-12

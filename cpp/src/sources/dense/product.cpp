@@ -55,6 +55,7 @@ class Product {
         interleaved_(along_ && is_wide(count_)),
         terms_(job.standardization, job.storage.transposed),
         stager_(job.layout, job.standardization),
+        skips_zeros_(job.layout.lines.upper_triangular && along_ && stager_.in_place()),
         tiling_(tiling_for(job.storage, bytes_of<T>, count_)),
         scaled_(block_of(vectors.cols)),
         offset_dots_(terms_.prepare(vectors, by_vector(scaled_), {0, vectors.cols})),
@@ -96,6 +97,7 @@ class Product {
       for (Index first = span.begin, done = 1; first < span.end; first += tiling_.depth, ++done) {
         job_.team.checkpoint();
         const Range outer = span.piece(first, tiling_.depth);
+        if (skips_zeros_) reader.restrict_to({first / 16 * 16, images.cols});
         const Upcoming after = reader.start_of(span.piece(outer.end, tiling_.depth));
         const auto [early, late] =
             reader.in_slices() ? std::pair(reader.start_of(outer), after) : halves(after);
@@ -162,8 +164,12 @@ class Product {
   }
 
   Range span_of(const Portions& portions, int portion) const {
-    return portions.span(
-        portion, [&](int part, int parts) { return share(job_.storage.outer(), part, parts, 16); });
+    const Index rows = job_.storage.outer();
+    return portions.span(portion, [&](int part, int parts) {
+      if (!skips_zeros_) return share(rows, part, parts, 16);
+      const auto cut = [&](int i) { return std::llround(real(rows) * (1 - std::sqrt(1 - real(i) / parts))); };
+      return Range{cut(part), cut(part + 1)};  // Equal areas.
+    });
   }
 
   /// The vectors times a tile's transpose, one vector's products in each row.
@@ -200,6 +206,7 @@ class Product {
   bool interleaved_;  ///< Blocks hold one vector in each column, not each row.
   ImplicitTerms terms_;
   Stager<T> stager_;
+  bool skips_zeros_;
   Tiling tiling_;
   Array<T> scaled_;
   Vector offset_dots_;
