@@ -26,47 +26,77 @@ def dense(X):
     return X.toarray() if sp.issparse(X) else np.asarray(X)
 
 
-def standardize(X, center=False, scale=False):
-    """In extended precision where there is one, so that the judge is better than the judged."""
-    A = dense(X).astype(np.longdouble)
-    deviations = A - A[0]
-    deviations -= deviations.mean(axis=0)
-    if center:
-        A = deviations
-    if scale and len(A) > 1:
+def standardize(X, center=False, scale=False, weights=None):
+    """NaN counts as `missing="mean"` has it.
+
+    In extended precision where there is one, so that the judge is better than the judged.
+    """
+    A = dense(X)
+    A = A.astype(np.result_type(A, np.longdouble))
+    weights = np.ones(len(A)) if weights is None else np.asarray(weights)
+    seen = ~np.isnan(A) & (weights > 0)[:, None]
+    counts = (seen * weights[:, None].astype(np.longdouble)).sum(axis=0)
+    origin = np.where(seen, A, 0)[seen.argmax(axis=0), np.arange(A.shape[1])]
+    deviations = np.where(seen, A - origin, 0)
+    offset = (weights[:, None] * deviations).sum(axis=0) / np.where(counts > 0, counts, 1)
+    deviations = np.where(seen, deviations - offset, 0)
+    if np.ndim(center) == 1:
+        A = np.where(seen, A - center, 0)
+    else:
+        A = deviations if center else np.where(seen, A, origin + offset)
+    if isinstance(scale, str):
+        scale = np.sqrt((origin + offset) * (1 - (origin + offset) / 2))
+    elif np.ndim(scale) == 0:
         peaks = np.abs(deviations).max(axis=0)
         peaks[peaks == 0] = 1
-        spread = peaks * np.sqrt(((deviations / peaks) ** 2).sum(axis=0) / (len(A) - 1))
-        A = A / np.where(spread == 0, 1, spread)
-    return A.astype(np.float64)
+        squares = weights @ np.abs(deviations / peaks) ** 2
+        scale = scale * peaks * np.sqrt(squares / np.where(counts > 1, counts - 1, np.inf))
+    A = A / np.where(scale == 0, 1, scale) * np.sqrt(weights)[:, None]
+    return A.astype("c16" if A.dtype.kind == "c" else "f8")
 
 
 def true_residuals(A, U, s, Vt):
-    """In extended precision too: over repeated rows, BLAS's own rounding can exceed the floor."""
-    A = A.astype(np.longdouble)
+    """In extended precision too, where that is quick: over repeated rows, BLAS's own rounding can
+    exceed the floor."""
+    quick = A.size * len(s) < 2e7
+    A, V = A.astype(np.result_type(A, np.longdouble)) if quick else A, Vt.conj().T
     return np.maximum(
-        np.linalg.norm(A @ Vt.T - U * s, axis=0), np.linalg.norm(A.T @ U - Vt.T * s, axis=0)
+        np.linalg.norm(A @ V - U * s, axis=0), np.linalg.norm(A.conj().T @ U - V * s, axis=0)
     )
 
 
-def assert_contract(X, result, center=False, scale=False, tol=None, must_converge=True):
+def result_dtype(X):
     stored = dense(X).dtype
-    dtype = np.dtype("f4" if stored.kind == "f" and stored.itemsize <= 4 else "f8")
-    assert [np.asarray(part).dtype for part in result] == [dtype] * 3
+    if stored.kind == "c":
+        return stored
+    return np.dtype("f4" if stored.kind == "f" and stored.itemsize <= 4 else "f8")
+
+
+def default_tol(dtype):
+    return 1e-4 if np.finfo(dtype).bits == 32 else 1e-6
+
+
+def assert_contract(
+    X, result, center=False, scale=False, tol=None, must_converge=True, weights=None, energy=None
+):
+    dtype = result_dtype(X)
+    assert [np.asarray(part).dtype for part in result] == [dtype, np.finfo(dtype).dtype, dtype]
     eps = np.finfo(dtype).eps
-    tol = {4: 1e-4, 8: 1e-6}[dtype.itemsize] if tol is None else tol
-    A = standardize(X, center, scale)
+    tol = default_tol(dtype) if tol is None else tol
+    A = standardize(X, center, scale, weights)
     unit = np.abs(A).max() or 1.0
     A /= unit
-    U, s, Vt = (np.asarray(part, dtype="f8") for part in result)
+    U, s, Vt = (np.asarray(part) * np.float64(1) for part in result)
     s, k = s / unit, len(s)
 
     assert (U.shape, Vt.shape) == ((len(A), k), (k, A.shape[1]))
     assert (s >= 0).all()
     assert (np.diff(s) <= 0).all()
-    assert np.abs(U.T @ U - np.eye(k)).max() <= 100 * eps
-    assert np.abs(Vt @ Vt.T - np.eye(k)).max() <= 100 * eps
-    assert (Vt.max(axis=1) >= -Vt.min(axis=1)).all()
+    assert np.abs(U.conj().T @ U - np.eye(k)).max() <= 100 * eps
+    assert np.abs(Vt @ Vt.conj().T - np.eye(k)).max() <= 100 * eps
+    # A complex entry's magnitude is itself rounded.
+    margin = 4 * eps * (dtype.kind == "c")
+    assert ((Vt.real * (Vt.imag == 0)).max(axis=1) >= np.abs(Vt).max(axis=1) - margin).all()
 
     exact = np.linalg.svd(A, compute_uv=False)
     floor = 100 * eps * exact[0]
@@ -81,3 +111,8 @@ def assert_contract(X, result, center=False, scale=False, tol=None, must_converg
     if result.frobenius_error is not None:
         error = np.linalg.norm(A - U * s @ Vt)
         assert abs(result.frobenius_error / unit - error) <= 0.01 * error + floor, "tail"
+    if energy is not None and exact[0] > 0:
+        goal, values = energy * (exact**2).sum(), exact[:k]
+        only_noise_left = k == len(exact) or exact[k] <= 2 * floor
+        assert ((values + allowed) ** 2).sum() >= goal or only_noise_left, "too small a share"
+        assert (np.maximum(values - allowed, 0)[:-1] ** 2).sum() <= goal, "too many components"

@@ -2,17 +2,20 @@
 
 import sys
 import warnings
+from dataclasses import replace
 
 import numpy as np
 import scipy.sparse as sp
 from scipy.sparse.linalg import aslinearoperator
 
 import topsvd
-from contract import METHODS, SPECTRA, assert_contract, planted
+from contract import METHODS, SPECTRA, assert_contract, default_tol, planted, standardize
 
 
 def random_values(rng, size):
-    kind = rng.choice([*SPECTRA, "geometric", "clusters", "dominant"])
+    kind = rng.choice([*SPECTRA, "geometric", "clusters", "dominant", "plateau"])
+    if kind == "plateau":
+        return 1 + 10 ** -rng.uniform(1, 6) * (np.arange(size) < rng.integers(1, 4))
     if kind == "geometric":
         return 10.0 ** -np.linspace(0, rng.uniform(0, 20), size)
     if kind == "clusters":
@@ -27,7 +30,14 @@ def random_entries(rng):
     n, p = np.exp(rng.uniform(0, np.log(1200 if rng.random() < 0.1 else 260), 2)).astype(int)
     if rng.random() < 0.03:
         n, p = rng.integers(2000, 6000), rng.integers(60, 130)
-    kind = rng.choice(["planted", "noise", "repeats", "sparse"], p=[0.7, 0.1, 0.1, 0.1])
+    elif rng.random() < 0.002:  # Large enough for a spectrum estimate and a float Gram matrix.
+        n, p = rng.integers(5000, 9000), rng.integers(300, 420)
+    kinds = {"planted": 0.6, "noise": 0.1, "repeats": 0.1, "sparse": 0.1, "dummies": 0.1}
+    kind = rng.choice(list(kinds), p=list(kinds.values()))
+    if kind == "dummies":
+        levels = rng.integers(2, 12)
+        groups = [np.eye(levels)[rng.integers(levels, size=n)] for _ in range(p // levels + 1)]
+        return np.hstack(groups)[:, :p]
     if kind == "planted":
         return planted(n, p, random_values(rng, min(n, p)), rng.integers(2**32))
     X = rng.standard_normal((n, p))
@@ -88,29 +98,104 @@ def random_case(seed):
         "center": bool(rng.random() < 0.5),
         "scale": bool(rng.random() < 0.2 and not free),
         "tol": [None, 0, 10 ** -rng.uniform(1, 12)][rng.choice(3, p=[0.7, 0.1, 0.2])],
-        "max_passes": int(rng.integers(8, 40)) if rng.random() < 0.1 else None,
+        "max_passes": int(2 ** rng.uniform(1, 5.5)) if rng.random() < 0.15 else None,
         "n_threads": int(rng.choice([1, 2, 3, 16])),
         "random_state": seed,
     }
+    if options["method"] == "power" and X.size > 1e6:  # It would take minutes.
+        options["method"] = "auto"
     if rng.random() < 0.1:
         exact = np.linalg.svd(X / (np.abs(X).max() or 1) * np.float64(1), full_matrices=False).Vh
         options["start"] = exact[rng.integers(min(3, len(exact))) :][:k]
+    if rng.random() < 0.12 and not free:
+        k, options["energy"] = None, float(rng.choice([rng.random(), 0.9, 0.99, 0.9999]))
+    if rng.random() < 0.1:
+        options["center"] = X.astype("f8")[rng.integers(len(X), size=3)].mean(axis=0)
+    if rng.random() < 0.1:
+        options["scale"] = 10 ** rng.uniform(-2, 2, X.shape[1])
+    if rng.random() < 0.12 and not free:
+        X, options = with_gaps(rng, X, options)
+    if rng.random() < 0.15 and "start" not in options:
+        weights = rng.choice([0, 1, 1, 2, 10 ** rng.uniform(-3, 6)], len(X))
+        weights[rng.integers(len(X))] = 2
+        options["sample_weight"] = weights if rng.random() < 0.7 else None
+        options["iterated_power"] = int(rng.integers(8)) if rng.random() < 0.5 else "auto"
     return X, str(layout), k, options
 
 
-def run_case(seed):
-    return judge(*random_case(seed))
+def with_gaps(rng, X, options):
+    gaps, options = rng.random(X.shape) < rng.choice([0.01, 0.2, 0.8]), options | {"missing": "mean"}
+    if X.dtype.kind == "f" and rng.random() < 0.7:
+        return np.where(gaps, X.dtype.type(np.nan), X), options
+    if rng.random() < 0.5:
+        X, options["scale"] = np.digitize(X, np.quantile(X.astype("f8"), [0.6, 0.9])), "binomial"
+        X, options["center"] = X.astype("i1"), True
+    return np.where(gaps, X.dtype.type(99), X), options | {"missing_values": 99}
+
+
+def solve(X, layout, k, options, A):
+    """Weights and power steps are the estimator's, whose U is taken from the right answer's A."""
+    if "sample_weight" not in options:
+        return topsvd.svd(LAYOUTS[layout](X), k, **options)
+    given = dict(options)
+    weights, count, method = given.pop("sample_weight"), k or given.pop("energy"), given.pop("method")
+    model = topsvd.PCA(count, svd_solver=method, **given).fit(LAYOUTS[layout](X), None, weights)
+    Q, R = np.linalg.qr(A / (np.abs(A).max() or 1) @ model.components_.T)
+    s, Vt = model.singular_values_, model.components_
+    U = (Q * np.copysign(1, R.diagonal())).astype(s.dtype)
+    # That U is a power step ahead of a wide solve's, so only a converged residual carries over.
+    residuals = model.residuals_ if model.converged_ or len(A) >= A.shape[1] else s + np.inf
+    return replace(topsvd.svd([[1]], 1), U=U, s=s, Vt=Vt, residuals=residuals,
+                   converged=model.converged_, frobenius_error=None)
 
 
 def judge(X, layout, k, options):
     """Returns whether it converged. Only a cap, or an operator's own rounding, excuses a no."""
+    center, scale, weights = options["center"], options["scale"], options.get("sample_weight")
+    meant = np.where(X == 99, np.nan, X) if "missing_values" in options else X
+    A = standardize(meant, center, scale, weights) if "sample_weight" in options else None
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", topsvd.ConvergenceWarning)
-        result = topsvd.svd(LAYOUTS[layout](X), k, **options)
-    excused = options["max_passes"] is not None or (layout == "operator" and options["center"])
-    judged = {name: options[name] for name in ("center", "scale", "tol")}
-    assert_contract(X, result, **judged, must_converge=not excused)
+        try:
+            result = solve(X, layout, k, options, A)
+        except ValueError as error:
+            if (options["max_passes"] or 8) >= 8 or "max_passes" not in str(error):
+                raise
+            return False
+    capped = options["max_passes"] is not None or options.get("iterated_power", "auto") != "auto"
+    excused = capped or (layout == "operator" and center is not False)
+    assert_contract(
+        meant, result, center, scale, options["tol"], not excused, weights, options.get("energy")
+    )
     return result.converged
+
+
+def run_plateau(seed):
+    """A few values just above a great many equal ones, too many for LAPACK to judge."""
+    rng = np.random.default_rng(seed)
+    dtype, size = rng.choice(["f4", "f8"]), int(10 ** rng.uniform(2.5, 5))
+    tol, k = default_tol(dtype), int(rng.integers(1, 5))
+    values = 1 - tol * 10 ** rng.uniform(-4, 0) * rng.random(size) * rng.integers(2)
+    raised = rng.choice(size, rng.integers(1, 4), replace=False)
+    values[raised] = 1 + tol * 10 ** rng.uniform(0.3, 3, len(raised))
+    values = values.astype(dtype)
+    method = str(rng.choice(["auto", "krylov", "randomized"]))
+    result = topsvd.svd(sp.diags_array(values).tocsr(), k, method=method, random_state=seed)
+    exact = np.sort(values)[::-1][:k]
+    assert result.converged, "not converged"
+    allowed = tol * exact + 100 * np.finfo(dtype).eps * exact[0]
+    assert (np.abs(result.s - exact) <= allowed).all(), "not the largest values"
+    return True
+
+
+def run_case(seed):
+    return run_plateau(seed) if seed % 50 == 49 else judge(*random_case(seed))
+
+
+def describe(seed):
+    X, layout, k, options = random_case(seed)
+    shown = {name: "given" if np.ndim(value) else value for name, value in options.items()}
+    return "a plateau" if seed % 50 == 49 else f"{X.shape} {X.dtype} {layout} k={k} {shown}"
 
 
 def main(count=20_000, first=0):
@@ -120,11 +205,7 @@ def main(count=20_000, first=0):
             converged += run_case(seed)
         except Exception as error:
             failures += 1
-            X, layout, k, options = random_case(seed)
-            options["start"] = "start" in options
-            print(
-                seed, repr(error)[:100], X.shape, X.dtype, layout, k, *options.values(), flush=True
-            )
+            print(seed, repr(error)[:100], describe(seed), flush=True)
     print(f"{count} cases: {converged} converged, {failures} failed")
     return failures > 0
 

@@ -36,7 +36,7 @@ Result solve(const Source& source, Team& team, const Options& options) {
           .s = std::move(found.values),
           .vt = row_major(strided(found.right)),
           .residuals = std::move(found.residuals),
-          .mean = request.centers() ? std::move(found.mean) : Vector(),
+          .mean = request.centers() ? std::move(found.centre) : Vector(),
           .scale = request.scales() ? std::move(found.scale) : Vector(),
           .frobenius_error = found.frobenius_error,
           .converged = found.reason == Reason::converged,

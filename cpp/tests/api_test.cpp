@@ -91,6 +91,26 @@ TEST(Api, EnergyChoosesK) {
   EXPECT_EQ(svd(planted_view(), {.energy = 0.85, .center = true}).s.size(), 3U);
 }
 
+TEST(Api, FillsGapsAndTakesCentresAndScales) {
+  const double entries[] = {1, 10, NAN, 16, 3, -9};
+  const double centre[] = {2, 10};
+  const double scale[] = {0.5, 2};  // These leave the rows (-2, 0), (0, 3) and (2, 0).
+  const Result result = svd(DenseView<double>{entries, 3, 2}, {.k = 2,
+                                                               .center_values = centre,
+                                                               .scale_values = scale,
+                                                               .missing = Missing::mean,
+                                                               .missing_value = -9});
+  EXPECT_NEAR(result.s[0], 3, 1e-14);
+  EXPECT_NEAR(result.s[1], std::sqrt(8.0), 1e-14);
+  EXPECT_EQ(result.mean, (std::vector{2.0, 10.0}));
+}
+
+TEST(Api, SaysWhyItStopped) {
+  const Result result = svd(planted_view(), {.k = 3, .method = Method::power, .max_passes = 4});
+  EXPECT_FALSE(result.converged);
+  EXPECT_EQ(result.reason, Reason::pass_limit);
+}
+
 TEST(Api, RefusesBadInput) {
   const double entries[] = {1, 2, NAN, 4};
   EXPECT_THROW(svd(DenseView<double>{entries, 2, 2}, {.k = 1}), std::invalid_argument);

@@ -1,25 +1,24 @@
-// The dense eigensolver, on spectra that are hard for bisection and inverse iteration.
-#include "linalg/factorizations.hpp"
-
+// The dense factorisations, on spectra that are hard for them.
 #include <gtest/gtest.h>
 
 #include <cmath>
 #include <functional>
 
 #include "linalg/orthogonalize.hpp"
+#include "linalg/symmetric.hpp"
+#include "linalg/triangular.hpp"
 
 namespace topsvd {
 namespace {
 
-void expect_leading_pairs(const std::function<double(double)>& value, ConstBlock directions) {
-  Team team(1);
+void expect_leading_pairs(const std::function<double(double)>& value, ConstBlock directions, Index count) {
+  Team team(3);
   const Index size = directions.rows;
-  const Index count = ceil_div(size, 8);
   const Matrix scaled = Matrix::copy_of(directions);
   for (Index i = 0; i < size; ++i) scale_row(scaled, i, value(static_cast<double>(i)));
   const Matrix matrix = combinations(team, Matrix::copy_of(transposed(directions)), scaled);
 
-  const Spectrum found = top_eigenpairs(matrix, count);
+  const Spectrum found = top_eigenpairs(team, matrix, count);
   const Matrix images = combinations(team, found.vectors, matrix);
   const Matrix overlaps = inner_products(team, found.vectors, found.vectors);
   const double rounding = 1e-14 * value(0);
@@ -32,7 +31,7 @@ void expect_leading_pairs(const std::function<double(double)>& value, ConstBlock
   }
 }
 
-TEST(TopEigenpairs, OfHardSpectra) {
+TEST(ThreadedEigenpairs, OfHardSpectra) {
   const std::function<double(double)> spectra[] = {
       [](double) { return 0; },
       [](double) { return 1; },
@@ -50,8 +49,33 @@ TEST(TopEigenpairs, OfHardSpectra) {
     orthonormalize(team, random, rotation);
     for (const auto& spectrum : spectra) {
       SCOPED_TRACE(&spectrum - spectra);
-      expect_leading_pairs(spectrum, identity(size));
-      expect_leading_pairs(spectrum, rotation);
+      // A few are found by inverse iteration, and all by divide and conquer.
+      for (const Index count : {ceil_div(size, 8), size}) {
+        expect_leading_pairs(spectrum, identity(size), count);
+        expect_leading_pairs(spectrum, rotation, count);
+      }
+    }
+  }
+}
+
+TEST(ThreadedFold, KeepsTheGramMatrixOfAllTheRows) {
+  Team team(3);
+  Random random(0);
+  for (const Index size : {1, 5, 16, 33, 230}) {
+    const Matrix rows(3 * size + 1, size);
+    random.fill(rows);
+    const Matrix first = Matrix::zeros(size, size);
+    const Matrix second = Matrix::zeros(size, size);
+    fold(team, first, Matrix::copy_of(rows.top(1)));
+    fold(team, second, Matrix::copy_of(rows.row_range({1, rows.rows})));
+    fold(team, first, second, true);
+    const Matrix found = combinations(team, transpose_of(first), first);
+    const Matrix expected = combinations(team, transpose_of(rows), rows);
+    for (Index i = 0; i < size; ++i) {
+      for (Index j = 0; j < size; ++j) {
+        ASSERT_NEAR(found(i, j), expected(i, j), 1e-14 * real(rows.rows));
+        ASSERT_TRUE(j >= i || first(i, j) == 0);
+      }
     }
   }
 }

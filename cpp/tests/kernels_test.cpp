@@ -72,6 +72,23 @@ TYPED_TEST(Kernel, ThinProducts) {
   });
 }
 
+TYPED_TEST(Kernel, WideProductsAndTransposes) {
+  using T = TypeParam;
+  this->for_each_case([](const Kernels<T>& kernel, View<T> a) {
+    const Tight<T> flipped(a.cols, a.rows);
+    kernel.transpose(a, flipped.view);
+    for (const Index count : {1, 13, 50}) {
+      const Tight<T> block(count, a.cols);
+      for (const Strided<T> right : {transposed(a), strided(flipped.view)}) {
+        const Tight<T> out(count, a.rows);
+        const auto expected = plus_product(out.entries, strided(block.view), transposed(a));
+        kernel.gemm(1, strided(block.view), right, out.view, {});
+        ASSERT_EQ(out.entries, expected);
+      }
+    }
+  });
+}
+
 TYPED_TEST(Kernel, GramInParts) {
   using T = TypeParam;
   this->for_each_case([](const Kernels<T>& kernel, View<T> a) {
@@ -94,19 +111,27 @@ TYPED_TEST(Kernel, Moments) {
   using T = TypeParam;
   this->for_each_case([](const Kernels<T>& kernel, View<T> a) {
     const Tight<double> shift(1, a.cols);
-    const Tight<double> weights(1, a.rows);
-    std::array<Vector, 3> expected = {Vector(a.cols), Vector(a.cols), Vector(a.cols)};
+    Tight<double> weights(1, a.rows);
+    for (double& weight : weights.entries) weight = std::abs(weight);
+    std::array expected = {Vector(a.cols), Vector(a.cols), Vector(a.cols, HUGE_VAL),
+                           Vector(a.cols, -HUGE_VAL), Vector(a.cols)};
     auto by_columns = expected;
     auto by_rows = expected;
     for (Index i = 0; i < a.rows; ++i) {
       for (Index c = 0; c < a.cols; ++c) {
+        if (a(i, c) == 7) {
+          a(i, c) = NAN;
+          expected[4][c] += weights.entries[i];
+        }
         const double value = a(i, c) - shift.entries[c];
+        if (std::isnan(value) || weights.entries[i] == 0) continue;
         expected[0][c] += weights.entries[i] * value;
         expected[1][c] += weights.entries[i] * value * value;
-        expected[2][c] = std::max(expected[2][c], std::abs(value));
+        expected[2][c] = std::min(expected[2][c], value);
+expected[3][c] = std::max(expected[3][c], value);
       }
     }
-    const auto sums = [](auto& to) { return MomentSums{to[0].data(), to[1].data(), to[2].data()}; };
+    const auto sums = [](auto& to) { return MomentSums{to[0].data(), to[1].data(), to[2].data(), to[3].data(), to[4].data()}; };
     kernel.column_moments(a, shift.view.data, weights.view.data, sums(by_columns), {});
     kernel.row_moments(Array<T>::copy_of(transposed(a)), shift.view.data, weights.view.data,
                        sums(by_rows), {});
@@ -126,6 +151,25 @@ TYPED_TEST(Kernel, Staging) {
     for (Index i = 0; i < a.rows; ++i) {
       for (Index c = 0; c < a.cols; ++c) {
         ASSERT_EQ(a(i, c), stored.view(i, c) * map.view(0, c) - map.view(1, c));
+      }
+    }
+  });
+}
+
+TYPED_TEST(Kernel, StagingGenotypesFromAnyPlaceInAByte) {
+  using T = TypeParam;
+  this->for_each_case([](const Kernels<T>& kernel, View<T> a) {
+    constexpr T dosages[] = {2, -1, 1, 0};
+    const std::vector<T> fill(a.rows, -1);
+    for (Index skipped = 0; skipped < 4; ++skipped) {
+      const Tight<std::int8_t> codes(a.rows, ceil_div(skipped + a.cols, 4));
+      const auto* bytes = reinterpret_cast<const std::byte*>(codes.view.data);
+      kernel.stage({bytes, a.rows, a.cols, 4 * codes.view.cols, 1, Element::genotype, false, skipped},
+                   {.per_row = true, .fill = fill.data()}, a);
+      for (Index i = 0; i < a.rows; ++i) {
+        for (Index c = skipped; c < skipped + a.cols; ++c) {
+          ASSERT_EQ(a(i, c - skipped), dosages[codes.view(i, c / 4) >> (c % 4 * 2) & 3]);
+        }
       }
     }
   });

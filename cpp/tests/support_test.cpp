@@ -42,7 +42,7 @@ TEST(ThreadedTeam, PollsWhileTheCallerOnlyWaits) {
 }
 
 TEST(Team, WorkersFollowTheWorkAndTheMemory) {
-  const Team team(64);
+  Team team(64);
   EXPECT_EQ(team.workers_for(1e4), 1);
   EXPECT_EQ(team.workers_for(1e12), 64);
   EXPECT_EQ(team.workers_for(1e12, 10, 55), 5);

@@ -20,7 +20,9 @@ inline constexpr double bearable_chance = 1e-6;
 /// equal, and a larger value in the blend shows in the residual only by its share. Returns by how
 /// much the residual must then beat its tolerance.
 inline double plateau_factor(double weight, Index width, Index size) {
-  return std::max(1.0, 4 * std::sqrt(std::max(0.0, weight * real(size) - 5 * real(width))));
+  const double excess = std::sqrt(std::max(0.0, weight * real(size) - 5 * real(width)));
+  // In a small space no weight is far more than that, and yet a blend is one.
+  return std::max(1.0, 4 * std::max(excess, weight));
 }
 
 /// The least squared length, times the size, that a random block of `width` vectors has along any one

@@ -51,7 +51,7 @@ class Start {
 
   ConstBlock block() const { return is_blended() ? blended_ : random_; }
   /// How many pairs beyond the k-th `rules_out_larger` must see.
-  Index spare_pairs() const { return is_blended() ? 2 * random_.rows : 0; }
+  Index spare_pairs() const { return is_blended() ? 1 : 0; }
 
   /// For k pairs that meet their tolerances. On a plateau they must beat those. Where rounding puts
   /// that out of range, it asks for as many steps again, in which a hidden value would grow.
@@ -59,7 +59,7 @@ class Start {
                         Index k, Index steps) {
     const Vector weights = basis.weights_along(random_, pairs.vectors);
     const Vector blended = is_blended() ? basis.weights_along(blended_, pairs.vectors) : weights;
-    const bool guarded = is_blended() && has_guard(pairs, tolerances[k - 1], k, weights, blended);
+    const bool guarded = is_blended() && guard_agrees(pairs, tolerances[k - 1], k, blended);
     bool in_rounding = false;
     for (Index i = 0; i < k; ++i) {
       const double rounding = problem_.rule.rounding(pairs, i);
@@ -76,24 +76,19 @@ class Start {
   }
 
  private:
-  static constexpr double advantage = 40;
+  static constexpr double advantage = 300;
 
   bool is_blended() const { return blended_.rows > 0; }
 
-  /// The guard is the first pair beyond the k-th that owes little to the guesses. A value above the
-  /// k-th would have a share in it, and would show in its residual.
-  bool has_guard(const RitzPairs& pairs, double tolerance, Index k, const Vector& weights,
-                 const Vector& blended) const {
-    const double size = real(problem_.room());
-    for (Index i = k; i < length(weights); ++i) {
-      const double weight = std::max(blended[i] / random_share_ * size, real(random_.rows));
-      const double share = std::sqrt(least_start_weight(random_.rows) / weight);
-      const double gap = pairs.values[k - 1] - pairs.values[i] + tolerance;
-      const bool from_random = weight <= 4 * std::max(weights[i] * size, real(random_.rows));
-      if (pairs.residuals[i] > std::min(share, 0.25) * gap) return false;
-      if (from_random) return true;
-    }
-    return false;
+  /// The guard is the pair after the k-th. A value above the k-th would have a share in it, and would
+  /// show in its residual; the more that the guard owes to the guesses, the smaller that share.
+  bool guard_agrees(const RitzPairs& pairs, double tolerance, Index k, const Vector& blended) const {
+    if (length(pairs.values) <= k) return false;
+    const double weight = blended[k] / random_share_ * real(problem_.room());
+    const double share =
+        std::sqrt(least_start_weight(random_.rows) / std::max(weight, real(random_.rows)));
+    const double gap = pairs.values[k - 1] - pairs.values[k] + tolerance;
+    return pairs.residuals[k] <= std::min(share, 0.25) * gap;
   }
 
   const EigenProblem& problem_;

@@ -61,6 +61,22 @@ std::optional<RitzPairs> improve_guesses(const EigenProblem& problem) {
   }
 }
 
+/// Puts the guard's pair in its place among the others, and drops the last.
+void admit(const RitzPairs& guard, RitzPairs& pairs) {
+  const double coupling = norm(as_row(pairs.residuals), 0);  // Deflation hid this from the guard.
+  Index place = pairs.vectors.rows - 1;
+  for (; place > 0 && pairs.values[place - 1] < guard.values[0]; --place) {
+    for (Vector* field : {&pairs.values, &pairs.residuals, &pairs.product_norms}) {
+      (*field)[place] = (*field)[place - 1];
+    }
+    std::copy_n(pairs.vectors.row(place - 1), pairs.vectors.cols, pairs.vectors.row(place));
+  }
+  pairs.values[place] = guard.values[0];
+  pairs.residuals[place] = std::hypot(guard.residuals[0], coupling);
+  pairs.product_norms[place] = guard.product_norms[0];
+  copy(guard.vectors, pairs.vectors.row_range({place, place + 1}));
+}
+
 /// Nothing if the guesses are poor, or miss a larger value.
 std::optional<RitzPairs> from_guesses(const EigenProblem& problem) {
   const Index k = problem.k;
@@ -80,6 +96,8 @@ std::optional<RitzPairs> from_guesses(const EigenProblem& problem) {
     pairs->stop = guard.stop;
   } else if (problem.matrix.products_left() >= products_to_start_again / 2) {
     return std::nullopt;
+  } else {
+    admit(guard, *pairs);
   }
   return pairs;
 }

@@ -22,7 +22,7 @@ struct SymmetricOperator {
 enum class Stop : std::uint8_t {
   out_of_products,
   by_rule,
-  on_plateau,  ///< The residuals are small, but a larger value may hide among so many equal ones.
+  on_plateau,  ///< So many values are nearly equal that this solver cannot tell them apart.
 };
 
 /// Approximate eigenpairs of G, largest first.

@@ -13,6 +13,9 @@ namespace {
 
 /// Steps to wait before concluding that the block ends inside a flat stretch of the spectrum.
 constexpr Index steps_before_widening = 24;
+/// No filter on [0, 2c] soon lifts a value that lies just above 2c. So a block whose unwanted values
+/// all lie within this share of the k-th is on a plateau.
+constexpr double flat_spread = 1e-3;
 /// Steps in which the residuals on a plateau must halve.
 constexpr Index steps_on_plateau = 4;
 
@@ -111,9 +114,11 @@ RitzPairs subspace_iteration(const EigenProblem& problem) {
         plateau_best = ratio;
         plateau_deadline = steps + steps_on_plateau;
       }
-      // No filter on [0, 2c] soon lifts a value that lies just above 2c.
       if (steps >= plateau_deadline) pairs.stop = Stop::on_plateau;
       if (ratio <= 1) pairs.stop = Stop::by_rule;
+    } else if (steps >= steps_before_widening && vectors.rows > k &&
+               pairs.values.back() > (1 - flat_spread) * pairs.values[k - 1]) {
+      pairs.stop = Stop::on_plateau;
     }
     if (pairs.stop != Stop::out_of_products || problem.matrix.products_left() == 0) {
       pairs.vectors = Matrix::copy_of(vectors.top(k));

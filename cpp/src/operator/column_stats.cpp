@@ -272,9 +272,10 @@ class StatisticsPass {
     stats_.total_error =
         (total.total + summed) * sum_error(exact ? Precision::float64 : Precision::float32);
     stats_.centre_norm = std::sqrt(stats_.weight * centres);
-    const bool subtracts_means = request_.centers_on_means() && !storage_.matrix_free;
     stats_.mean_error =
-        subtracts_means ? DBL_EPSILON / 2 * std::sqrt(stats_.weight * corrections) : 0;
+        request_.centers_on_means() ? DBL_EPSILON / 2 * std::sqrt(stats_.weight * corrections) : 0;
+    // An operator multiplies before anything can be subtracted.
+    if (storage_.matrix_free) stats_.mean_error = epsilon_of_results(storage_) * stats_.centre_norm;
   }
 
   const Source& source_;

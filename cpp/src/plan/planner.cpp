@@ -208,7 +208,9 @@ Plan Planner::choose_automatically(Index k) const {
     return can_afford(by_gram) || by_gram.passes == 0 ? by_gram : by_lanczos;
   if (std::isinf(gram_time)) return by_lanczos;
   const double steps = task.spectrum.steps * lanczos_steps(k, by_lanczos.block_width);
-  const double hurry = real(by_lanczos.most_products) < steps ? 4 : 1;
+  // A cap that Lanczos may miss makes the sure way worth more time, and one that it will miss, more.
+  const double allowed = real(by_lanczos.most_products) / steps;
+  const double hurry = allowed < 0.5 ? 32 : allowed < 1 ? 4 : 1;
   const double lanczos_time = time(iterative(Step::lanczos, likely));
   if (can_afford(by_gram) && gram_time < hurry * lanczos_time) return by_gram;
 

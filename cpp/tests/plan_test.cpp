@@ -1,0 +1,178 @@
+// The first plan and the later ones, as tables.
+#include "plan/plan.hpp"
+
+#include <gtest/gtest.h>
+
+namespace topsvd {
+namespace {
+
+using enum Step;
+using Verdict = Outcome::Verdict;
+constexpr Precision f32 = Precision::float32;
+constexpr Precision f64 = Precision::float64;
+constexpr PassBudget ample{5000};
+
+Storage dense(Index rows, Index cols, Element element = Element::float64) {
+  const double entries = real(rows) * real(cols);
+  return {.rows = rows,
+          .cols = cols,
+          .element = element,
+          .entries = entries,
+          .bytes = entries * info(element).bits / 8,
+          .slow_across = true};
+}
+
+Storage floats(Index rows, Index cols) { return dense(rows, cols, Element::float32); }
+
+Storage sparse(Index rows, Index cols, double entries) {
+  return {.rows = rows, .cols = cols, .entries = entries, .bytes = 12 * entries, .sparse = true};
+}
+
+Storage with(bool Storage::* flag, Storage storage) {
+  storage.*flag = true;
+  storage.slow_across = false;
+  return storage;
+}
+
+Task task(const Storage& storage, Index k, SpectrumEstimate spectrum = {}) {
+  const double tol = storage.float_results() ? 1e-4 : 1e-6;
+  return {.storage = storage, .k = k, .tol = tol, .spectrum = spectrum};
+}
+
+SpectrumEstimate ratio(double value) { return {.eigenvalue_ratio = value, .knows_ratio = true}; }
+
+template <class Field, class Value>
+Task with(Field Task::* field, Value value, Task given) {
+  given.*field = value;
+  return given;
+}
+
+class Plans : public testing::TestWithParam<int> {
+ protected:
+  Machine machine{.threads = GetParam()};
+};
+
+INSTANTIATE_TEST_SUITE_P(Threads, Plans, testing::Values(1, 2, 64));
+
+TEST_P(Plans, First) {
+  struct Case {
+    const char* why;
+    Task task;
+    Step step;
+    Precision precision;
+    bool transposed = false;
+    PassBudget budget = ample;
+  };
+  const Storage file = with(&Storage::streamed, dense(80'000, 1500));
+  const Case cases[] = {
+      {"large and square", task(dense(30'000, 6000), 20), lanczos, f64},
+      {"in float", task(floats(30'000, 6000), 20), lanczos, f32},
+      {"too steep for float", task(floats(30'000, 6000), 20, ratio(1e-8)), lanczos, f64},
+      {"out of float's range", with(&Task::fits_float, false, task(floats(30'000, 6000), 20)),
+       lanczos, f64},
+      {"narrow", task(dense(1'000'000, 60), 5), gram, f64},
+      {"narrow, in float", task(floats(1'000'000, 60), 5), gram, f32},
+      {"narrow, in mixed units", task(floats(1'000'000, 60), 5, ratio(1e-9)), gram, f64},
+      {"bytes are summed exactly", task(dense(70'000, 500, Element::uint8), 50), gram, f32},
+      {"short and wide", task(dense(100, 200'000), 30), gram, f64, true},
+      {"k is large against the short side", task(dense(80'000, 700), 200), gram, f64},
+      {"k is small against it", task(dense(80'000, 4000), 2), lanczos, f64},
+      {"but few passes are allowed", task(dense(80'000, 1500), 2), gram, f64, false, {2}},
+      {"or passes are dear", task(file, 2), gram, f64},
+      {"no room for a Gram matrix", task(with(&Storage::streamed, dense(50'000, 40'000)), 9),
+       lanczos, f64},
+      {"all of a square", task(dense(900, 800), 800), gram, f64},
+      {"tiny", task(dense(30, 10), 2), qr, f64},
+      {"very sparse", task(sparse(200'000, 90'000, 4e6), 50), lanczos, f64},
+      {"sparse but narrow", task(sparse(1'000'000, 40, 1e7), 20), gram, f64},
+      {"no entries to be had", task(with(&Storage::matrix_free, dense(1000, 20)), 15), lanczos,
+       f64},
+      {"a guess for every triplet", with(&Task::guesses, 5, task(dense(30'000, 6000), 5)), polish,
+       f64},
+      {"a method is named", with(&Task::method, Method::power, task(dense(9000, 60), 5)), power,
+       f64},
+  };
+  for (const Case& given : cases) {
+    const Plan plan = make_plan(given.task, machine, given.budget);
+    SCOPED_TRACE(std::string(given.why) + ": " + plan.describe());
+    EXPECT_EQ(plan.step, given.step);
+    EXPECT_EQ(plan.step == gram ? plan.gram_precision : plan.arithmetic.precision, given.precision);
+    EXPECT_EQ(plan.transposed, given.transposed);
+    EXPECT_EQ(plan.workers, machine.threads);
+    EXPECT_TRUE(given.budget.can_afford(plan.passes + plan.closing_passes));
+  }
+}
+
+TEST_P(Plans, Escalation) {
+  struct Case {
+    const char* why;
+    Task task;
+    Outcome outcome;
+    std::optional<Step> step;
+    Precision precision = f64;
+    PassBudget left = ample;
+  };
+  const auto by = [](Method method, Task given) { return with(&Task::method, method, given); };
+  const Task krylov32 = by(Method::krylov, task(floats(9000, 6000), 20));
+  const Task krylov64 = by(Method::krylov, task(dense(9000, 6000), 20));
+  const Task randomized = by(Method::randomized, task(dense(9000, 6000), 20));
+  const Task gram32 = task(floats(200'000, 300), 100);
+  const Task gram64 = task(dense(200'000, 300), 100);
+  const Outcome rounding{.verdict = Verdict::rounding};
+  const Outcome some_small{.verdict = Verdict::rounding, .unresolved = {90, 105}, .known = 105};
+  const Case cases[] = {
+      {"an accurate outcome ends the solve", krylov64, {}, {}},
+      {"float gives way to double", krylov32, rounding, polish},
+      {"but not without passes", krylov32, rounding, {}, f64, {2}},
+      {"double deflates", krylov64, {.verdict = Verdict::rounding, .lockable = 3}, polish},
+      {"unless that cannot help", krylov64, rounding, {}},
+      {"a plateau goes to Lanczos", randomized, {.verdict = Verdict::on_plateau}, lanczos},
+      {"but capped power steps stay capped",
+       with(&Task::power_steps, 2, randomized),
+       {.verdict = Verdict::on_plateau},
+       {}},
+      {"a flat spectrum goes to the Gram matrix",
+       task(dense(5000, 4000), 5),
+       {.verdict = Verdict::out_of_products},
+       gram},
+      {"but not from a named method", krylov64, {.verdict = Verdict::out_of_products}, {}},
+      {"too small a share asks for more", with(&Task::k, 0, krylov64), {.next_k = 40}, lanczos},
+      {"a few small values are refined", gram32, some_small, refine, f32},
+      {"in double too", gram64, some_small, refine},
+      {"zeros are probed",
+       gram64,
+       {.verdict = Verdict::rounding, .rank = 40, .known = 105},
+       probe_remainder},
+      {"what cannot be mended in float is formed in double", gram32, rounding, gram},
+      {"and in double, factored", gram64, rounding, qr},
+      {"the last pass goes to the sure way", gram32, some_small, qr, f64, {1}},
+  };
+  for (const Case& given : cases) {
+    const Plan first = make_plan(given.task, machine, ample);
+    const auto next = escalate(with(&Task::statistics_done, true, given.task), machine, given.left, first, given.outcome);
+    SCOPED_TRACE(std::string(given.why) + ": " + (next ? next->describe() : "nothing"));
+    EXPECT_EQ(next ? std::optional(next->step) : std::nullopt, given.step);
+    if (!next) continue;
+    EXPECT_EQ(next->step == gram ? next->gram_precision : next->arithmetic.precision,
+              given.precision);
+    EXPECT_TRUE(given.left.can_afford(next->passes + next->closing_passes));
+  }
+}
+
+TEST_P(Plans, DearPassesGetWideBlocks) {
+  const Storage storage = dense(50'000, 40'000);
+  EXPECT_LE(make_plan(task(storage, 30), machine, ample).block_width, 8);
+  EXPECT_GT(make_plan(task(with(&Storage::streamed, storage), 30), machine, ample).block_width, 30);
+}
+
+TEST_P(Plans, ReadAlongTheLinesUnlessThatSidesVectorsAreTooDear) {
+  const auto is_transposed = [&](Index rows, Index cols) {
+    const Task wide = with(&Task::method, Method::krylov, task(dense(rows, cols), 5));
+    return make_plan(wide, machine, ample).transposed;
+  };
+  EXPECT_FALSE(is_transposed(6000, 7000));
+  EXPECT_TRUE(is_transposed(200, 900'000));
+}
+
+}  // namespace
+}  // namespace topsvd
