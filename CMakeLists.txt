@@ -27,6 +27,7 @@ add_library(topsvd STATIC
   cpp/src/eigen/power.cpp
   cpp/src/eigen/rayleigh_ritz.cpp
   cpp/src/eigen/subspace_iteration.cpp
+  cpp/src/eigh.cpp
   cpp/src/kernels/dispatch.cpp
   cpp/src/linalg/blas_threads.cpp
   cpp/src/linalg/blocks.cpp
@@ -46,6 +47,7 @@ add_library(topsvd STATIC
   cpp/src/plan/spectrum_estimate.cpp
   cpp/src/plan/validate.cpp
   cpp/src/sources/blocks.cpp
+  cpp/src/sources/complex.cpp
   cpp/src/sources/dense/product.cpp
   cpp/src/sources/dense/source.cpp
   cpp/src/sources/panel_source.cpp
@@ -53,6 +55,7 @@ add_library(topsvd STATIC
   cpp/src/sources/sparse/compressed.cpp
   cpp/src/sources/sparse/product.cpp
   cpp/src/sources/sparse/source.cpp
+  cpp/src/stack.cpp
   cpp/src/support/memory.cpp
   cpp/src/support/resources.cpp
   cpp/src/support/team.cpp
@@ -89,11 +92,13 @@ if(SKBUILD AND PROJECT_IS_TOP_LEVEL)
   find_package(pybind11 CONFIG REQUIRED)
   pybind11_add_module(_core NO_EXTRAS
     cpp/bindings/arrays.cpp
+    cpp/bindings/bound_request.cpp
     cpp/bindings/input.cpp
     cpp/bindings/module.cpp
     cpp/bindings/rows.cpp
     cpp/bindings/scipy_lapack.cpp
     cpp/bindings/solve.cpp
+    cpp/bindings/stacks.cpp
     cpp/bindings/sweeps.cpp)
   topsvd_configure(_core)
   set_target_properties(topsvd PROPERTIES CXX_VISIBILITY_PRESET hidden)

@@ -4,8 +4,8 @@ from functools import partial
 
 import numpy as np
 import pytest
-
 from topsvd._sweeps import Frame, sweeps
+
 from workloads import counts, made
 
 pytestmark = pytest.mark.benchmark(group="roofline")

@@ -116,3 +116,25 @@ def assert_contract(
         only_noise_left = k == len(exact) or exact[k] <= 2 * floor
         assert ((values + allowed) ** 2).sum() >= goal or only_noise_left, "too small a share"
         assert (np.maximum(values - allowed, 0)[:-1] ** 2).sum() <= goal, "too many components"
+
+
+def assert_eigenpairs(A, result, which="largest", tol=None, must_converge=True):
+    dtype = result_dtype(A)
+    assert [part.dtype for part in result] == [dtype] * 2
+    eps, tol = np.finfo(dtype).eps, default_tol(dtype) if tol is None else tol
+    A, values, V = (np.asarray(part, "f8") for part in (dense(A), *result))
+    merit = {"largest": np.positive, "smallest": np.negative, "magnitude": np.abs}[which]
+    assert (np.diff(merit(values)) <= 0).all()
+    assert np.abs(V.T @ V - np.eye(len(values))).max() <= 100 * eps
+    assert (V.max(axis=0) >= -V.min(axis=0)).all()
+
+    exact = np.linalg.eigvalsh(A)
+    floor = 100 * eps * np.abs(exact).max()
+    residuals = np.linalg.norm(A.astype(np.longdouble) @ V - V * values, axis=0)
+    assert (residuals <= result.residuals * 1.001 + floor).all(), "understated"
+    assert result.converged or not must_converge, "not converged"
+    if result.converged:
+        wanted = np.sort(merit(exact))[::-1][: len(values)]
+        allowed = tol * np.abs(wanted) + floor
+        assert (residuals <= tol * np.abs(values) + floor).all(), "residual above the bound"
+        assert (np.abs(merit(values) - wanted) <= allowed).all(), "not the values wanted"

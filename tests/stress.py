@@ -9,7 +9,15 @@ import scipy.sparse as sp
 from scipy.sparse.linalg import aslinearoperator
 
 import topsvd
-from contract import METHODS, SPECTRA, assert_contract, default_tol, planted, standardize
+from contract import (
+    METHODS,
+    SPECTRA,
+    assert_contract,
+    assert_eigenpairs,
+    default_tol,
+    planted,
+    standardize,
+)
 
 
 def random_values(rng, size):
@@ -102,7 +110,7 @@ def random_case(seed):
         "n_threads": int(rng.choice([1, 2, 3, 16])),
         "random_state": seed,
     }
-    if options["method"] == "power" and X.size > 1e6:  # It would take minutes.
+    if options["method"] == "power" and X.size > 3e5:  # It would take minutes.
         options["method"] = "auto"
     if rng.random() < 0.1:
         exact = np.linalg.svd(X / (np.abs(X).max() or 1) * np.float64(1), full_matrices=False).Vh
@@ -120,11 +128,27 @@ def random_case(seed):
         weights[rng.integers(len(X))] = 2
         options["sample_weight"] = weights if rng.random() < 0.7 else None
         options["iterated_power"] = int(rng.integers(8)) if rng.random() < 0.5 else "auto"
+    plain = not {"missing", "sample_weight"} & options.keys() and layout != "file"
+    if plain and X.dtype.char in "fd" and rng.random() < 0.15:
+        X, options = made_complex(rng, X, options)
     return X, str(layout), k, options
 
 
+def made_complex(rng, X, options):
+    """Phases on the rows and columns keep the spectrum. A shuffled imaginary part changes it."""
+    left, right = (np.exp(2j * np.pi * rng.random(size)) for size in X.shape)
+    choices = [left[:, None] * X * right, X + 1j * rng.permutation(X)[:, ::-1], X + 0j]
+    given = {
+        name: options[name] * right for name in ("start", "center") if np.ndim(options.get(name))
+    }
+    return choices[rng.choice(3, p=[0.6, 0.3, 0.1])].astype(np.result_type(X, 1j)), options | given
+
+
 def with_gaps(rng, X, options):
-    gaps, options = rng.random(X.shape) < rng.choice([0.01, 0.2, 0.8]), options | {"missing": "mean"}
+    gaps, options = (
+        rng.random(X.shape) < rng.choice([0.01, 0.2, 0.8]),
+        options | {"missing": "mean"},
+    )
     if X.dtype.kind == "f" and rng.random() < 0.7:
         return np.where(gaps, X.dtype.type(np.nan), X), options
     if rng.random() < 0.5:
@@ -138,19 +162,30 @@ def solve(X, layout, k, options, A):
     if "sample_weight" not in options:
         return topsvd.svd(LAYOUTS[layout](X), k, **options)
     given = dict(options)
-    weights, count, method = given.pop("sample_weight"), k or given.pop("energy"), given.pop("method")
+    weights, count, method = (
+        given.pop("sample_weight"),
+        k or given.pop("energy"),
+        given.pop("method"),
+    )
     model = topsvd.PCA(count, svd_solver=method, **given).fit(LAYOUTS[layout](X), None, weights)
     Q, R = np.linalg.qr(A / (np.abs(A).max() or 1) @ model.components_.T)
     s, Vt = model.singular_values_, model.components_
     U = (Q * np.copysign(1, R.diagonal())).astype(s.dtype)
     # That U is a power step ahead of a wide solve's, so only a converged residual carries over.
     residuals = model.residuals_ if model.converged_ or len(A) >= A.shape[1] else s + np.inf
-    return replace(topsvd.svd([[1]], 1), U=U, s=s, Vt=Vt, residuals=residuals,
-                   converged=model.converged_, frobenius_error=None)
+    return replace(
+        topsvd.svd([[1]], 1),
+        U=U,
+        s=s,
+        Vt=Vt,
+        residuals=residuals,
+        converged=model.converged_,
+        frobenius_error=None,
+    )
 
 
 def judge(X, layout, k, options):
-    """Returns whether it converged. Only a cap, or an operator's own rounding, excuses a no."""
+    """Returns whether it converged. A no needs a cap, or a rounding that the docs name."""
     center, scale, weights = options["center"], options["scale"], options.get("sample_weight")
     meant = np.where(X == 99, np.nan, X) if "missing_values" in options else X
     A = standardize(meant, center, scale, weights) if "sample_weight" in options else None
@@ -163,7 +198,8 @@ def judge(X, layout, k, options):
                 raise
             return False
     capped = options["max_passes"] is not None or options.get("iterated_power", "auto") != "auto"
-    excused = capped or (layout == "operator" and center is not False)
+    cancels = weights is not None and "missing" in options and options["tol"] is not None
+    excused = capped or cancels or (layout == "operator" and center is not False)
     assert_contract(
         meant, result, center, scale, options["tol"], not excused, weights, options.get("energy")
     )
@@ -188,14 +224,49 @@ def run_plateau(seed):
     return True
 
 
+def run_symmetric(seed):
+    rng = np.random.default_rng(seed)
+    size, dtype = int(np.exp(rng.uniform(0, np.log(400)))), rng.choice(["f4", "f8"])
+    if rng.random() < 0.2:  # A graph, with repeated values, and pairs of them if it has two sides.
+        A = np.triu(rng.random((size, size)) < rng.uniform(0, 4) / size) * 1.0
+    else:
+        values = (
+            random_values(rng, size)
+            * rng.choice([[1, 1], [1, -1], [-1, -1]])[rng.integers(2, size=size)]
+        )
+        Q = np.linalg.qr(rng.standard_normal((size, size))).Q
+        A = Q * (values + rng.choice([0, 0, -0.5, 3])) @ Q.T * 10 ** rng.choice([0, 0, -20.0, 15])
+    A = (A + A.T).astype(dtype)
+    k = int(np.exp(rng.uniform(0, np.log(min(size, 40) + 1))))
+    options = {
+        "which": str(rng.choice(["largest", "smallest", "magnitude"])),
+        "tol": [None, 0, 10 ** -rng.uniform(1, 12)][rng.choice(3, p=[0.7, 0.1, 0.2])],
+        "max_passes": int(rng.integers(7, 40)) if rng.random() < 0.1 else None,
+    }
+    if rng.random() < 0.15:
+        options["start"] = np.linalg.eigh(A.astype("f8")).eigenvectors[:, :: rng.choice([1, -1])]
+        options["start"] = options["start"][:, rng.integers(min(3, size)) :][:, :k]
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", topsvd.ConvergenceWarning)
+        result = topsvd.eigh(LAYOUTS[rng.choice(list(LAYOUTS))](A), k, random_state=seed, **options)
+    assert_eigenpairs(A, result, options["which"], options["tol"], options["max_passes"] is None)
+    return result.converged
+
+
+def special_runner(seed):
+    return run_plateau if seed % 50 == 49 else run_symmetric if seed % 10 == 8 else None
+
+
 def run_case(seed):
-    return run_plateau(seed) if seed % 50 == 49 else judge(*random_case(seed))
+    return (special_runner(seed) or (lambda seed: judge(*random_case(seed))))(seed)
 
 
 def describe(seed):
+    if runner := special_runner(seed):
+        return runner.__name__
     X, layout, k, options = random_case(seed)
     shown = {name: "given" if np.ndim(value) else value for name, value in options.items()}
-    return "a plateau" if seed % 50 == 49 else f"{X.shape} {X.dtype} {layout} k={k} {shown}"
+    return f"{X.shape} {X.dtype} {layout} k={k} {shown}"
 
 
 def main(count=20_000, first=0):

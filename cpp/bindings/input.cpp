@@ -1,6 +1,7 @@
 #include "input.hpp"
 
 #include "gil.hpp"
+#include "sources/complex.hpp"
 #include "sources/products.hpp"
 
 namespace topsvd::bindings {
@@ -15,7 +16,11 @@ Element element_of_attribute(const py::handle& data) {
 }  // namespace
 
 Input::Input(const py::handle& data) : data_(data) {
-  if (py::isinstance<py::array>(data) || py::isinstance<py::tuple>(data)) {
+  if (py::isinstance<py::list>(data)) {
+    const auto parts = py::reinterpret_borrow<py::list>(data);
+    stored_ = stored_matrix(parts[0]);
+    imaginary_ = stored_matrix(parts[1]);
+  } else if (py::isinstance<py::array>(data) || py::isinstance<py::tuple>(data)) {
     stored_ = stored_matrix(data);
   } else if (py::hasattr(data, "multiply")) {
     open_products();
@@ -25,6 +30,7 @@ Input::Input(const py::handle& data) : data_(data) {
 }
 
 const Source& Input::open(Team& team) {
+  if (imaginary_) source_ = std::make_unique<ComplexSource>(team, stored_, *imaginary_);
   if (!source_) source_ = open_source(team, stored_);
   return *source_;
 }

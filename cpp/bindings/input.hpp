@@ -1,4 +1,5 @@
-// Opens what topsvd._inputs gives: a matrix in memory, blocks, or products.
+// Opens what topsvd._inputs gives: a matrix in memory, a list of the real and the imaginary part of
+// one, blocks, or products.
 #pragma once
 
 #include "arrays.hpp"
@@ -30,6 +31,7 @@ class Input {
 
   py::handle data_;
   StoredMatrix stored_;
+  std::optional<StoredMatrix> imaginary_;
   std::unique_ptr<Source> source_;
 
   py::object head_;

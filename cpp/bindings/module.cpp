@@ -41,6 +41,7 @@ PYBIND11_MODULE(_core, module) {
   pybind11::register_local_exception_translator(bindings::translate_refused_entry);
   bindings::bind_decompose(module);
   bindings::bind_rows(module);
+  bindings::bind_stacks(module);
   bindings::bind_sweeps(module);
   module.def("default_threads", &default_threads);
   module.def("memory_limit", &memory_limit);

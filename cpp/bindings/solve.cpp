@@ -1,8 +1,7 @@
-// The one call into the solvers.
+// The calls into the two drivers.
+#include "bound_request.hpp"
 #include "decompose.hpp"
-
-#include <pybind11/stl.h>
-
+#include "eigh.hpp"
 #include "gil.hpp"
 #include "input.hpp"
 #include "module.hpp"
@@ -11,64 +10,6 @@ namespace topsvd::bindings {
 namespace {
 
 using namespace py::literals;
-
-Method method_named(const std::string& name) {
-  for (int i = 0; i <= static_cast<int>(Method::full); ++i) {
-    if (name == name_of(static_cast<Method>(i))) return static_cast<Method>(i);
-  }
-  throw py::value_error("unknown method: " + name);
-}
-
-/// A topsvd._native.Request, with the arrays that its spans view. The callbacks may be None.
-class BoundRequest {
- public:
-  BoundRequest(const py::handle& given, const py::handle& progress, const py::handle& log)
-      : start_(given.attr("start")),
-        weights_(given.attr("weights")),
-        centre_(given.attr("center_values")),
-        scale_(given.attr("scale_values")) {
-    const auto read = [&](const char* name, auto& field) {
-      field = given.attr(name).cast<std::remove_reference_t<decltype(field)>>();
-    };
-    read("k", request.k);
-    read("energy", request.energy);
-    read("exceeds_energy", request.exceeds_energy);
-    read("center", request.center);
-    read("scale", request.scale);
-    read("binomial_scale", request.binomial_scale);
-    read("missing_value", request.missing_value);
-    read("tol", request.tol);
-    read("max_passes", request.max_passes);
-    read("power_steps", request.power_steps);
-    read("oversamples", request.oversamples);
-    read("compute_u", request.compute_u);
-    read("needs_error", request.needs_error);
-    read("float_vectors", request.float_vectors);
-    read("seed", request.seed);
-    read("threads", request.threads);
-    request.method = method_named(given.attr("method").cast<std::string>());
-    request.missing = given.attr("missing").is_none() ? Missing::refuse : Missing::mean;
-    request.start = start_;
-    request.weights = weights_;
-    request.center_values = centre_;
-    request.scale_values = scale_;
-    if (!progress.is_none()) {
-      request.progress = [progress](const Progress& record) {
-        with_gil([&] { progress(record.passes, record.bytes_read, record.residual); });
-      };
-    }
-    if (!log.is_none())
-      request.log = [log](const std::string& text) { with_gil([&] { log(text); }); };
-  }
-
-  Request request;
-
- private:
-  DoubleSpan start_;
-  DoubleSpan weights_;
-  DoubleSpan centre_;
-  DoubleSpan scale_;
-};
 
 void write_rows(Team& team, Strided<double> from, const Output& out) {
   const int workers = team.workers_for(real(2 * from.rows * from.cols));
@@ -83,7 +24,6 @@ void write_rows(Team& team, Strided<double> from, const Output& out) {
 
 py::dict decompose_any(const py::handle& data, const py::handle& given, const py::handle& progress,
                        const py::handle& log) {
-  constexpr const char* reasons[] = {"converged", "pass_limit", "power_step_limit", "rounding"};
   const BoundRequest bound(given, progress, log);
   const Request& request = bound.request;
   Input input(data);
@@ -111,12 +51,28 @@ py::dict decompose_any(const py::handle& data, const py::handle& given, const py
                   "scale"_a = to_array(found.scale), "deviations"_a = to_array(found.deviations),
                   "norm"_a = found.norm, "frobenius_error"_a = found.frobenius_error,
                   "resolution"_a = found.resolution,
-                  "reason"_a = reasons[static_cast<int>(found.reason)], "passes"_a = found.passes,
+                  "reason"_a = name_of(found.reason), "passes"_a = found.passes,
                   "method"_a = name_of(found.method));
+}
+
+/// `which` counts in the order of topsvd::Which.
+py::tuple eigenpairs(const py::handle& data, const py::handle& given, int which,
+                     const py::handle& progress, const py::handle& log) {
+  const BoundRequest bound(given, progress, log);
+  Input input(data);
+  const Eigenpairs found = without_gil([&] {
+    Team team(thread_count(bound.request.threads), check_signals);
+    return symmetric_eigenpairs(input.open(team), team, bound.request, static_cast<Which>(which));
+  });
+  return py::make_tuple(to_array(found.values), to_array(found.vectors), to_array(found.residuals),
+                        name_of(found.reason), found.passes);
 }
 
 }  // namespace
 
-void bind_decompose(py::module_& module) { module.def("decompose", &decompose_any); }
+void bind_decompose(py::module_& module) {
+  module.def("decompose", &decompose_any);
+  module.def("eigenpairs", &eigenpairs);
+}
 
 }  // namespace topsvd::bindings

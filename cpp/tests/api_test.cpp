@@ -79,6 +79,48 @@ TEST_P(ThreadedMethod, CompressedRows) {
   expect_triplets(svd(matrix, options()), 1e-6);
 }
 
+TEST_P(ThreadedMethod, CompressedColumns) {
+  std::vector<std::int64_t> starts;
+  std::vector<std::int64_t> indices;
+  std::vector<double> values;
+  for (Index e = 0; e <= rows * cols; e += rows) starts.push_back(e);
+  for (Index e = 0; e < rows * cols; ++e) {
+    indices.push_back(e % rows);
+    values.push_back(planted()[e % rows * cols + e / rows]);
+  }
+  const CscView<double, std::int64_t> matrix{rows, cols, starts, indices, values};
+  expect_triplets(svd(matrix, options()), 1e-6);
+}
+
+/// The second difference on a path, less 3: its eigenvalues are -1 - 2 cos(pi j / (size + 1)).
+OperatorView shifted_path(Index size) {
+  const auto multiply = [size](std::span<const double> x, std::span<double> y) {
+    for (Index i = 0; i < std::ssize(x); ++i) {
+      y[i] = -x[i] - (i % size > 0 ? x[i - 1] : 0) - (i % size + 1 < size ? x[i + 1] : 0);
+    }
+  };
+  return {size, size, multiply, multiply};
+}
+
+TEST(Api, ACallersOwnOperator) {
+  const double end = 2 * std::cos(std::numbers::pi / 201);
+  EXPECT_NEAR(svd(shifted_path(200), {.k = 2}).s[0], 1 + end, 1e-9);
+  for (const auto& [which, value] : {std::pair(Which::largest, end - 1),
+                                     {Which::smallest, -1 - end},
+                                     {Which::magnitude, -1 - end}}) {
+    const EighResult result = eigh(shifted_path(200), {.k = 2, .which = which});
+    EXPECT_TRUE(result.converged);
+    EXPECT_NEAR(result.values[0], value, 1e-9);
+  }
+  EXPECT_THROW(svd(OperatorView{3, 3}, {.k = 1}), std::invalid_argument);
+}
+
+TEST(Api, EighRefusesWhatIsNotSymmetric) {
+  const double entries[] = {2, 1, 1, 2, 0};
+  EXPECT_NEAR(eigh(DenseView<double>{entries, 2, 2}, {.k = 1}).values[0], 3, 1e-14);
+  EXPECT_THROW(eigh(DenseView<double>{entries + 1, 2, 2}, {.k = 1}), std::invalid_argument);
+}
+
 TEST(ThreadedCalls, GiveTheBitsOfSerialOnes) {
   const auto solve = [] { return svd(planted_view(), {.k = 5, .threads = 2}).vt; };
   const auto serial = solve();

@@ -159,6 +159,16 @@ TEST_P(Plans, Escalation) {
   }
 }
 
+TEST_P(Plans, ASymmetricSolveIsPolishedInDoubleOnce) {
+  const Task given = task(floats(5000, 5000), 20);
+  const Plan first = symmetric_plan(given, machine, ample);
+  EXPECT_EQ(std::pair(first.step, first.arithmetic.precision), std::pair(lanczos, f32));
+  const Plan second = escalate_symmetric(given, ample, first).value_or(first);
+  EXPECT_EQ(std::pair(second.step, second.arithmetic.precision), std::pair(polish, f64));
+  EXPECT_FALSE(escalate_symmetric(given, ample, second));
+  EXPECT_FALSE(escalate_symmetric(given, {2}, first));
+}
+
 TEST_P(Plans, DearPassesGetWideBlocks) {
   const Storage storage = dense(50'000, 40'000);
   EXPECT_LE(make_plan(task(storage, 30), machine, ample).block_width, 8);

@@ -4,16 +4,19 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from topsvd._config import show_config
+from topsvd._eigh import eigh
 from topsvd._inputs.bed import open_bed
+from topsvd._result import SVDResult
 from topsvd._solve import ConvergenceWarning
-from topsvd._svd import SVDResult, svd
+from topsvd._svd import svd
+from topsvd._varimax import varimax
 from topsvd._version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from topsvd import plot
+    from topsvd import compat, plot, scanpy
     from topsvd._estimators.incremental import IncrementalPCA
-    from topsvd._estimators.pca import PCA
     from topsvd._estimators.loading import load
+    from topsvd._estimators.pca import PCA
     from topsvd._estimators.truncated_svd import TruncatedSVD
 
 __all__ = [
@@ -22,11 +25,15 @@ __all__ = [
     "IncrementalPCA",
     "SVDResult",
     "TruncatedSVD",
+    "compat",
+    "eigh",
     "load",
     "open_bed",
     "plot",
+    "scanpy",
     "show_config",
     "svd",
+    "varimax",
 ]
 
 # Importing scikit-learn takes longer than many decompositions, so these wait for their first use.
@@ -39,8 +46,8 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
-    if name == "plot":
-        return importlib.import_module("topsvd.plot")
+    if name in ("compat", "plot", "scanpy"):
+        return importlib.import_module(f"topsvd.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'topsvd' has no attribute {name!r}")
     globals()[name] = getattr(importlib.import_module(f"topsvd.{_HOMES[name]}"), name)

@@ -1,95 +1,67 @@
-"""Decomposes a matrix, and shows time and accuracy beside numpy.linalg.svd."""
+"""Finds the principal components of a matrix in a file, or of a generated one.
+
+A plain dense matrix is also timed beside numpy.linalg.svd.
+"""
 
 import argparse
-import time
-from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-import topsvd
-from topsvd._request import METHODS
-from topsvd._native import Array
+from topsvd._command.demonstration import compare, generated
+from topsvd._command.reading import read_matrix
+from topsvd._config import show_config
+from topsvd._inputs import open_matrix
+from topsvd._request import METHODS, MISSING, choice
+
+_WORDS = {"scale": ("deviation", "binomial"), "missing": MISSING}
 
 
-def generated(rows: int, columns: int) -> Array:
-    """Slowly falling singular values over noise, on non-zero column means."""
-    rng = np.random.default_rng(0)
-    rank = min(rows, columns, 200)
-    left = rng.standard_normal((rows, rank)) / np.sqrt(np.arange(1, rank + 1))
-    X = left @ rng.standard_normal((rank, columns))
-    X += 0.5 * rng.standard_normal(X.shape) + rng.standard_normal(columns)
-    return X
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="python -m topsvd", description=__doc__)
+    add = parser.add_argument
+    add("file", nargs="?", type=Path, help="a .npy, a sparse .npz or a .bed; none generates one")
+    add("-k", type=int, help="the number of components (20)")
+    add("--method", "--m", choices=METHODS, default="auto")
+    add("--no-center", action="store_true", help="keep the column means")
+    add("--scale", nargs="?", const="deviation", help="by 'deviation' (if alone) or 'binomial'")
+    add("--missing", nargs="?", const="mean", help="fill gaps by 'mean' (if alone) or 'fit'")
+    add("--missing-values", type=float, metavar="CODE", help="a value that means missing")
+    add("--out", type=Path, metavar="FOLDER", help="write scores.npy and model.npz there")
+    add("--no-numpy", action="store_true", help="skip the slow comparison")
+    add("--rows", type=int, default=10_000, help="of the generated matrix")
+    add("--columns", type=int, default=2_500, help="of the generated matrix")
+    return parser
 
 
-def worst_residual(X: Array, mean: Array, U: Array, s: Array, Vt: Array) -> float:
-    """Measured in float64, relative to each value that is above rounding."""
-    forward, backward = np.zeros(len(s)), -(Vt.T * s.astype(np.float64)) / (s[0] or 1)
-    values = s.astype(np.float64) / (s[0] or 1)
-    step = max(1, 2**22 // X.shape[1])
-    for first in range(0, len(X), step):
-        A, u = (X[first : first + step] - mean) / (s[0] or 1), U[first : first + step]
-        forward += ((A @ Vt.T - u * values) ** 2).sum(axis=0)
-        backward += A.T @ u
-    residuals = np.maximum(np.sqrt(forward), np.linalg.norm(backward, axis=0))
-    real = values > 100 * np.finfo(s.dtype).eps
-    return float((residuals[real] / values[real]).max(initial=0))
+def _run(arguments: Any) -> None:
+    for name, words in _WORDS.items():
+        given = getattr(arguments, name)
+        if given not in (None, *words) and arguments.file is None and Path(given).exists():
+            arguments.file, given = Path(given), words[0]  # The flag stood alone before the file.
+        setattr(arguments, name, given and choice(f"--{name}", given, words))
+    show_config()
+    file = arguments.file
+    X = generated(arguments.rows, arguments.columns) if file is None else read_matrix(file)
+    shape = open_matrix(X).shape
+    arguments.k = min(20, *shape) if arguments.k is None else arguments.k
+    extras = (arguments.scale, arguments.missing, arguments.missing_values, arguments.out)
+    if isinstance(X, np.ndarray) and all(extra is None for extra in extras):
+        compare(X, arguments)
+    else:
+        from topsvd._command.analysis import analyse
 
-
-def timed(function: Callable[[], Any]) -> tuple[float, Any]:
-    start = time.perf_counter()
-    result = function()
-    return time.perf_counter() - start, result
-
-
-def compare(X: Array, arguments: argparse.Namespace) -> None:
-    k = min(20, *X.shape) if arguments.k is None else arguments.k
-    center = not arguments.no_center
-    seconds, result = timed(lambda: topsvd.svd(X, k, center=center, method=arguments.method))
-    mean = result.mean if center else np.zeros(X.shape[1])
-    print(f"\n{X.shape[0]:,} x {X.shape[1]:,} {X.dtype}, k={k}{', centred' if center else ''}")
-    print(f"singular values: {np.array2string(result.s, precision=4, threshold=6)}\n")
-    print(f"{'':18}{'seconds':>9}{'residual':>10}")
-    state = "converged" if result.converged else "NOT converged"
-    print(
-        f"{'topsvd':18}{seconds:9.3f}{worst_residual(X, mean, *result):10.1e}"
-        f"   {result.method}, {result.passes} passes, {state}",
-        flush=True,
-    )
-    if arguments.no_numpy:
-        return
-    slow, (U, s, Vt) = timed(
-        lambda: np.linalg.svd(X - mean.astype(result.s.dtype), full_matrices=False)
-    )
-    residual = worst_residual(X, mean, U[:, :k], s[:k], Vt[:k])
-    print(f"{'numpy.linalg.svd':18}{slow:9.3f}{residual:10.1e}")
-    difference = np.abs(result.s - s[:k]).max() / (s[0] or 1)
-    print(f"\nspeed-up {slow / seconds:.1f}x; the values differ by {difference:.1e} of the largest")
+        analyse(X, arguments)
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(prog="python -m topsvd", description=__doc__)
-    parser.add_argument("file", nargs="?", help="a .npy matrix; without one, one is generated")
-    parser.add_argument("-k", type=int, help="the number of components (20)")
-    parser.add_argument("--method", choices=METHODS, default="auto")
-    parser.add_argument("--no-center", action="store_true", help="keep the column means")
-    parser.add_argument("--no-numpy", action="store_true", help="skip the slow comparison")
-    parser.add_argument("--rows", type=int, default=10_000, help="of the generated matrix")
-    parser.add_argument("--columns", type=int, default=2_500, help="of the generated matrix")
-    arguments = parser.parse_args()
-    topsvd.show_config()
+    parser = _parser()
     try:
-        if arguments.file is None:
-            X = generated(arguments.rows, arguments.columns)
-        else:
-            with open(arguments.file, "rb") as file:
-                X = np.lib.format.read_array(file)
-    except (OSError, ValueError, MemoryError) as error:
-        parser.exit(2, f"error: cannot get a matrix: {error}; give a file from numpy.save\n")
-    try:
-        compare(X, arguments)
-    except (ValueError, TypeError, MemoryError) as error:
-        parser.exit(2, f"error: {error}\n")
+        _run(parser.parse_args())
+    except (OSError, ValueError, TypeError, MemoryError) as error:
+        message = str(error).replace("missing='mean'", "--missing mean")
+        parser.exit(2, f"error: {message}\n")
 
 
 if __name__ == "__main__":

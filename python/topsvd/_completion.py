@@ -12,22 +12,13 @@ import scipy.sparse as sp
 
 from topsvd import _rows
 from topsvd._inputs.base import InMemory, Matrix
-from topsvd._native import FLOAT32, Array, Request, result_dtype
-from topsvd._progress import reporter
+from topsvd._native import Array, Request, contract, result_dtype
 from topsvd._solve import Decomposition, decompose
 
 _MOST_ROUNDS = 500
 _STEPS_REMEMBERED = 8
 _PASSES_FOR_A_ROUND = 8
 """With fewer left than this, no further round is begun."""
-
-
-def solve(matrix: Matrix, request: Request, progress: Any) -> Decomposition:
-    """Any request, with its progress shown."""
-    with reporter(progress) as report:
-        if request.missing == "fit":
-            return _complete(matrix, request, report)
-        return decompose(matrix, request, report)
 
 
 class _Anderson:
@@ -74,7 +65,7 @@ class _Table:
         return values + found.centre[self.columns] if request.centers else values
 
 
-def _complete(
+def complete(
     matrix: Matrix, request: Request, report: Callable[[int, int, float], Any] | None
 ) -> Decomposition:
     if not isinstance(matrix, InMemory) or sp.issparse(matrix.block) or request.k == 0:
@@ -94,9 +85,7 @@ def _complete(
 
     found = solved(matrix, request)
     table = _Table(matrix.block, found.projection(request).missing_code)
-    eps = float(np.finfo(table.entries.dtype).eps)
-    default = 1e-4 if table.entries.dtype == FLOAT32 else 1e-6
-    tol = default if request.tol is None else request.tol
+    tol, floor = contract(request.tol, table.entries.dtype)
     inner = request._replace(missing=None, missing_value=None, tol=tol / 10)
     if request.binomial_scale:  # A fitted dosage may stray outside [0, 2].
         inner = inner._replace(binomial_scale=False, scale_values=found.scale)
@@ -116,9 +105,8 @@ def _complete(
             move = (plain - point) * units
             size = float(_rows.lengths(move[None])[0])
             distance = size / max(found.s[-1], found.resolution, 1e-300)
-            if size <= tol * found.s[-1] + 100 * eps * found.s[0]:
-                reason = _reason(found, tol, eps)
-                return found._replace(passes=passes, reason=reason)
+            if size <= tol * found.s[-1] + floor * found.s[0]:
+                return found._replace(passes=passes).judged_by(tol, floor)
             point = anderson.next_point(plain, move)
         if request.max_passes is not None and request.max_passes - passes < _PASSES_FOR_A_ROUND:
             break
@@ -127,9 +115,3 @@ def _complete(
     else:
         passes += found.passes
     return found._replace(passes=passes, reason="fill_moving")
-
-
-def _reason(found: Decomposition, tol: float, eps: float) -> str:
-    """The last solve aimed below `tol`, so rounding may have stopped it and yet not the whole."""
-    within = (found.residuals <= tol * found.s + 98 * eps * found.s[0]).all()
-    return "converged" if found.reason == "rounding" and within else found.reason

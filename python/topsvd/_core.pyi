@@ -21,6 +21,15 @@ def decompose(
     log: Callable[[str], object] | None,
     /,
 ) -> dict[str, Any]: ...
+def decompose_each(stack: _Array, first: _Array, request: tuple[Any, ...], /) -> dict[str, Any]: ...
+def eigenpairs(
+    data: object,
+    request: tuple[Any, ...],
+    which: int,
+    progress: Callable[[int, int, float], object] | None,
+    log: Callable[[str], object] | None,
+    /,
+) -> tuple[_Array, _Array, _Array, str, int]: ...
 def project(
     data: object, rows: int, model: tuple[Any, ...], in_float: bool, first_row: int, threads: int, /
 ) -> _Array: ...

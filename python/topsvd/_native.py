@@ -17,6 +17,7 @@ __all__ = [
     "Projection",
     "Request",
     "Triangular",
+    "contract",
     "core",
     "native",
     "result_dtype",
@@ -30,6 +31,12 @@ FLOAT32, FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 def result_dtype(dtype: np.dtype[Any]) -> np.dtype[Any]:
     """Kind "V" is bfloat16, the only raw type that is let through."""
     return FLOAT32 if dtype.kind in "fV" and dtype.itemsize <= 4 else FLOAT64
+
+
+def contract(tol: float | None, dtype: np.dtype[Any]) -> tuple[float, float]:
+    """The relative tolerance, and the floor as a share of the largest value."""
+    eps = float(np.finfo(dtype).eps)
+    return (1e-4 if eps > 1e-10 else 1e-6) if tol is None else tol, 98 * eps
 
 
 class Request(NamedTuple):

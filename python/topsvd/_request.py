@@ -11,6 +11,7 @@ from topsvd._native import Array, Request
 
 METHODS = ("auto", "power", "randomized", "krylov", "gram", "full")
 MISSING = ("mean", "fit")
+NORMALIZERS = ("auto", "QR", "OR", "LU", "none")  # scikit-learn's TruncatedSVD spells it "OR".
 
 _MOST_THREADS = 1024
 _LARGEST_COUNT = 2**40
@@ -57,6 +58,11 @@ def pass_cap(max_passes: Any) -> int | None:
     return None if max_passes is None else integer("max_passes", max_passes, 1)
 
 
+def power_steps(name: str, steps: Any) -> int | None:
+    automatic = steps is None or (isinstance(steps, str) and steps == "auto")
+    return None if automatic else integer(name, steps, 0)
+
+
 def thread_count(n_threads: Any) -> int:
     return 0 if n_threads is None else integer("n_threads", n_threads, 1, _MOST_THREADS)
 
@@ -74,17 +80,19 @@ def seed_from(random_state: Any) -> int:
     return int(random_state) % 2**64
 
 
-def real_array(name: str, values: Any) -> Array:
+def real_array(name: str, values: Any, *, or_complex: bool = False) -> Array:
     array = np.asarray(values)
+    if or_complex and array.dtype.kind in "biufc":
+        return array.astype(np.complex128)
     if array.dtype.kind not in "biufO" or np.ma.is_masked(values):
         raise ValueError(f"{name} must hold real numbers, none of them masked")
     return array.astype(np.float64, copy=False)
 
 
-def start_rows(start: Any, columns: int) -> Array | None:
+def start_rows(start: Any, columns: int, dtype: np.dtype[Any]) -> Array | None:
     if start is None:
         return None
-    rows = np.atleast_2d(real_array("start", start))
+    rows = np.atleast_2d(real_array("start", start, or_complex=dtype.kind == "c"))
     if rows.ndim != 2 or rows.shape[1] != columns:
         raise ValueError(f"start has shape {rows.shape}; it needs rows of {columns} entries, as Vt")
     return rows
@@ -111,7 +119,7 @@ def standardized(
     """The request, with how X is to be centred, scaled and filled."""
     binomial = isinstance(scale, str) and scale == "binomial"
     center_values, scale_values = (
-        _per_column("center", center, columns),
+        _per_column("center", center, columns, dtype.kind == "c"),
         _per_column("scale", scale, columns),
     )
     return request._replace(
@@ -148,10 +156,10 @@ def _switch(name: str, value: Any, further: str) -> bool:
         ) from None
 
 
-def _per_column(name: str, values: Any, columns: int) -> Array | None:
+def _per_column(name: str, values: Any, columns: int, or_complex: bool = False) -> Array | None:
     if isinstance(values, int | str) or np.ndim(values) == 0:
         return None
-    array = real_array(name, values)
+    array = real_array(name, values, or_complex=or_complex)
     if array.shape != (columns,):
         raise ValueError(
             f"{name} has shape {array.shape}; it needs one value for each of {columns} columns"

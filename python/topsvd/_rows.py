@@ -101,6 +101,12 @@ def lengths(rows: Array) -> Array:
     return result
 
 
+def peak_phases(rows: Array) -> Array:
+    """The sign rule: dividing by these makes each row's largest entry real and positive."""
+    peaks = rows[np.arange(len(rows)), np.abs(rows).argmax(axis=1)]
+    return np.divide(peaks, np.abs(peaks), out=np.ones_like(peaks), where=peaks != 0)
+
+
 def _expanded(
     rows: Any, centre: Array, units: Array, found: Array, patterns: Array
 ) -> tuple[Array, Array]:

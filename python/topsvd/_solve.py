@@ -41,6 +41,13 @@ class Decomposition(NamedTuple):
     def converged(self) -> bool:
         return self.reason == "converged"
 
+    def judged_by(self, tol: float, floor: float) -> "Decomposition":
+        """For a solve that aimed below `tol`, or whose residuals have changed since."""
+        if self.reason not in ("converged", "rounding"):
+            return self
+        within = (self.residuals <= tol * self.s + floor * self.s[0]).all()
+        return self._replace(reason="converged" if within else "rounding")
+
     def projection(self, request: Request) -> Projection:
         """From X's rows to U times s."""
         return Projection(
@@ -53,10 +60,14 @@ class Decomposition(NamedTuple):
         )
 
 
+def plan_logger() -> Callable[[str], None] | None:
+    return _LOGGER.debug if _LOGGER.isEnabledFor(logging.DEBUG) else None
+
+
 def decompose(
     matrix: Matrix, request: Request, report: Callable[[int, int, float], Any] | None = None
 ) -> Decomposition:
-    log = _LOGGER.debug if _LOGGER.isEnabledFor(logging.DEBUG) else None
+    log = plan_logger()
     try:
         return Decomposition(**core.decompose(matrix.source(request.threads), request, report, log))
     except ValueError as error:
@@ -67,7 +78,8 @@ def decompose(
 def warn_if_unconverged(found: Decomposition, request: Request, stacklevel: int) -> None:
     if found.reason in ("converged", "power_step_limit"):
         return
-    relative = found.residuals / np.maximum(found.s, max(found.resolution, 1e-300))
+    with np.errstate(over="ignore"):
+        relative = found.residuals / np.maximum(found.s, max(found.resolution, 1e-300))
     state = f"the largest residual is {relative.max():.1e} of its singular value"
     if found.reason == "fill_moving":
         state, advice = (

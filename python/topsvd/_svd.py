@@ -1,78 +1,21 @@
-"""`topsvd.svd` and its result."""
+"""`topsvd.svd`."""
 
 import math
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from topsvd import _request as check
-from topsvd._completion import solve
-from topsvd._inputs import open_matrix
-from topsvd._native import Array, Request
+from topsvd._dispatch import solve
+from topsvd._inputs import as_given, open_real_or_complex
+from topsvd._inputs.base import Matrix
+from topsvd._native import Request
 from topsvd._progress import Progress
-from topsvd._solve import warn_if_unconverged
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class SVDResult:
-    """The leading singular triplets of A, which is X after centring and scaling.
-
-    It unpacks as ``U, s, Vt``.
-
-    Attributes
-    ----------
-    U : (n, k) array, or None without `compute_u`
-    s : (k,) array, descending
-    Vt : (k, p) array
-    residuals : (k,) array
-        Bounds on ``max(||A v - s u||, ||A.T u - s v||)``. A true singular value lies that near.
-    converged : bool
-        Whether every residual is at most ``tol * s[i] + 100 * eps * s[0]``.
-    passes : int
-        Reads of X.
-    method : str
-    mean, scale : (p,) float64 arrays, or None where not asked for
-    frobenius_error : float, or None for a LinearOperator
-        ``||A - U diag(s) Vt||_F``.
-    """
-
-    U: Any
-    s: Array
-    Vt: Array
-    residuals: Array
-    converged: bool
-    passes: int
-    method: str
-    mean: Array | None
-    scale: Array | None
-    frobenius_error: float | None
-
-    def __iter__(self) -> Iterator[Any]:
-        return iter((self.U, self.s, self.Vt))
-
-    def __getitem__(self, index: int | slice) -> Any:
-        return (self.U, self.s, self.Vt)[index]
-
-    def __repr__(self) -> str:
-        return (
-            f"SVDResult(k={len(self.s)}, method={self.method!r}, converged={self.converged}, "
-            f"passes={self.passes}, s={np.array2string(self.s, precision=4, threshold=6)})"
-        )
-
-    def reconstruct(self) -> Any:
-        """The best rank-k approximation, in X's own units."""
-        if self.U is None:
-            raise ValueError("reconstruct() needs U; call svd with compute_u=True")
-        patterns = self.Vt if self.scale is None else (self.Vt * self.scale).astype(self.Vt.dtype)
-        approximation = (self.U * self.s) @ patterns
-        if self.mean is not None:
-            approximation += self.mean.astype(self.Vt.dtype)
-        return approximation
-
-
-SVDResult.__module__ = "topsvd"
+from topsvd._result import SVDResult
+from topsvd._solve import Decomposition, warn_if_unconverged
+from topsvd._stack import first_member, is_stack, solve_stack
 
 
 def svd(
@@ -98,7 +41,9 @@ def svd(
     Parameters
     ----------
     X : matrix of shape (n, p)
-        An array, sparse matrix, data frame, LinearOperator, array on disk or Dask array.
+        An array, sparse matrix, data frame, LinearOperator, array on disk or Dask array. The
+        first two and the operator may be complex, and `Vt` is then V's conjugate transpose. An
+        array of shape (..., n, p) is a stack of matrices, each of which is solved by itself.
     k : int
         From 1 to min(n, p).
     energy : float in (0, 1]
@@ -142,7 +87,8 @@ def svd(
     >>> s
     array([4.])
     """
-    matrix = open_matrix(X)
+    X = as_given(X)
+    matrix = open_real_or_complex(first_member(X) if is_stack(X) else X)
     if (k is None) == (energy is None):
         raise ValueError("give either k, the number of components, or energy, the share to keep")
     compute_u = check.flag("compute_u", compute_u)
@@ -152,7 +98,7 @@ def svd(
         method=check.choice("method", method, check.METHODS),
         tol=check.tolerance(tol),
         max_passes=check.pass_cap(max_passes),
-        start=check.start_rows(start, matrix.shape[1]),
+        start=check.start_rows(start, matrix.shape[1], matrix.dtype),
         compute_u=compute_u and not matrix.completes_u(),
         seed=check.seed_from(random_state),
         threads=check.thread_count(n_threads),
@@ -160,14 +106,25 @@ def svd(
     request = check.standardized(
         request, matrix.shape[1], matrix.dtype, center, scale, missing, missing_values
     )
+    if is_stack(X):
+        return solve_stack(X, request, progress, partial(_of_member, request))
     found = solve(matrix, request, progress)
     warn_if_unconverged(found, request, stacklevel=2)
-    model = found.projection(request)
+    return result_of(found, matrix, request, compute_u)
+
+
+def _of_member(request: Request, member: Any) -> SVDResult:
+    matrix = open_real_or_complex(member)
+    return result_of(solve(matrix, request, False), matrix, request, request.compute_u)
+
+
+def result_of(found: Decomposition, matrix: Matrix, request: Request, compute_u: bool) -> SVDResult:
+    model, real = found.projection(request), found.Vt.real.dtype
     with np.errstate(over="ignore"):
-        residuals = found.residuals.astype(found.Vt.dtype)
+        residuals = found.residuals.astype(real)
     return SVDResult(
         U=matrix.left_vectors(found.U, model, request.threads) if compute_u else None,
-        s=found.s.astype(found.Vt.dtype),
+        s=found.s.astype(real),
         Vt=found.Vt,
         residuals=residuals,
         converged=found.converged,

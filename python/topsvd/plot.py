@@ -1,4 +1,7 @@
-"""Pictures of a fitted model. Needs matplotlib: ``pip install "topsvd[plot]"``."""
+"""Pictures of a fitted model, or of a pipeline that ends in one.
+
+They need matplotlib: ``pip install "topsvd[plot]"``.
+"""
 
 from __future__ import annotations
 
@@ -15,31 +18,35 @@ if TYPE_CHECKING:
 
     from topsvd._native import Array
 
-__all__ = ["biplot", "scores", "scree"]
+__all__ = ["biplot", "outliers", "scores", "scree"]
 
 _MOST_CLASSES = 20
+_MOST_LINEAR_BARS = 12
 _LONGEST_NAME = 44
 _ARROW_COLOR = "#9c1c1c"
 
 
 def scree(model: Any, *, ax: Axes | None = None) -> Axes:
     """Each component's share of the variance as a bar, and their running total as a line."""
-    _require_fitted(model)
-    shares = model.explained_variance_ratio_
+    shares = _last_step(model).explained_variance_ratio_
     if shares is None:
         raise ValueError("a model of a LinearOperator has no shares of variance; fit an array")
     ax = _axes(ax)
-    from matplotlib.ticker import MaxNLocator, PercentFormatter
+    from matplotlib.ticker import MaxNLocator
 
     numbers = np.arange(1, len(shares) + 1)
     ax.bar(numbers, shares, label="each component")
     marker = "o" if len(shares) <= 40 else None
     ax.plot(numbers, np.cumsum(shares), color="C1", marker=marker, ms=4, label="cumulative")
-    ax.set(xlabel="Component", ylabel="Share of variance", ylim=(0, 1.03))
+    total = float(np.sum(shares)) or 1.0
+    ax.set(xlabel="Component", ylabel="Share of variance", ylim=(0, min(1.03, 1.25 * total)))
+    if len(shares) > _MOST_LINEAR_BARS and 0 < np.median(shares) < total / 30:
+        lowest = max(np.min(shares), np.median(shares) / 100) / 2
+        ax.set(ylim=(lowest, 1.5), yscale="log", ylabel="Share of variance (log scale)")
     ax.set_xlim(0.4, len(shares) + 0.6)
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-    ax.yaxis.set_major_formatter(PercentFormatter(1))
-    ax.legend(frameon=False)
+    ax.yaxis.set_major_formatter(lambda share, _: f"{100 * share:.3g}%")
+    ax.legend(frameon=False, loc="center right")
     return ax
 
 
@@ -52,25 +59,7 @@ def scores(
     ax: Axes | None = None,
 ) -> Axes:
     """X's rows on two components, counted from 0. `y` colours them by class or by value."""
-    points = _points(model, X, components)
-    labels = None if y is None else np.asarray(y)
-    if labels is not None and labels.shape != (len(points),):
-        raise ValueError(f"y has shape {labels.shape}; it needs one entry for each row of X")
-    ax = _axes(ax)
-    size = float(np.clip(8000 / len(points), 2, 20))
-    style: dict[str, Any] = {"s": size, "alpha": 0.7, "linewidths": 0}
-    if labels is None:
-        ax.scatter(*points.T, **style)
-    elif labels.dtype.kind in "iuf" and len(np.unique(labels)) > _MOST_CLASSES:
-        ax.figure.colorbar(ax.scatter(points[:, 0], points[:, 1], c=labels, **style), ax=ax)
-    else:
-        labels = labels.astype(str) if labels.dtype == object else labels
-        classes = np.unique(labels)
-        for i, label in enumerate(classes):
-            marker = "o^"[i // 10 % 2]
-            ax.scatter(*points[labels == label].T, label=str(label), marker=marker, **style)
-        if len(classes) <= _MOST_CLASSES:
-            ax.legend(markerscale=(20 / size) ** 0.5, fontsize="small", framealpha=0.7)
+    ax, model = _scatter(_points(model, X, components), y, ax), _last_step(model)
     ax.set(xlabel=_axis_title(model, components[0]), ylabel=_axis_title(model, components[1]))
     return ax
 
@@ -87,12 +76,19 @@ def biplot(
     """`scores`, with a named arrow for each of the `n_features` largest loadings."""
     n_features = _integer("n_features", n_features, 1)
     ax = scores(model, X, y, components=components, ax=ax)
-    loadings = model.loadings_[list(components)].T.astype(np.float64)
+    loadings = _last_step(model).loadings_[list(components)].T.astype(np.float64)
     chosen = np.argsort(-np.hypot(*loadings.T), kind="stable")[:n_features]
     reach = np.array([np.abs(ax.get_xlim()).max(), np.abs(ax.get_ylim()).max()])
-    tips = loadings[chosen] / (np.abs(loadings[chosen] / reach).max() or 1) * 0.7
+    stretch = 0.7 / (np.abs(loadings[chosen] / reach).max() or 1)
+    tips = loadings[chosen] * stretch
+    units = (lambda score: score / stretch, lambda loading: loading * stretch)
+    top, right = ax.secondary_xaxis("top", units), ax.secondary_yaxis("right", units)
+    top.set_xlabel(f"Arrows: loading on PC{components[0] + 1}", color=_ARROW_COLOR)
+    right.set_ylabel(f"Arrows: loading on PC{components[1] + 1}", color=_ARROW_COLOR)
+    for scale in (top, right):
+        scale.tick_params(colors=_ARROW_COLOR, labelsize="small")
     ax.set(xlim=(-1.7 * reach[0], 1.7 * reach[0]), ylim=(-reach[1], reach[1]))
-    names = _feature_names(model)
+    names = _names(model)
     arrow = {"arrowstyle": "->", "color": _ARROW_COLOR, "shrinkA": 0, "shrinkB": 0}
     leader = {"arrowstyle": "-", "color": "0.6", "linewidth": 0.5, "shrinkB": 0}
     # Names stand in a column on each side, in the order of their arrows, so none hides another.
@@ -117,6 +113,60 @@ def biplot(
     return ax
 
 
+def outliers(
+    model: Any, X: Any, y: Any = None, *, alpha: float = 0.05, ax: Axes | None = None
+) -> Axes:
+    """Each row's T2 against its Q statistic, with the limits that X gives for `alpha`."""
+    last, X = _last_step(model), _prepared(model, X)
+    if not hasattr(last, "outlier_limits"):
+        raise ValueError(f"{type(last).__name__} has no outlier scores; fit a PCA")
+    t2, q = last.outlier_limits(X, alpha)
+    points = np.column_stack([np.asarray(last.hotelling_t2(X)), np.asarray(last.q_statistic(X))])
+    ax = _scatter(points, y, ax)
+    style: dict[str, Any] = {"color": _ARROW_COLOR, "linestyle": "--", "linewidth": 1}
+    ax.axvline(t2, **style)
+    ax.axhline(q, **style)
+    ax.set(
+        xlabel="Hotelling's T² (within the model)", ylabel="Q (distance from the model, squared)"
+    )
+    ax.set_title(
+        f"Dashed: the limits that {100 * alpha:.3g}% of ordinary rows exceed", size="medium"
+    )
+    ax.set(xlim=(0, None), ylim=(0, None))
+    return ax
+
+
+def _scatter(points: Array, y: Any, ax: Axes | None) -> Axes:
+    labels = None if y is None else np.asarray(y)
+    if labels is not None and labels.shape != (len(points),):
+        raise ValueError(f"y has shape {labels.shape}; it needs one entry for each row of X")
+    ax, title = _axes(ax), str(getattr(y, "name", None) or "y")
+    size = float(np.clip(8000 / len(points), 2, 20))
+    style: dict[str, Any] = {"s": size, "alpha": 0.7, "linewidths": 0}
+    if labels is None:
+        ax.scatter(*points.T, **style)
+    elif labels.dtype.kind in "iuf" and len(np.unique(labels)) > _MOST_CLASSES:
+        dots = ax.scatter(points[:, 0], points[:, 1], c=labels, **style)
+        ax.figure.colorbar(dots, ax=ax).set_label(title, parse_math=False)
+    else:
+        labels = labels.astype(str) if labels.dtype == object else labels
+        classes, members = np.unique(labels, return_inverse=True)
+        groups = [
+            ax.scatter(*points[members == i].T, label=str(label), marker="o^"[i // 10 % 2], **style)
+            for i, label in enumerate(classes)
+        ]
+        if len(classes) <= _MOST_CLASSES:
+            # matplotlib would hide a label that starts with an underscore, so they are set after.
+            blanks, scale = [" "] * len(groups), (20 / size) ** 0.5
+            legend = ax.legend(groups, blanks, markerscale=scale, fontsize="small", framealpha=0.7)
+            legend.set_title(title)
+            for text, label in zip(
+                [legend.get_title(), *legend.texts], [title, *classes], strict=True
+            ):
+                text.set(text=str(label), parse_math=False)
+    return ax
+
+
 def _axes(ax: Axes | None) -> Axes:
     if ax is not None:
         return ax
@@ -127,14 +177,33 @@ def _axes(ax: Axes | None) -> Axes:
     return pyplot.subplots(layout="constrained")[1]
 
 
-def _require_fitted(model: Any) -> None:
+def _last_step(model: Any) -> Any:
     from sklearn.utils.validation import check_is_fitted
 
+    if hasattr(model, "steps"):
+        return _last_step(model[-1])
     check_is_fitted(model)
+    if not hasattr(model, "components_"):
+        raise ValueError(f"{type(model).__name__} has no components; end the pipeline with the PCA")
+    return model
+
+
+def _prepared(model: Any, X: Any) -> Any:
+    """X as the last step sees it."""
+    if not hasattr(model, "steps"):
+        return X
+    return _prepared(model[-1], model[:-1].transform(X) if len(model) > 1 else X)
+
+
+def _names(model: Any) -> list[str]:
+    earlier = [step for _, step in getattr(model, "steps", [])[:-1]]
+    if earlier and all(hasattr(step, "get_feature_names_out") for step in earlier):
+        return [str(name) for name in model[:-1].get_feature_names_out()]
+    return _feature_names(_last_step(model))
 
 
 def _points(model: Any, X: Any, components: tuple[int, int]) -> Array:
-    _require_fitted(model)
+    model, X = _last_step(model), _prepared(model, X)
     count = len(model.components_)
     if len(components) != 2 or not all(0 <= i < count for i in components):
         raise ValueError(

@@ -31,6 +31,27 @@ struct CsrView {
   std::span<const T> values;
 };
 
+/// Compressed sparse columns, under the same rules.
+template <class T, class I>
+struct CscView {
+  Index rows = 0;
+  Index cols = 0;
+  std::span<const I> column_starts;
+  std::span<const I> row_indices;
+  std::span<const T> values;
+};
+
+/// A matrix known only by its products. Each takes some vectors, one after another, and writes
+/// their images in the same way. Both are called on the caller's thread.
+struct OperatorView {
+  using Product = std::function<void(std::span<const double> vectors, std::span<double> images)>;
+
+  Index rows = 0;
+  Index cols = 0;
+  Product multiply;
+  Product multiply_transposed;  ///< `eigh` does without it.
+};
+
 enum class Method : std::uint8_t { automatic, power, randomized, krylov, gram, full };
 
 /// What a missing entry counts as. NaN is always missing, and an infinity never is.
@@ -92,11 +113,48 @@ struct Result {
   Reason reason = Reason::converged;
 };
 
+/// Which end of the spectrum `eigh` finds.
+enum class Which : std::uint8_t { largest, smallest, magnitude };
+
+/// The fields after `which` are as in Options.
+struct EighOptions {
+  Index k = 0;
+  Which which = Which::largest;
+  std::optional<double> tol;
+  std::optional<Index> max_passes;
+  std::span<const double> start;  ///< Row-major guesses at rows of `vectors`.
+  std::uint64_t seed = 0;
+  int threads = 0;
+  std::function<void(const Progress&)> progress;
+  std::function<void()> poll;
+};
+
+struct EighResult {
+  std::vector<double> values;     ///< The most wanted first.
+  std::vector<double> vectors;    ///< k x size, row-major: one eigenvector in each row.
+  std::vector<double> residuals;  ///< ||A v - value v||
+  bool converged = false;         ///< Every residual <= tol * |value| + 100 * epsilon * ||A||.
+  Index passes = 0;
+  Reason reason = Reason::converged;
+};
+
 /// T is float or double, and I is std::int32_t or std::int64_t. Bad input throws
 /// std::invalid_argument, and a workspace that cannot fit throws std::bad_alloc.
 template <class T>
 Result svd(const DenseView<T>& matrix, const Options& options);
 template <class T, class I>
 Result svd(const CsrView<T, I>& matrix, const Options& options);
+template <class T, class I>
+Result svd(const CscView<T, I>& matrix, const Options& options);
+Result svd(const OperatorView& matrix, const Options& options);
+
+/// Eigenpairs of a symmetric matrix, definite or not. One that is not symmetric is refused.
+template <class T>
+EighResult eigh(const DenseView<T>& matrix, const EighOptions& options);
+template <class T, class I>
+EighResult eigh(const CsrView<T, I>& matrix, const EighOptions& options);
+template <class T, class I>
+EighResult eigh(const CscView<T, I>& matrix, const EighOptions& options);
+EighResult eigh(const OperatorView& matrix, const EighOptions& options);
 
 }  // namespace topsvd

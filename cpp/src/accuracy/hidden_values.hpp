@@ -15,6 +15,12 @@ inline constexpr double guard_share_of_gap = 0.03;
 /// The chance of a miss that a bound on it may leave.
 inline constexpr double bearable_chance = 1e-6;
 
+/// A random vector holds 1/sqrt(size) of the top direction. Until that has had time to grow, a
+/// loose tolerance could be met without it.
+inline double wary_tolerance(double tol, Index size, Index steps) {
+  return std::min(tol, steps < 8 ? std::max(1e-4, tol / std::sqrt(real(size))) : 0.25);
+}
+
 /// A random block of `width` vectors has about width / size of its squared length along any one
 /// eigenvector. A Ritz vector with far more, `weight`, is a blend of many whose values are nearly
 /// equal, and a larger value in the blend shows in the residual only by its share. Returns by how

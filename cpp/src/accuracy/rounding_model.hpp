@@ -62,6 +62,14 @@ inline double eigensolver_error(double top) { return 8 * DBL_EPSILON * top; }
 /// The residual that QR and a dense SVD leave, for a matrix of norm `first`.
 inline double qr_error(double first) { return aimed_floor / 2 * DBL_EPSILON * first; }
 
+/// How large ||A - A^T||_F / ||A||_F may be, in a matrix that is symmetric to rounding. An operator
+/// may hide a linear solve, whose error is far above its type's.
+inline double bearable_asymmetry(const Storage& storage) {
+  const double epsilon = epsilon_of_results(storage);
+  if (storage.matrix_free) return 10 * std::sqrt(epsilon);
+  return 100 * epsilon + std::sqrt(real(storage.rows)) * DBL_EPSILON;
+}
+
 /// The relative error of a column's sum of squares, whose entries were held in `precision`.
 inline double sum_error(Precision precision) {
   return precision == Precision::float32 ? FLT_EPSILON : 16 * DBL_EPSILON;

@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "accuracy/hidden_values.hpp"
+
 namespace topsvd {
 
 double TripletRule::largest(const RitzPairs& pairs) const {
@@ -40,8 +42,9 @@ bool TripletRule::resolves(const RitzPairs& pairs, Index k) const {
 }
 
 Index TripletRule::lockable(const RitzPairs& pairs, Index k) const {
-  const double bearable = std::max(settings_.floor * largest(pairs) / 3,
-                                   4 * rounding(pairs, 0) / singular_value(pairs, 0));
+  const double floor = settings_.floor * largest(pairs);
+  const double bearable =
+      std::clamp(4 * rounding(pairs, 0) / singular_value(pairs, 0), floor / 3, 1.5 * floor);
   Index count = 1;
   while (count < least(k, length(pairs.values)) &&
          rounding(pairs, count) <= bearable * singular_value(pairs, count)) {
@@ -53,10 +56,7 @@ Index TripletRule::lockable(const RitzPairs& pairs, Index k) const {
 Vector TripletRule::tolerances(const RitzPairs& pairs, Index k, Index steps) const {
   Vector result(pairs.values.size(), HUGE_VAL);
   if (negligible(pairs)) return result;
-  // A random vector holds 1/sqrt(size) of the top direction. Until that has had time to grow, a
-  // loose tolerance could be met without it.
-  const double wary = std::max(1e-4, settings_.tol / std::sqrt(real(settings_.size)));
-  const double tol = std::min(settings_.tol, steps < 8 ? wary : 0.25);
+  const double tol = wary_tolerance(settings_.tol, settings_.size, steps);
   const double absolute = settings_.floor * largest(pairs);
   const bool locks = !resolves(pairs, k) && settings_.will_deflate(largest(pairs));
   const Index locking = locks ? lockable(pairs, k) : 0;

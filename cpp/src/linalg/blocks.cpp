@@ -240,6 +240,16 @@ Matrix scaled(ConstBlock block, double factor) {
   return result;
 }
 
+Matrix unit_peaks(ConstBlock block) {
+  Matrix result = Matrix::copy_of(block);
+  for (Index i = 0; i < block.rows; ++i) {
+    const auto [low, high] = std::minmax_element(block.row(i), block.row(i) + block.cols);
+    const double peak = std::max(-*low, *high);
+    if (std::isnormal(peak)) scale_row(result, i, 1 / peak);
+  }
+  return result;
+}
+
 void scale_row(Block block, Index row, double factor) {
   for (Index j = 0; j < block.cols; ++j) block(row, j) *= factor;
 }

@@ -32,7 +32,7 @@ class StatisticsPass {
     pass().allows_missing = request.missing != Missing::refuse;
     pass().missing_code = request.missing_value.value_or(NAN);
     pass().offset_is_mean = request.centers_on_means();
-    stats_.weight = real(storage_.rows);
+    stats_.weight = real(storage_.samples());
     if (request.weights.empty()) return;
     root_weight_exponent_ = std::ilogb(std::sqrt(std::ranges::max(request.weights)));
     CompensatedSum<> total;
@@ -87,6 +87,8 @@ class StatisticsPass {
  private:
   Standardization& pass() { return stats_.pass; }
   double prescale(Index c) const { return entry_or(stats_.pass.prescale, c, 1); }
+  /// The other part of a complex column; a real one is its own.
+  Index twin(Index c) const { return storage_.complex ? c ^ 1 : c; }
   bool is_unobserved(Index c) const {
     return !storage_.matrix_free && moments_(Moments::lows, c) > moments_(Moments::highs, c);
   }
@@ -139,7 +141,9 @@ class StatisticsPass {
   bool bring_into_range() {
     if (!pass().prescale.empty()) return false;
     Vector magnitudes(storage_.cols);
-    for (Index c = 0; c < storage_.cols; ++c) magnitudes[c] = std::min(magnitude(c), DBL_MAX);
+    for (Index c = 0; c < storage_.cols; ++c) {
+      magnitudes[c] = std::min(std::max(magnitude(c), magnitude(twin(c))), DBL_MAX);
+    }
     const auto extreme = [](double size) { return size > 1e100 || (size > 0 && size < 1e-100); };
     if (std::ranges::none_of(magnitudes, extreme)) return false;
     for (Index c = 0; c < storage_.cols; ++c) {
@@ -170,6 +174,13 @@ class StatisticsPass {
     return needed;
   }
 
+  /// An observed weight is the total less what is missing, which cancels where heavy rows are.
+  double weight_error(const Observed& column) const {
+    if (request_.weights.empty() || column.weight == 0) return 0;
+    return 2 * DBL_EPSILON * (stats_.weight - column.weight) / column.weight;
+  }
+  void note_scale_error(double share) { stats_.scale_error = std::max(stats_.scale_error, share); }
+
   /// The divisor of a column, in X's units; zero where it is left as it is.
   double scale_of(Index c, const Observed& column) {
     if (!request_.scale_values.empty()) return request_.scale_values[c];
@@ -182,13 +193,19 @@ class StatisticsPass {
             "missing_values");
       }
       const double mean = (stats_.shift(c) + column.mean) / prescale(c);
-      return std::sqrt(std::max(0.0, mean * (1 - mean / 2)));
+      const double rest = ((2 * prescale(c) - stats_.shift(c)) - column.mean) / prescale(c);
+      if (!(mean > 0 && rest > 0)) return 0;
+      note_scale_error(weight_error(column) * std::abs(column.mean / prescale(c)) / std::min(mean, rest));
+      return std::sqrt(mean * rest / 2);
     }
     const double divisor = column.weight - unit_weight_;  // n - 1
-    if (!request_.scale || column.spread == 0 || divisor <= 0) return 0;
-    stats_.scale_error = std::max(
-        stats_.scale_error, sum_error(Precision::float64) / 4 * column.cancelled() / column.spread);
-    return std::sqrt(column.spread / divisor) / prescale(c);
+    if (!request_.scale || divisor <= 0) return 0;
+    const double spread = column.spread + (storage_.complex ? observed(twin(c)).spread : 0);
+    if (spread == 0) return 0;
+    const double cancelled = column.spread > 0 ? column.cancelled() / spread : 0;
+    note_scale_error(sum_error(Precision::float64) / 4 * cancelled +
+                     weight_error(column) * (cancelled + column.weight / divisor));
+    return std::sqrt(spread / divisor) / prescale(c);
   }
 
   ColumnSize describe_column(Index c) {
@@ -249,6 +266,7 @@ class StatisticsPass {
     double summed = 0;
     double corrections = 0;
     double centres = 0;
+    double fills = 0;
     const double usual = std::ldexp(1, -largest);
     // A code must be compared with the entries as they are stored.
     stats_.fits_float =
@@ -265,15 +283,21 @@ class StatisticsPass {
       total.add(square(sizes[c].norm));
       summed += moments_(Moments::squares, c) * factor * factor;
       corrections += square(stats_.mean_correction[c]);
+      if (request_.center_values.empty() && !stats_.fill_correction.empty()) {
+        const Observed column = observed(c);
+        fills += square(weight_error(column) * column.mean) * (request_.centers() ? column.weight : stats_.weight);
+      }
       if (request_.centers()) centres += square(stats_.shift(c) + stats_.centre_correction[c]);
     }
     const bool exact = !pass().in_float() || storage_.small_integers();
-    stats_.total = storage_.matrix_free ? NAN : total.total;
+    const double copies = storage_.complex ? 2 : 1;  // Of each entry.
+    stats_.total = storage_.matrix_free ? NAN : copies * total.total;
     stats_.total_error =
-        (total.total + summed) * sum_error(exact ? Precision::float64 : Precision::float32);
+        copies * (total.total + summed) * sum_error(exact ? Precision::float64 : Precision::float32);
     stats_.centre_norm = std::sqrt(stats_.weight * centres);
     stats_.mean_error =
         request_.centers_on_means() ? DBL_EPSILON / 2 * std::sqrt(stats_.weight * corrections) : 0;
+    stats_.mean_error += std::sqrt(fills);
     // An operator multiplies before anything can be subtracted.
     if (storage_.matrix_free) stats_.mean_error = epsilon_of_results(storage_) * stats_.centre_norm;
   }

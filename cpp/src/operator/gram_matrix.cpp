@@ -89,7 +89,7 @@ GramMatrix form_gram(const Context& context, bool transposed, Precision precisio
   const Storage& storage = source->storage();
   Standardization standardization = standardize(storage, context.stats, {precision, true});
   // Centring and scaling the sums costs less than doing so to each panel.
-  const bool afterwards = !transposed && !storage.sparse;
+  const bool afterwards = !transposed && !storage.sparse && !storage.complex;
   const Matrix scaled_probes = Matrix::copy_of(probes);
   if (afterwards) {
     const double largest = std::max(std::ranges::max(standardization.factor), DBL_MIN);

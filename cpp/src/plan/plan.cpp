@@ -2,6 +2,7 @@
 
 #include <sstream>
 
+#include "eigen/problem.hpp"
 #include "plan/cost_model.hpp"
 #include "plan/planner.hpp"
 
@@ -97,7 +98,8 @@ std::optional<Plan> after_gram(const Planner& planner, const Plan& plan, const O
   if (next.pairs.size() > 0 && plan.refinements < most_refinements && spare) {
     next.step = Step::refine;
     ++next.refinements;
-    if (planner.time(next) < planner.time(afresh)) return next;
+    // Together they may cost as much as starting afresh would, and no more.
+    if (next.refinements * planner.time(next) < planner.time(afresh)) return next;
   } else if (outcome.rank > 0 && plan.step != Step::probe_remainder && spare &&
              plan.remainder_probes < most_remainder_probes) {
     next.step = Step::probe_remainder;
@@ -145,7 +147,7 @@ Index rows_worth_sampling(const Task& task, const Machine& machine) {
   const Storage& storage = task.storage;
   const bool has_choice = task.method == Method::automatic ||
                           (task.method == Method::gram && storage.element != Element::uint8);
-  if (!has_choice || storage.sparse || storage.matrix_free) return 0;
+  if (!has_choice || storage.sparse || storage.matrix_free || storage.complex) return 0;
   const Planner planner{task, machine, {.cap = Index{1} << 40}};
   const double affordable = share_of_time * planner.time(planner.choose(first_k(task)));
   const Index cols = least(storage.cols, columns_for_estimate);
@@ -182,6 +184,31 @@ std::optional<Plan> escalate(const Task& task, const Machine& machine, PassBudge
   auto next = plan.is_iterative() ? after_iteration(planner, plan, outcome)
                                   : after_gram(planner, plan, outcome);
   return next && planner.can_afford(*next) ? next : std::nullopt;
+}
+
+Plan symmetric_plan(const Task& task, const Machine& machine, PassBudget budget) {
+  const Storage& storage = task.storage;
+  Plan plan = Planner{task, machine, budget}.iterative(Step::lanczos, task.k);
+  plan.transposed = !storage.lines_are_rows;
+  plan.passes = plan.closing_passes = 1;
+  plan.most_products = budget.after(plan.closing_passes).left();
+  plan.block_width = block_width(storage.oriented(plan.transposed), task.k);
+  plan.step = task.guesses >= task.k && task.k <= 2 * plan.block_width ? Step::polish : Step::lanczos;
+  // A basis that would fill the space anyway may as well do so in one step.
+  if (lanczos_capacity(task.k, plan.block_width, storage.rows) == storage.rows) {
+    plan.block_width = storage.rows;
+  }
+  return plan;
+}
+
+std::optional<Plan> escalate_symmetric(const Task& task, PassBudget budget, Plan plan) {
+  if (plan.resumes || !budget.can_afford(products_for_a_stage + plan.closing_passes)) {
+    return std::nullopt;
+  }
+  plan.arithmetic = improved(plan.arithmetic, task.storage, false).value_or(plan.arithmetic);
+  plan.step = Step::polish;
+  plan.resumes = true;
+  return plan;
 }
 
 }  // namespace topsvd

@@ -22,6 +22,7 @@ struct Task {
   Index guesses = 0;  ///< The rows of `start`.
   bool weighted = false;
   bool scaled = false;
+  bool one_of_many = false;  ///< A member of a stack.
   SpectrumEstimate spectrum;
 
   // The statistics settle these. Before them, a plan hopes for the best.
@@ -109,5 +110,10 @@ Plan revise_plan(const Task& task, const Machine& machine, PassBudget budget, co
 /// Nothing if the outcome is accurate, or nothing better can be afforded.
 std::optional<Plan> escalate(const Task& task, const Machine& machine, PassBudget budget,
                              const Plan& plan, const Outcome& outcome);
+
+/// The same two for one end of a symmetric matrix's spectrum, where a product is with A itself.
+Plan symmetric_plan(const Task& task, const Machine& machine, PassBudget budget);
+/// After a step whose measured residuals fell short.
+std::optional<Plan> escalate_symmetric(const Task& task, PassBudget budget, Plan plan);
 
 }  // namespace topsvd

@@ -11,6 +11,7 @@ namespace {
 
 /// Up to this many entries, double costs nothing that anyone would notice.
 constexpr double small_entries = 1e5;
+constexpr Index small_space = 64;
 /// At the default tol, the eigenvalue ratios down to which float is good enough:
 constexpr double float_product_ratio = 1e-5;
 constexpr double probed_gram_ratio = 1e-6;    ///< for a Gram matrix whose error is measured,
@@ -77,6 +78,9 @@ Plan Planner::iterative(Step step, Index k) const {
   plan.block_width = step == Step::subspace_iteration
                          ? subspace_width(k, task.oversamples, task.power_steps.has_value())
                          : block_width(storage, k);
+  // One product with all of a small space costs less than a few narrow ones, and can miss nothing.
+  const bool whole = step == Step::lanczos && storage.inner() <= small_space;
+  if (whole) plan.block_width = storage.inner();
   plan.most_products = budget.after(plan.closing_passes).left() / plan.passes;
   if (step == Step::subspace_iteration && task.power_steps) {
     // The range finder and the projection are a product each.
@@ -86,7 +90,7 @@ Plan Planner::iterative(Step step, Index k) const {
   // they can save nearly all, but each step is as wide as they are.
   const bool hurried = real(plan.most_products) < lanczos_steps(k, plan.block_width);
   const bool polishes = task.guesses >= k && (k <= 2 * plan.block_width || hurried);
-  if (step == Step::lanczos && polishes && task.k > 0) plan.step = Step::polish;
+  if (step == Step::lanczos && !whole && polishes && task.k > 0) plan.step = Step::polish;
   plan.most_k = task.k > 0 ? k : storage.shorter();
   return plan;
 }
@@ -149,7 +153,7 @@ Plan Planner::gram(Index k, Precision precision) const {
   plan.probed = rounds && !(task.spectrum.knows_ratio ? float_gram_suffices() : few);
   // Probes must be scaled as the columns are, and a fill is the mean, so both wait for those.
   plan.with_statistics = !task.statistics_done && !storage.transposed && !storage.sparse &&
-                         !task.has_missing && !narrows && !(plan.probed && task.scaled);
+                         !storage.complex && !task.has_missing && !narrows && !(plan.probed && task.scaled);
   plan.passes = plan.with_statistics ? 0 : 1;
   plan.iterates_on_gram =
       task.k > 0 && stored_lanczos_time(machine, storage.inner(), k, task.spectrum.steps) <
@@ -196,7 +200,9 @@ Plan Planner::choose_automatically(Index k) const {
   constexpr double tiny_entries = 1000;
   Plan by_lanczos = iterative(Step::lanczos, k);
   if (task.storage.matrix_free) return by_lanczos;
-  if (cells(task.storage) <= tiny_entries && !task.storage.streamed && can_afford(qr(k))) {
+  // The call itself costs more than a tiny solve, so that may as well give every digit.
+  const bool tiny = cells(task.storage) <= tiny_entries && !task.one_of_many;
+  if (tiny && !task.storage.streamed && can_afford(qr(k))) {
     return qr(k);
   }
   // An `energy` of unknown depth is taken to need a tenth of the triplets.

@@ -2,6 +2,7 @@
 
 #include <cfloat>
 #include <cmath>
+#include <iomanip>
 #include <numeric>
 #include <sstream>
 #include <stdexcept>
@@ -158,7 +159,33 @@ Task checked_task(const Storage& storage, const Request& request) {
           .guesses = std::ssize(request.start) / storage.cols,
           .weighted = !request.weights.empty(),
           .scaled = request.scales(),
+.one_of_many = request.one_of_many,
           .has_missing = request.missing != Missing::refuse};
+}
+
+Task checked_symmetric_task(const Storage& storage, const Request& request, Which which) {
+  if (storage.rows != storage.cols) {
+    refuse("A has shape (", storage.rows, ", ", storage.cols,
+           "); eigh needs a square, symmetric matrix, and svd takes any other");
+  }
+  const Index minimum = which == Which::magnitude ? 5 + storage.passes_per_product() : 4;
+  if (request.max_passes.value_or(minimum) < minimum) {
+    refuse("max_passes=", request.max_passes.value_or(0), " is too few; eigh needs at least ",
+           minimum, " on this input");
+  }
+  return checked_task(storage, request);
+}
+
+void refuse_asymmetry(double share) {
+  refuse("A is not symmetric: it differs from its transpose by about ", std::setprecision(1), share,
+         " of its norm; pass (A + A.T) / 2 if that is only noise, or else use svd");
+}
+
+void require_in_range(const Storage& storage, double norm) {
+  if (norm > (storage.float_results() ? FLT_MAX : DBL_MAX)) {
+    refuse("X's largest singular value overflows ", storage.float_results() ? "float32" : "float64",
+           "; rescale X");
+  }
 }
 
 void check_memory(const Task& task, const Plan& plan) {

@@ -15,4 +15,9 @@ void check_passes(const Request& request, const Plan& plan);
 
 Index pass_cap(const Storage& storage, const Request& request);
 
+Task checked_symmetric_task(const Storage& storage, const Request& request, Which which);
+[[noreturn]] void refuse_asymmetry(double share);
+/// Throws unless a value this large fits the results' type.
+void require_in_range(const Storage& storage, double norm);
+
 }  // namespace topsvd

@@ -5,7 +5,6 @@
 
 #include "linalg/blocks.hpp"
 #include "linalg/triangular.hpp"
-#include "sources/implicit_terms.hpp"
 
 namespace topsvd {
 namespace {
@@ -93,7 +92,7 @@ Matrix PanelSource::gram_in(Team& team, const Standardization& standardization,
                             const PanelLoader<T>& load, ConstBlock probes, Moments* moments) const {
   const Index size = storage_.inner();
   const Index panel_rows = gram_panel_rows(size, standardization.in_float());
-  const ImplicitTerms terms(standardization, storage_.transposed);
+  const ImplicitTerms terms = terms_of(standardization);
   const Vector weights = standardization.weights();
   const bool integers = has_small_integers(storage_, standardization);
   const auto add_gram = integers ? kernels<T>().small_integer_gram : kernels<T>().gram;
@@ -153,7 +152,7 @@ Matrix PanelSource::gram_in(Team& team, const Standardization& standardization,
 Matrix PanelSource::r_factor(Team& team, const Standardization& standardization) const {
   const Index size = storage_.inner();
   const Index panel_rows = 256;
-  const ImplicitTerms terms(standardization, storage_.transposed);
+  const ImplicitTerms terms = terms_of(standardization);
   const PanelLoader<double> load = double_loader(standardization);
   // Merging two factors costs as much as absorbing size / 3 rows.
   const Index rows_per_factor = round_up(std::max(8 * panel_rows, 8 * size), panel_rows);
@@ -193,7 +192,7 @@ Matrix PanelSource::r_factor(Team& team, const Standardization& standardization)
 double PanelSource::discarded_squares(Team& team, const Standardization& standardization,
                                       ConstBlock vectors) const {
   const Index panel_rows = std::clamp<Index>(std::max(32768 / vectors.cols, vectors.rows), 4, 192);
-  const ImplicitTerms terms(standardization, storage_.transposed);
+  const ImplicitTerms terms = terms_of(standardization);
   const PanelLoader<double> load = double_loader(standardization);
   const int workers = team.workers_for(cycles_for(2 * vectors.rows),
                                        real(8 * panel_rows * vectors.cols), accumulator_budget());

@@ -1,7 +1,7 @@
 // The sweeps that work on dense panels, shared by all storage in memory.
 #pragma once
 
-#include "sources/source.hpp"
+#include "sources/implicit_terms.hpp"
 
 namespace topsvd {
 
@@ -20,10 +20,23 @@ class PanelSource : public Source, public Entries {
   double discarded_squares(Team& team, const Standardization& standardization,
                            ConstBlock vectors) const final;
 
- protected:
   /// Several workers may call a loader at once.
   virtual PanelLoader<float> float_loader(const Standardization& standardization) const = 0;
   virtual PanelLoader<double> double_loader(const Standardization& standardization) const = 0;
+  template <class T>
+  PanelLoader<T> loader(const Standardization& standardization) const {
+    if constexpr (std::is_same_v<T, float>) {
+      return float_loader(standardization);
+    } else {
+      return double_loader(standardization);
+    }
+  }
+
+ protected:
+  /// What is still to be done to a loader's panels.
+  virtual ImplicitTerms terms_of(const Standardization& standardization) const {
+    return {standardization, storage_.transposed};
+  }
   /// The memory that a loader would read.
   virtual Upcoming memory_of(Range /*outer*/) const { return {}; }
 

@@ -23,13 +23,18 @@ struct Storage {
   /// A product across the lines takes two passes: a sparse matrix with unsorted indices.
   bool two_passes_across = false;
   bool transposed = false;  ///< B is A^T.
+  /// X is the real form of a complex matrix, with twice its rows and columns: see ComplexSource.
+  bool complex = false;
+  bool unfused = false;  ///< Every product takes two passes.
 
+  /// How many rows a column's statistics are taken over.
+  Index samples() const { return complex ? rows / 2 : rows; }
   Index outer() const { return transposed ? cols : rows; }
   Index inner() const { return transposed ? rows : cols; }
   Index shorter() const { return least(rows, cols); }
   bool along() const { return lines_are_rows != transposed; }
   bool strided() const { return slow_across && !along(); }
-  int passes_per_product() const { return matrix_free || (two_passes_across && !along()) ? 2 : 1; }
+  int passes_per_product() const { return unfused || (two_passes_across && !along()) ? 2 : 1; }
   bool float_results() const { return info(element).float_results; }
   bool small_integers() const { return info(element).small_integer; }
 

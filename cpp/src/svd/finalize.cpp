@@ -2,6 +2,7 @@
 
 #include "linalg/factorizations.hpp"
 #include "linalg/orthogonalize.hpp"
+#include "plan/validate.hpp"
 #include "svd/discarded.hpp"
 
 namespace topsvd {
@@ -89,26 +90,6 @@ Matrix outer_side(const Job& job, const Plan& plan, std::optional<double> tail,
   return outer;
 }
 
-/// The entry of largest magnitude in each row of Vt, as the user will see it, is positive.
-void fix_signs(Team& team, Decomposition& result, bool in_float) {
-  const Index k = result.right.rows;
-  const int workers = static_cast<int>(
-      least(k, team.workers_for(real(k * (2 * result.right.cols + result.left.cols)))));
-  team.run(workers, [&](int worker) {
-    for (Index i = worker; i < k; i += workers) {
-      const double* row = result.right.row(i);
-      const auto size = [&](double x) { return std::abs(in_float ? static_cast<float>(x) : x); };
-      double peak = 0;
-      for (Index c = 0; c < result.right.cols; ++c) {
-        if (std::abs(row[c]) > std::abs(peak) && size(row[c]) > size(peak)) peak = row[c];
-      }
-      if (peak >= 0) continue;
-      scale_row(result.right, i, -1);
-      if (result.left.rows > 0) scale_row(result.left, i, -1);
-    }
-  });
-}
-
 bool keeps_contract(const Task& task, const Solution& solution) {
   const double floor = contract_floor * epsilon_of_results(task.storage) * solution.values[0];
   for (Index i = 0; i < solution.size(); ++i) {
@@ -119,14 +100,30 @@ bool keeps_contract(const Task& task, const Solution& solution) {
 
 }  // namespace
 
+void fix_signs(Team& team, Block right, Block left, bool in_float) {
+  const Index k = right.rows;
+  const int workers =
+      static_cast<int>(least(k, team.workers_for(real(k * (2 * right.cols + left.cols)))));
+  team.run(workers, [&](int worker) {
+    for (Index i = worker; i < k; i += workers) {
+      const double* row = right.row(i);
+      const auto size = [&](double x) { return std::abs(in_float ? static_cast<float>(x) : x); };
+      double peak = 0;
+      for (Index c = 0; c < right.cols; ++c) {
+        if (std::abs(row[c]) > std::abs(peak) && size(row[c]) > size(peak)) peak = row[c];
+      }
+      if (peak >= 0) continue;
+      scale_row(right, i, -1);
+      if (left.rows > 0) scale_row(left, i, -1);
+    }
+  });
+}
+
 Decomposition finalize(const Job& job, const Plan& plan, Solution solution, Reason shortfall) {
   const ColumnStats& stats = job.stats;
   const bool in_float = job.task.storage.float_results();
   const auto in_user_units = [&](double value) { return std::ldexp(value, stats.exponent); };
-  if (in_user_units(solution.values[0]) > (in_float ? FLT_MAX : DBL_MAX)) {
-    throw std::invalid_argument(std::string("X's largest singular value overflows ") +
-                                (in_float ? "float32" : "float64") + "; rescale X");
-  }
+  require_in_range(job.task.storage, in_user_units(solution.values[0]));
   if (!solution.orthonormal) orthonormalize(job.team, job.random, solution.vectors);
   const auto tail = discarded_norm(job, plan, solution);
   Matrix outer = plan.closing_passes > 0 ? outer_side(job, plan, tail, solution) : Matrix();
@@ -157,7 +154,7 @@ Decomposition finalize(const Job& job, const Plan& plan, Solution solution, Reas
   result.left = std::move(plan.transposed ? solution.vectors : outer);
   result.right = std::move(plan.transposed ? outer : solution.vectors);
   if (!job.request.compute_u) result.left = Matrix();
-  fix_signs(job.team, result, in_float || job.request.float_vectors);
+  fix_signs(job.team, result.right, result.left, in_float || job.request.float_vectors);
   return result;
 }
 

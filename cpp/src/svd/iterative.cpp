@@ -14,12 +14,7 @@ Matrix start_from_request(const Job& job, const Plan& plan) {
   const bool too_dear =
       plan.transposed && !job.log.budget().can_afford(1 + plan.passes + plan.closing_passes);
   if (rows == 0 || too_dear) return {};
-  Matrix guesses = Matrix::copy_of(ConstBlock{job.request.start.data(), rows, cols, cols});
-  for (Index i = 0; i < rows; ++i) {
-    const auto [low, high] = std::minmax_element(guesses.row(i), guesses.row(i) + cols);
-    const double peak = std::max(-*low, *high);
-    if (peak >= DBL_MIN) scale_row(guesses, i, 1 / peak);
-  }
+  Matrix guesses = unit_peaks({job.request.start.data(), rows, cols, cols});
   if (!plan.transposed) return guesses;
   Matrix mapped(rows, job.task.storage.rows);
   Operator(job, plan.arithmetic, false).apply(guesses, mapped);
@@ -113,9 +108,13 @@ Outcome iterate(const Job& job, const Plan& plan, Solution& solution) {
   // The errors of deflated vectors reappear in the residuals of all later ones.
   const double inherited = plan.locked > 0 ? std::ranges::max(solution.bounds) : 0;
   const Index found = pairs.vectors.rows;
+  // Guesses that were cut short may have missed the largest value, and so its rounding errors.
+  const bool blind = start.rows > 0 && !plan.resumes && pairs.stop != Stop::by_rule;
+  const double unseen = blind && !storage.matrix_free ? std::sqrt(job.stats.total) : 0;
   for (Index i = 0; i < found; ++i) {
-    solution.append(singular_value(pairs, i), std::max(inherited, rule.bound(pairs, i)),
-                    rule.rounding(pairs, i));
+    const double value = singular_value(pairs, i);
+    const double hidden = std::fmin(unseen, unseen * rounding.of_half(unseen) / value);
+    solution.append(value, std::max(inherited, rule.bound(pairs, i) + hidden), rule.rounding(pairs, i));
   }
   solution.vectors = stack(solution.vectors, pairs.vectors);
   solution.floor = rule.floor();

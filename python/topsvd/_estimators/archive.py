@@ -1,4 +1,4 @@
-"""An .npz of arrays, read without trusting it: NumPy's own reader skips checksums and believes sizes."""
+"""An .npz of arrays, read with care: NumPy's own reader skips checksums and believes sizes."""
 
 import io
 import math

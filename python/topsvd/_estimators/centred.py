@@ -1,13 +1,16 @@
 """What PCA and IncrementalPCA share: the mean, whitening and the Gaussian model."""
 
+from functools import partial
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from topsvd._estimators.base import Projector, floats
+from topsvd._estimators.outliers import limit_of, q_of_rows, t2_of_rows
 from topsvd._estimators.state import CentredFitted, Fitted, precise
 from topsvd._native import FLOAT64, Array, Projection
+from topsvd._request import real
 
 
 class _AsFitted(NamedTuple):
@@ -78,6 +81,28 @@ class CentredProjector(Projector):
             self._publish()
         elif "_mean" in state:  # Version 1 kept a mean that was set by hand only here.
             vars(self).setdefault("mean_", self._mean)
+
+    def hotelling_t2(self, X: Any) -> Any:
+        """Each row's sum of squared scores over their variances: how extreme it is in the model."""
+        check_is_fitted(self)
+        return self._for_each_row(X, partial(t2_of_rows, self._whitening_gains()))
+
+    def q_statistic(self, X: Any) -> Any:
+        """Each row's squared distance from the model, in centred and scaled units."""
+        return self._for_each_row(X, q_of_rows)
+
+    def outlier_limits(self, X: Any, alpha: float = 0.05) -> tuple[float, float]:
+        """The T2 and the Q that a share `alpha` of new rows like X's would exceed.
+
+        A model fits its own training rows better than new ones. So unless those far outnumber the
+        features, give rows that it was not fitted on.
+        """
+        if not 0 < real("alpha", alpha, "a share in (0, 1)") < 1:
+            raise ValueError(f"alpha={alpha} is out of range; use a share in (0, 1)")
+        t2, q = (np.asarray(of(X), np.float64) for of in (self.hotelling_t2, self.q_statistic))
+        if len(t2) < 2:
+            raise ValueError("outlier_limits needs many ordinary rows, but X has only one")
+        return limit_of(t2, alpha), limit_of(q, alpha)
 
     def get_covariance(self) -> Array:
         """The covariance of the probabilistic PCA model, in X's units."""

@@ -20,8 +20,8 @@ def feature_names_of(matrix: Matrix) -> Array | None:
     if any(text) and not all(text):
         raise TypeError(
             "Feature names are only supported if all input features have string names, but X's "
-            f"are of the types {sorted(kind.__name__ for kind in kinds)}; convert them, for example "
-            "with X.columns = X.columns.astype(str)"
+            f"are of the types {sorted(kind.__name__ for kind in kinds)}; convert them, for "
+            "example with X.columns = X.columns.astype(str)"
         )
     return np.array(matrix.names, dtype=object) if all(text) else None
 
@@ -54,7 +54,8 @@ def check_columns(estimator: Any, matrix: Matrix) -> None:
     expected = own.get("n_features_in_", matrix.shape[1])
     if matrix.shape[1] != expected:
         raise ValueError(
-            f"X has {matrix.shape[1]} features, but {kind} is expecting {expected} features as input."
+            f"X has {matrix.shape[1]} features, but {kind} is expecting {expected} features as "
+            "input."
         )
 
 

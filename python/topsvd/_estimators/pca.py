@@ -9,12 +9,12 @@ import numpy as np
 
 from topsvd import _request as check
 from topsvd import _rows
-from topsvd._completion import solve
+from topsvd._dispatch import solve
 from topsvd._estimators.centred import CentredProjector
 from topsvd._estimators.columns import feature_names_of, remember_columns
 from topsvd._estimators.minka import most_likely_rank
 from topsvd._estimators.state import centred_fitted
-from topsvd._estimators.tuning import method_of, power_steps_of, tuned
+from topsvd._estimators.tuning import method_of, tuned
 from topsvd._inputs import open_matrix
 from topsvd._inputs.base import Matrix
 from topsvd._native import FLOAT64, Array, Projection, Request
@@ -150,7 +150,7 @@ n_components_, n_samples_, noise_variance_, n_features_in_, feature_names_in_
             energy=energy,
             exceeds_energy=True,
             method=method_of("svd_solver", self.svd_solver),
-            power_steps=power_steps_of("iterated_power", self.iterated_power),
+            power_steps=check.power_steps("iterated_power", self.iterated_power),
             weights=check.row_weights(sample_weight, rows),
         )
         how = self.center, self.scale, self.missing, self.missing_values

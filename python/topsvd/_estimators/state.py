@@ -95,7 +95,7 @@ def _denoised(found: Decomposition, samples: float, sizes: Array) -> Array:
 
 
 def precise(public: Array, rounded: Array, exact: Array, otherwise: Array) -> Array:
-    """`exact` wherever an entry of `public` is still the one `rounded` from it, even if it moved."""
+    """`exact` wherever `public` still holds the entry `rounded` from it, even if it moved."""
     if len(rounded) == 0:
         return otherwise
     places = np.minimum(np.arange(len(public)), len(rounded) - 1)

@@ -66,7 +66,7 @@ class Stream(NamedTuple):
         return np.concatenate([self.factor, *self.pending]) if self.pending else self.factor
 
     def ready_to_solve(self, threads: int) -> Self:
-        """Folding is kept, so a stream that is read after every batch pays only for the new rows."""
+        """Folding is kept, so a stream read after every batch pays only for the new rows."""
         tall = len(self.factor) + self.pending_rows > len(self.origin)
         return self._folded(threads) if self.pending and tall and not self.sketch_rows else self
 
@@ -132,8 +132,8 @@ class Stream(NamedTuple):
         threads: int,
         spreads: Array | None = None,
     ) -> Self:
-        """Chan, Golub and LeVeque's merge: a batch about its own mean, which is given from `origin`,
-        and one row for the distance between the means."""
+        """Chan, Golub and LeVeque's merge: a batch about its own mean, which is given from
+        `origin`, and one row for the distance between the means."""
         samples = self.samples + count
         with np.errstate(invalid="ignore", over="ignore"):
             between = (mean - self.offset) * math.sqrt(self.samples * count / samples)

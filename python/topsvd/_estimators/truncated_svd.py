@@ -6,11 +6,11 @@ from typing import Any, Self
 import numpy as np
 
 from topsvd import _request as check
-from topsvd._completion import solve
+from topsvd._dispatch import solve
 from topsvd._estimators.base import Projector
 from topsvd._estimators.columns import feature_names_of, remember_columns
 from topsvd._estimators.state import fitted
-from topsvd._estimators.tuning import method_of, power_steps_of, tuned
+from topsvd._estimators.tuning import method_of, tuned
 from topsvd._inputs import open_matrix
 from topsvd._inputs.base import Matrix
 from topsvd._native import Array, Projection, Request
@@ -92,7 +92,7 @@ n_features_in_, feature_names_in_
         if k > columns:
             raise ValueError(f"n_components={k} must be at most n_features={columns}")
         method = method_of("algorithm", self.algorithm)
-        steps = power_steps_of("n_iter", self.n_iter)
+        steps = check.power_steps("n_iter", self.n_iter)
         if method == "auto" and steps is not None:
             method = "randomized"
         request = Request(k=min(k, rows), method=method, power_steps=steps, needs_error=False)

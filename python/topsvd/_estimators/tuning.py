@@ -8,21 +8,17 @@ from topsvd import _request as check
 from topsvd._native import Request
 
 _SOLVERS = {name: name for name in check.METHODS} | {"arpack": "krylov", "covariance_eigh": "gram"}
-_NORMALIZERS = ("auto", "QR", "OR", "LU", "none")  # TruncatedSVD's list spells it "OR".
 
 
 def method_of(name: str, solver: Any) -> str:
     return _SOLVERS[check.choice(name, solver, _SOLVERS)]
 
 
-def power_steps_of(name: str, steps: Any) -> int | None:
-    automatic = steps is None or (isinstance(steps, str) and steps == "auto")
-    return None if automatic else check.integer(name, steps, 0)
-
-
 def tuned(request: Request, estimator: Any, n_features: int) -> Request:
     """Completes a request that has its k or energy, its method and any power steps."""
-    check.choice("power_iteration_normalizer", estimator.power_iteration_normalizer, _NORMALIZERS)
+    check.choice(
+        "power_iteration_normalizer", estimator.power_iteration_normalizer, check.NORMALIZERS
+    )
     oversamples = check.integer("n_oversamples", estimator.n_oversamples, 1)
     previous = getattr(estimator, "components_", None)
     warm = check.flag("warm_start", estimator.warm_start) and np.shape(previous)[1:] == (

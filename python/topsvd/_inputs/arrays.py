@@ -27,7 +27,7 @@ def check_dtype(dtype: np.dtype[Any]) -> np.dtype[Any]:
     if dtype.kind == "c":
         raise ValueError(
             f"Complex data not supported: X has dtype {dtype}, and casting would drop its "
-            "imaginary part; pass real numbers"
+            "imaginary part; pass real numbers, or give topsvd.svd a complex matrix in memory"
         )
     if dtype.kind == "V" and "bfloat16" in (dtype.name, (dtype.metadata or {}).get("name")):
         return dtype
@@ -48,12 +48,12 @@ def check_shape(shape: tuple[int, ...]) -> None:
 
 
 def in_memory(X: Any) -> Any:
-    """A 2-D array, masked or not, or a CSR or CSC matrix. One that already is such is not copied."""
+    """A 2-D array, masked or not, or a CSR or CSC matrix. One that is so already is not copied."""
     block = as_array(X)
     dtype = check_dtype(block.dtype)
     check_shape(block.shape)
-    if sp.issparse(block) and block.format not in ("csr", "csc"):
-        block = _compressed(block)
+    if sp.issparse(block):
+        block = compressed(block)
     return block if dtype == block.dtype else block.astype(dtype)
 
 
@@ -144,7 +144,9 @@ def _from_sparse_tensor(tensor: Any, torch: Any) -> Any:
     return sp.coo_array((data, tuple(tensor.indices().numpy())), shape)
 
 
-def _compressed(X: Any) -> Any:
+def compressed(X: Any) -> Any:
+    if X.format in ("csr", "csc"):
+        return X
     # SciPy's conversions trust their indices. Rebuilding the matrix checks them first.
     if X.format == "coo":
         # It would also add repeats in their own type, where small integers wrap.

@@ -1,4 +1,4 @@
-"""What files and Dask arrays share. The core sweeps their blocks: see cpp/src/sources/blocks.hpp."""
+"""What files and Dask arrays share. The core sweeps their blocks: cpp/src/sources/blocks.hpp."""
 
 from abc import abstractmethod
 from typing import Any, NamedTuple

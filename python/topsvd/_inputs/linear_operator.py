@@ -45,6 +45,11 @@ class MatrixFree(Matrix):
         return product
 
 
+class SymmetricMatrixFree(MatrixFree):
+    def multiply(self, transposed: bool, vectors: Array) -> Array:
+        return super().multiply(False, vectors)
+
+
 def operator_product(operator: Any, adjoint: bool, vectors: Array) -> Array:
     """Takes and gives one vector in each row."""
     try:
@@ -68,7 +73,7 @@ def operator_product(operator: Any, adjoint: bool, vectors: Array) -> Array:
 
 
 def _takes_blocks(operator: Any, adjoint: bool) -> bool:
-    """Without a product for blocks, SciPy hands `matvec` columns, where many expect flat vectors."""
+    """Without a block product, SciPy hands `matvec` columns, where many expect flat vectors."""
     parts = [part for part in getattr(operator, "args", ()) if isinstance(part, LinearOperator)]
     if parts:
         return all(_takes_blocks(part, side) for part in parts for side in (False, True))

@@ -23,7 +23,7 @@ Storage storage_of(const RawMatrix& matrix) {
 }
 
 template <class T>
-PanelLoader<T> loader(const DenseLayout& layout, const Standardization& standardization) {
+PanelLoader<T> staging_loader(const DenseLayout& layout, const Standardization& standardization) {
   return [stager = Stager<T>(layout, standardization)](Range outer, View<T> panel) {
     const Range inner{0, panel.cols};
     if (stager.layout().along) return stager.stage(outer, inner, panel);
@@ -177,11 +177,11 @@ double DenseSource::apply_normal(Team& team, const Standardization& standardizat
 }
 
 PanelLoader<float> DenseSource::float_loader(const Standardization& standardization) const {
-  return loader<float>(layout(), standardization);
+  return staging_loader<float>(layout(), standardization);
 }
 
 PanelLoader<double> DenseSource::double_loader(const Standardization& standardization) const {
-  return loader<double>(layout(), standardization);
+  return staging_loader<double>(layout(), standardization);
 }
 
 }  // namespace topsvd

@@ -1,0 +1,210 @@
+// The driver for symmetric matrices:
+//
+//   validate -> statistics -> test symmetry -> plan -> Lanczos -> measure -> finish
+//                                               ^---- escalate ----'
+//
+// The values of largest magnitude are the singular values, so for those the SVD's driver iterates.
+#include "eigh.hpp"
+
+#include "accuracy/eigenpair_rule.hpp"
+#include "decompose.hpp"
+#include "eigen/rayleigh_ritz.hpp"
+#include "operator/operator.hpp"
+#include "plan/cost_model.hpp"
+#include "plan/validate.hpp"
+#include "svd/finalize.hpp"
+
+namespace topsvd {
+namespace {
+
+class SymmetricSolve {
+ public:
+  SymmetricSolve(const Context& context, const Request& request, const Task& task, Which which)
+      : context_(context), request_(request), task_(task), which_(which), random_(request.seed) {}
+
+  /// For random unit x and y, x . A y - y . A x is about ||A - A^T||_F / size.
+  void require_symmetric() {
+    const Matrix probes(least(probe_count, size()), size());
+    random_.fill(probes);
+    orthonormalize(context_.team, random_, probes);
+    const Matrix images = exact_images(probes);
+    const Matrix forms = inner_products(context_.team, images, probes);
+    double squares = 0;
+    for (Index i = 0; i < forms.rows; ++i) {
+      for (Index j = 0; j < i; ++j) squares += 2 * std::pow(forms(i, j) - forms(j, i), 2);
+    }
+    const double share =
+        std::sqrt(squares * real(size()) / real(probes.rows) / sum_of_squares(images));
+    if (share > bearable_asymmetry(task_.storage)) refuse_asymmetry(share);
+  }
+
+  /// Returns whether a larger value is ruled out.
+  bool iterate(const Plan& plan, const Machine& machine) {
+    if (request_.log) request_.log(plan.describe());
+    const Operator matrix(context_, plan.arithmetic, plan.transposed);
+    const Index rows = least(plan.k, std::ssize(request_.start) / size());
+    const Matrix start = plan.resumes ? std::move(found_.vectors)
+                                      : unit_peaks({request_.start.data(), rows, size(), size()});
+    orthonormalize(context_.team, random_, start);
+    const SymmetricOperator signed_matrix{
+        .size = size(),
+        .apply =
+            [&](ConstBlock vectors, Block images) {
+              apply(matrix, vectors, images);
+              for (Index i = 0; which_ == Which::smallest && i < images.rows; ++i) {
+                scale_row(images, i, -1);
+              }
+            },
+        .products_left = [&] { return context_.log.budget().after(plan.closing_passes).left(); },
+        .width = plan.block_width,
+        .product_time = machine.time(product_cost(machine, matrix.storage(),
+                                                  plan.arithmetic.precision, plan.block_width)) / 2,
+        .semidefinite = false};
+    const EigenpairRule rule(task_.tol, task_.storage, matrix.rounding(), norm_);
+    const RitzPairs pairs = (plan.step == Step::polish ? polish : lanczos)(
+        {.team = context_.team,
+         .random = random_,
+         .matrix = signed_matrix,
+         .rule = rule,
+         .k = plan.k,
+         .locked = start.top(0),
+         .start = start,
+         .report = [&](double residual) { context_.log.note_residual(residual); }});
+    orthonormalize(context_.team, random_, pairs.vectors);
+    measure(pairs.vectors, exact_images(pairs.vectors));
+    return pairs.stop == Stop::by_rule;
+  }
+
+  /// Where l and -l are both eigenvalues, a singular vector v may mix their eigenvectors. Those
+  /// then lie in the span of v and A v.
+  void adopt_singular_vectors(ConstBlock vectors) {
+    const Matrix images = exact_images(vectors);
+    measure(vectors, images);
+    if (is_accurate() || vectors.rows == size()) return;
+    const Matrix more = largest_residuals(least(vectors.rows, size() - vectors.rows));
+    extend_basis(context_.team, random_, vectors, more);
+    measure(stack(vectors, more), stack(images, exact_images(more)));
+  }
+
+  bool is_accurate() const {
+    const double floor = contract_floor * epsilon_of_results(task_.storage) * norm_;
+    for (Index i = 0; i < task_.k; ++i) {
+      if (!(found_.residuals[i] <= task_.tol * std::abs(found_.values[i]) + floor)) return false;
+    }
+    return true;
+  }
+
+  Eigenpairs finished(Reason reason) && {
+    require_in_range(task_.storage, std::ldexp(norm_, context_.stats.exponent));
+    for (Vector* field : {&found_.values, &found_.residuals}) {
+      for (double& value : *field) value = std::ldexp(value, context_.stats.exponent);
+    }
+    fix_signs(context_.team, found_.vectors, {}, task_.storage.float_results());
+    found_.reason = reason;
+    found_.passes = context_.log.budget().used;
+    context_.log.flush();
+    return std::move(found_);
+  }
+
+ private:
+  Index size() const { return task_.storage.rows; }
+
+  void apply(const Operator& matrix, ConstBlock vectors, Block images) {
+    matrix.apply(vectors, images);
+    for (Index i = 0; i < images.rows; ++i) norm_ = std::max(norm_, norm(images, i));
+  }
+
+  Matrix exact_images(ConstBlock vectors) {
+    Matrix images(vectors.rows, size());
+    apply(Operator(context_, {Precision::float64, false}, false), vectors, images);
+    return images;
+  }
+
+  /// Keeps the k most wanted Ritz pairs of an orthonormal basis, with their true residuals.
+  void measure(ConstBlock basis, ConstBlock images) {
+    Team& team = context_.team;
+    const Spectrum ritz = top_eigenpairs(team, inner_products(team, images, basis), basis.rows);
+    const Matrix vectors = combinations(team, ritz.vectors, basis);
+    misfits_ = combinations(team, ritz.vectors, images);
+    const auto merit = [&](double value) {
+      return which_ == Which::largest ? value : which_ == Which::smallest ? -value : std::abs(value);
+    };
+    Vector proven(basis.rows);
+    for (Index i = 0; i < basis.rows; ++i) {
+      for (Index c = 0; c < size(); ++c) misfits_(i, c) -= ritz.values[i] * vectors(i, c);
+      proven[i] = merit(ritz.values[i]) - norm(misfits_, i);
+    }
+    std::vector<Index> order = descending_order(proven);
+    order.resize(task_.k);
+    std::ranges::stable_sort(order, std::greater{}, [&](Index i) { return merit(ritz.values[i]); });
+    found_ = {.vectors = Matrix(task_.k, size())};
+    for (const Index i : order) {
+      std::copy_n(vectors.row(i), size(), found_.vectors.row(length(found_.values)));
+      found_.values.push_back(ritz.values[i]);
+      found_.residuals.push_back(norm(misfits_, i));
+    }
+  }
+
+  Matrix largest_residuals(Index count) const {
+    Vector lengths(misfits_.rows);
+    for (Index i = 0; i < misfits_.rows; ++i) lengths[i] = norm(misfits_, i);
+    return largest_first(lengths, misfits_, count).vectors;
+  }
+
+  const Context& context_;
+  const Request& request_;
+  const Task& task_;
+  Which which_;
+  Random random_;
+  double norm_ = 0;
+  Eigenpairs found_;
+  Matrix misfits_;  ///< A v - l v, for each pair that was last measured.
+};
+
+/// The singular vectors, with their passes counted in `log`.
+Decomposition by_svd(const Source& source, Team& team, Request request, double tol, PassLog& log) {
+  constexpr Index closing_passes = 2;
+  request.tol = tol / 2;  // An eigenvector's residual can be sqrt(2) times its triplet's.
+  request.compute_u = request.needs_error = false;
+  if (request.max_passes) request.max_passes = log.budget().after(closing_passes).left();
+  request.progress = [&](const Progress& progress) {
+    log.begin();
+    log.note_residual(progress.residual);
+  };
+  return decompose(source, team, request);
+}
+
+}  // namespace
+
+Eigenpairs symmetric_eigenpairs(const Source& source, Team& team, const Request& request,
+                                Which which) {
+  const MemoryPool pool;
+  const Storage& storage = source.storage();
+  const Machine machine = this_machine(team.size());
+  Task task = checked_symmetric_task(storage, request, which);
+  PassLog log(storage, request.max_passes.value_or(4 * pass_cap(storage, request)), request.progress);
+  check_memory(task, symmetric_plan(task, machine, log.budget()));
+  const ColumnStats stats = column_stats(source, team, log, request, task.tol, nullptr);
+  task.fits_float = stats.fits_float;
+  const Context context{source, stats, team, log};
+  SymmetricSolve solve(context, request, task, which);
+  solve.require_symmetric();
+
+  Reason reason = Reason::converged;
+  if (which == Which::magnitude) {
+    const Decomposition triplets = by_svd(source, team, request, task.tol, log);
+    if (triplets.reason == Reason::pass_limit) reason = triplets.reason;
+    solve.adopt_singular_vectors(triplets.right);
+  } else {
+    log.require(2);
+    for (std::optional plan = symmetric_plan(task, machine, log.budget()); plan;
+         plan = escalate_symmetric(task, log.budget(), *plan)) {
+      if (!solve.iterate(*plan, machine)) reason = Reason::pass_limit;
+      if (reason != Reason::converged || solve.is_accurate()) break;
+    }
+  }
+  if (reason == Reason::converged && !solve.is_accurate()) reason = Reason::rounding;
+  return std::move(solve).finished(reason);
+}
+
+}  // namespace topsvd

@@ -1,0 +1,21 @@
+// Some eigenpairs of a symmetric matrix, from any source.
+#pragma once
+
+#include "request.hpp"
+#include "sources/source.hpp"
+
+namespace topsvd {
+
+struct Eigenpairs {
+  Vector values;  ///< The most wanted first.
+  Matrix vectors;
+  Vector residuals;
+  Reason reason = Reason::converged;
+  Index passes = 0;
+};
+
+/// Of the request, reads what EighOptions has.
+Eigenpairs symmetric_eigenpairs(const Source& source, Team& team, const Request& request,
+                                Which which);
+
+}  // namespace topsvd

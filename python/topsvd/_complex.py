@@ -1,0 +1,133 @@
+"""The SVD of a complex matrix, from that of its real form, which has each triplet twice.
+
+Every real triplet is a complex one. What is left is to choose half of them that are independent
+over the complex numbers, and to make those orthonormal.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from topsvd._inputs.base import Matrix
+from topsvd._inputs.complex import Complex, RealFormOperator
+from topsvd._native import Array, Request, contract
+from topsvd._rows import lengths, peak_phases
+from topsvd._solve import Decomposition, decompose
+
+
+def decompose_complex(
+    matrix: Complex, request: Request, report: Callable[[int, int, float], Any] | None
+) -> Decomposition:
+    if request.missing or request.missing_value is not None or request.binomial_scale:
+        raise ValueError(
+            "missing, missing_values and scale='binomial' are for real data; fill and scale a "
+            "complex X yourself"
+        )
+    tol, floor = contract(request.tol, matrix.dtype)
+    real = _real_request(request, tol / 2 if 0 <= tol < 1 else tol)
+    stored = isinstance(matrix.given, np.ndarray) or sp.issparse(matrix.given)
+    found = (_of_stored if stored else _of_operator)(matrix, real, report)
+    return _paired(found, matrix.dtype, floor).judged_by(tol, floor)
+
+
+def _real_request(request: Request, tol: float) -> Request:
+    start, centre, scale = request.start, request.center_values, request.scale_values
+    if start is not None:
+        start = np.stack([start.conj(), 1j * start.conj()], axis=1).reshape(-1, start.shape[1])
+    return request._replace(
+        k=2 * request.k,
+        tol=tol,
+        oversamples=request.oversamples and 2 * request.oversamples,
+        start=None if start is None else np.ascontiguousarray(start).view("f8"),
+        center_values=None if centre is None else centre.view("f8"),
+        scale_values=None if scale is None else scale.repeat(2),
+    )
+
+
+def _of_stored(matrix: Matrix, request: Request, report: Any) -> Decomposition:
+    found = decompose(matrix, request, report)
+    if len(found.s) % 2 == 0 or found.frobenius_error > 2 * found.s[-1]:
+        return found
+    # A share has split a pair, whose other half is most of what is left.
+    left = request.max_passes and request.max_passes - found.passes
+    if left is not None and left < found.passes:
+        return found._replace(reason="pass_limit")
+    whole = request._replace(k=len(found.s) + 1, energy=0.0, max_passes=left)
+    again = decompose(matrix, whole, None)
+    return again._replace(passes=found.passes + again.passes)
+
+
+def _of_operator(matrix: Complex, request: Request, report: Any) -> Decomposition:
+    rows, columns = matrix.shape
+    centre = np.zeros(2 * columns) if request.center_values is None else request.center_values
+    scale = np.ones(2 * columns) if request.scale_values is None else request.scale_values
+    if not (np.isfinite(centre).all() and (scale > 0).all() and np.isfinite(scale).all()):
+        raise ValueError("center must be finite, and scale finite and above zero")
+    given = None if request.center else centre.view("c16")
+    operator = RealFormOperator(matrix.given, given, scale[::2])
+    cap = request.max_passes and request.max_passes - request.center
+    plain = request._replace(center=False, center_values=None, scale_values=None, max_passes=cap)
+    found = decompose(operator, plain, report)
+    centre = operator.centre.view("f8")
+    # The operator multiplies before anything can be subtracted.
+    lost = 4 * np.finfo(matrix.dtype).eps * math.sqrt(rows) * lengths((centre / scale)[None])[0]
+    return found._replace(
+        centre=centre,
+        scale=scale,
+        residuals=found.residuals + lost,
+        passes=found.passes + request.center,
+    )
+
+
+def _paired(found: Decomposition, dtype: np.dtype[Any], floor: float) -> Decomposition:
+    sides = [found.Vt] if found.U is None else [found.Vt, found.U.T]
+    sides = [np.ascontiguousarray(side, "f8").view("c16") for side in sides]
+    chosen = _independent([side.conj() @ side.T for side in sides])
+    unit = found.s[0] or 1
+    s, residuals = found.s[chosen] / unit, found.residuals[chosen] / unit
+    bases, mixtures = zip(*(_orthonormal(side[chosen]) for side in sides), strict=True)
+
+    # With V' = V C and U' = U D, A V' - U' S = U (S C - D S) + (A V - U S) C; and likewise for A^H.
+    C, D = mixtures[0], mixtures[-1]
+    turned = [s[:, None] * C - D * s, s[:, None] * D - C * s]
+    mismatch = math.sqrt(2) * np.linalg.norm(turned, axis=1).max(axis=0)
+    rounding = np.minimum(residuals, floor / 2)
+    mixed = (residuals - rounding) @ np.abs(mixtures).max(axis=0)
+
+    Vt = bases[0].conj()
+    phases = peak_phases(Vt)
+    Vt = (Vt / phases[:, None]).astype(dtype)
+    Vt.imag[np.arange(len(Vt)), np.abs(bases[0]).argmax(axis=1)] = 0
+    tail = found.frobenius_error / unit
+    unpaired = found.s[-1] / unit * (len(found.s) % 2)
+    return found._replace(
+        U=None if found.U is None else (bases[1].T * phases).astype(dtype),
+        s=found.s[chosen],
+        Vt=Vt,
+        residuals=(rounding + mixed + mismatch) * unit,
+        centre=found.centre.view("c16"),
+        scale=found.scale[::2].copy(),
+        frobenius_error=unit * math.sqrt(abs(tail**2 - unpaired**2) / 2),
+    )
+
+
+def _independent(grams: list[Array]) -> Array:
+    """Pivoted Cholesky on both sides at once. The i-th choice is among the first i pairs."""
+    size = len(grams[0])
+    factors = np.zeros((len(grams), size, (size + 1) // 2), "c16")
+    left, chosen = np.ones((len(grams), size)), []
+    for i in range((size + 1) // 2):
+        chosen.append(j := int(left.min(axis=0)[: 2 * i + 2].argmax()))
+        for gram, factor, own in zip(grams, factors, left, strict=True):
+            factor[:, i] = (gram[:, j] - factor[:, :i] @ factor[j, :i].conj()) / math.sqrt(own[j])
+            own -= np.abs(factor[:, i]) ** 2
+    return np.sort(chosen)
+
+
+def _orthonormal(rows: Array) -> tuple[Array, Array]:
+    """In order. Column i of the second has the old rows' shares in new row i."""
+    mixture = np.linalg.inv(np.linalg.cholesky(rows.conj() @ rows.T).conj().T)
+    return mixture.T @ rows, mixture
