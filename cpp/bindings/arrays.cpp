@@ -115,6 +115,13 @@ py::array to_array(ConstBlock values) {
   return array;
 }
 
+py::array adopted(Matrix matrix) {
+  auto held = std::make_unique<Matrix>(std::move(matrix));
+  const py::capsule owner(held.get(), [](void* given) { delete static_cast<Matrix*>(given); });
+  const Matrix& own = *held.release();
+  return py::array_t<double>({own.rows, own.cols}, {8 * own.stride, Index{8}}, own.data, owner);
+}
+
 std::pair<py::array, Output> new_output(Index rows, Index cols, bool in_float) {
   if (in_float) {
     py::array_t<float> array({rows, cols});

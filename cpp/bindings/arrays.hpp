@@ -38,6 +38,9 @@ ConstBlock as_block(const Doubles& array, Index cols);
 py::array to_array(const Vector& values);
 py::array to_array(ConstBlock values);
 
+/// With no copy, so that its rows stay aligned for the kernels.
+py::array adopted(Matrix matrix);
+
 /// A new array, and the core's view of it.
 std::pair<py::array, Output> new_output(Index rows, Index cols, bool in_float);
 

@@ -42,21 +42,24 @@ py::array scores_of(const py::handle& data, Index rows, const py::tuple& model, 
 }
 
 /// The R factor of `triangle`, which may have no rows, stacked on `rows`.
-py::array folded(const Doubles& triangle, const Doubles& rows, int threads) {
-  const Index size = triangle.shape(1);
-  const ConstBlock earlier = as_block(triangle, size);
+py::array folded(const py::array& triangle, const Doubles& rows, int threads) {
+  const RawMatrix earlier = raw_matrix(triangle);
+  const Index size = earlier.cols;
   const ConstBlock later = as_block(rows, size);
   const RawMatrix raw = raw_matrix(rows);
   if (earlier.rows != 0 && earlier.rows != size) throw py::value_error("expected a square factor");
-  const auto [result, out] = new_output(size, size, false);
-  without_gil([&, to = out.doubles] {
+  return adopted(without_gil([&] {
     Team team(thread_count(threads), check_signals);
-    const Block factor{to.data, size, size, size};
-    earlier.rows > 0 ? copy(earlier, factor) : fill_zero(factor);
+    Matrix factor(size, size);
+    for (Index i = 0; i < size; ++i) {
+      std::fill_n(factor.row(i), i < earlier.rows ? i : size, 0.0);
+      if (i >= earlier.rows) continue;
+      kernels<double>().stage(earlier.part({i, i + 1}, {i, size}), {}, {&factor(i, i), 1, size - i, 0});
+    }
     const bool tall = later.rows >= size;
     fold(team, factor, tall ? DenseSource(raw).r_factor(team, {}) : Matrix::copy_of(later), tall);
-  });
-  return result;
+    return factor;
+  }));
 }
 
 py::array dense_rows(const py::handle& data, Index first, Index count, double missing_code) {

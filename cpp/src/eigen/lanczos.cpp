@@ -98,28 +98,43 @@ class Start {
   Index first_in_rounding_ = 0;
 };
 
-Index steps_to_next_check(const EigenProblem& problem, Index basis_size, Index steps,
-                          double ratio) {
-  const double size = real(basis_size);
-  const double check_time = size * size * (0.2 * size + 150);
-  const double steps_per_check = check_time / problem.matrix.product_time;
-  // Residuals seldom fall more than tenfold a step, so until then only a cheap check is worth
-  // making.
-  const double safe = std::min({10 * std::sqrt(steps_per_check), std::log10(ratio + 1), 8.0});
-  // Where checks are dear, this balances them against the steps that may overshoot.
-  const double thrifty = std::min(std::sqrt(real(steps) * steps_per_check) / 2, real(steps) / 3);
-  return std::llround(std::max({1.0, safe, thrifty}));
-}
+/// When to take Ritz pairs, which can cost more than a step.
+class CheckSchedule {
+ public:
+  bool is_due(Index steps) const { return steps >= next_; }
+
+  /// After a check that left the worst residual at `ratio` times its tolerance.
+  void plan_next(const EigenProblem& problem, Index basis_size, Index steps, double ratio) {
+    const double size = real(basis_size);
+    const double steps_per_check = size * size * (0.2 * size + 150) / problem.matrix.product_time;
+    // Residuals seldom fall more than tenfold a step, or much faster than they have just done.
+    const double digits = std::fmin(std::log10(ratio + 1), 99.0);
+    const double recent = 1.25 * (last_digits_ - digits) / real(steps - last_steps_);
+    const double rate = steps_per_check > 0.5 ? std::clamp(recent, 0.3, 1.0) : 1;
+    const double safe = std::min({10 * std::sqrt(steps_per_check), digits / rate, 8.0});
+    // Where checks are dear, this balances them against the steps that may overshoot.
+    const double thrifty = std::min(std::sqrt(real(steps) * steps_per_check) / 2, real(steps) / 3);
+    next_ = steps + std::llround(std::max({1.0, safe, thrifty}));
+    last_digits_ = digits;
+    last_steps_ = steps;
+  }
+
+ private:
+  Index next_ = 1;
+  Index last_steps_ = 0;
+  double last_digits_ = 1e9;
+};
 
 /// Nothing if a value is repeated more often than the block can find.
 std::optional<RitzPairs> iterate(const EigenProblem& problem, Index width) {
   const StoppingRule& rule = problem.rule;
   Start start(problem, width);
   LanczosBasis basis(problem, start.block());
-  for (Index k = problem.k, steps = 1, next_check = 1;; ++steps) {
+  CheckSchedule checks;
+  for (Index k = problem.k, steps = 1;; ++steps) {
     basis.step(k);
     const bool last = problem.matrix.products_left() == 0 || basis.exhausted();
-    if (!last && (basis.done() <= k || steps < next_check)) continue;
+    if (!last && (basis.done() <= k || !checks.is_due(steps))) continue;
 
     RitzPairs pairs = basis.ritz_pairs(k + start.spare_pairs());
     const Index wanted = rule.wanted(pairs, k);
@@ -139,7 +154,7 @@ std::optional<RitzPairs> iterate(const EigenProblem& problem, Index width) {
     } else if (met || last) {
       return basis.finished(std::move(pairs), judged, met && !repeated);
     }
-    next_check = steps + steps_to_next_check(problem, basis.done(), steps, ratio);
+    checks.plan_next(problem, basis.done(), steps, ratio);
   }
 }
 

@@ -98,6 +98,12 @@ TOPSVD_INLINE void stage_row(const RawMatrix& from, Affine<T> map, Index i, T* t
             from.cols, to);
     return;
   }
+  if (std::is_floating_point_v<Stored> && step == 2 * bytes_of<Stored> && !swapped) {
+    // One part of each complex number.
+    map_row([row](Index c) { return read<Stored, T, false>(row + 2 * c * bytes_of<Stored>); }, map,
+            i, from.cols, to);
+    return;
+  }
   const auto scattered = [=](Index c) {
     return swapped ? read<Stored, T, true>(row + c * step) : read<Stored, T, false>(row + c * step);
   };

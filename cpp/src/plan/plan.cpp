@@ -193,6 +193,10 @@ Plan symmetric_plan(const Task& task, const Machine& machine, PassBudget budget)
   plan.passes = plan.closing_passes = 1;
   plan.most_products = budget.after(plan.closing_passes).left();
   plan.block_width = block_width(storage.oriented(plan.transposed), task.k);
+  // A product with A alone has half the arithmetic of a fused one, for the same read.
+  if (!storage.sparse && !storage.matrix_free && task.k > plan.block_width) {
+    plan.block_width = std::max<Index>(plan.block_width, 8);
+  }
   plan.step = task.guesses >= task.k && task.k <= 2 * plan.block_width ? Step::polish : Step::lanczos;
   // A basis that would fill the space anyway may as well do so in one step.
   if (lanczos_capacity(task.k, plan.block_width, storage.rows) == storage.rows) {

@@ -13,7 +13,7 @@ constexpr auto poll_interval = 100ms;
 constexpr double cycles_worth_starting = 2e5;
 constexpr double cycles_worth_waking = 4e4;
 /// A call that has done this much in small jobs is likely to go on.
-constexpr double cycles_of_a_long_call = 2e6;
+constexpr double cycles_of_a_long_call = 8e6;
 
 struct Cancelled : std::exception {};
 

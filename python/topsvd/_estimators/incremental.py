@@ -120,6 +120,7 @@ class IncrementalPCA(CentredProjector):
             if report is not None:
                 report(1, rows * columns * matrix.dtype.itemsize, math.inf)
         if reset:
+            vars(self).pop("_last_components", None)
             remember_columns(self, matrix, names)
         most = columns if columns <= MOST_EXACT_FEATURES else _SKETCH_COMPONENTS
         with self._solving():
@@ -142,8 +143,9 @@ class IncrementalPCA(CentredProjector):
         few_new_rows = len(self._stream.factor) > 4 * self._stream.pending_rows > 0
         stream = self._stream = self._stream.ready_to_solve(threads)
         mean = stream.origin + stream.offset
+        tol, start = (None, vars(self).get("_last_components")) if few_new_rows else (1e-10, None)
         state = centred_fitted(
-            stream.decomposition(self._count, None if few_new_rows else 1e-10, threads),
+            stream.decomposition(self._count, tol, start, threads),
             self._count,
             samples=stream.samples,
             rank=min(stream.samples, len(mean)),
@@ -151,6 +153,7 @@ class IncrementalPCA(CentredProjector):
             scale=None,
             magnitudes=np.hypot(mean, stream.spreads / math.sqrt(stream.samples)),
         )
+        self._last_components = state.components_.copy()
         edited = {name: vars(self)[name] for name in _SOLVED if name in vars(self)}
         self._adopt(state)
         vars(self).update(edited)
@@ -178,6 +181,7 @@ class IncrementalPCA(CentredProjector):
     def __getstate__(self) -> dict[str, Any]:
         state = super().__getstate__()
         state.pop("_lock", None)
+        state.pop("_last_components", None)
         if "_stream" in state:
             state["_stream"] = self._stream_fields()
         return state
