@@ -45,6 +45,7 @@ add_library(topsvd STATIC
   cpp/src/plan/plan.cpp
   cpp/src/plan/planner.cpp
   cpp/src/plan/spectrum_estimate.cpp
+  cpp/src/plan/symmetric_plan.cpp
   cpp/src/plan/validate.cpp
   cpp/src/sources/blocks.cpp
   cpp/src/sources/complex.cpp

@@ -5,23 +5,33 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 from results import Results, split
-from tables import times
+from tables import speed_up, times
+
+
+def draw_bars(bars: list[tuple[float, str, str]], title: str, path: Path) -> None:
+    """Each bar is a speed-up, the name of its row, and who was beaten."""
+    ratios, names, rivals = zip(*sorted(bars), strict=True)
+    figure = Figure((9, 1 + 0.27 * len(bars)), layout="constrained")
+    axes = figure.subplots()
+    labels = [f"{times(ratio)} {rival}" for ratio, rival in zip(ratios, rivals, strict=True)]
+    axes.bar_label(axes.barh(names, ratios), labels, padding=3)
+    axes.axvline(1, color="black", linewidth=0.8)
+    axes.set(xlabel=title, xlim=(0, 1.4 * ratios[-1]))
+    axes.spines[["top", "right"]].set_visible(False)
+    figure.savefig(path)
 
 
 def draw_speed_ups(results: Results, path: Path) -> None:
-    races = sorted(results.races(), key=lambda race: race.speed_up(race.rival))
-    ratios = [race.speed_up(race.rival) for race in races]
-    figure = Figure((9, 4.5), layout="constrained")
-    axes = figure.subplots()
-    bars = axes.barh([race.ours["about"] for race in races], ratios)
-    labels = [f"{times(race.speed_up(race.rival))} {race.rival['who']}" for race in races]
-    axes.bar_label(bars, labels, padding=3)
-    axes.axvline(1, color="black", linewidth=0.8)
-    axes.set(
-        xlabel="Speed-up of PCA.fit over the fastest accurate peer", xlim=(0, 1.4 * ratios[-1])
-    )
-    axes.spines[["top", "right"]].set_visible(False)
-    figure.savefig(path)
+    bars = [
+        (race.speed_up(race.rival), race.ours["about"], race.rival["who"])
+        for race in results.races()
+    ]
+    draw_bars(bars, "Speed-up of PCA.fit over the fastest accurate peer", path)
+
+
+def draw_everyday(results: Results, path: Path) -> None:
+    bars = [(speed_up(run), run["row"], "") for run in results.group("everyday")]
+    draw_bars(bars, "Speed-up over scikit-learn", path)
 
 
 def draw_time_against_accuracy(results: Results, path: Path) -> None:

@@ -9,7 +9,7 @@ import pytest
 from contenders import default_tol, true_residual
 from topsvd._config import configuration
 
-RIVALS = ("scikit-learn", "scikit-learn-intelex", "dask")
+RIVALS = ("scikit-learn", "scikit-learn-intelex", "primme", "dask", "scanpy", "statsmodels")
 
 
 def pytest_addoption(parser):
@@ -68,5 +68,31 @@ def race(benchmark, measure):
         residual = true_residual(X, answer)
         benchmark.extra_info.update(residual=residual, tol=default_tol(X), passes=answer.passes)
         return residual / default_tol(X)
+
+    return run
+
+
+@pytest.fixture
+def duel(benchmark, measure):
+    """Times our call and its rivals in turn, so that a change in the machine's load hits all."""
+
+    def seconds_of(call):
+        time.sleep(0.1)
+        calls, start = 0, time.perf_counter()
+        while (elapsed := time.perf_counter() - start) < 0.05 or calls == 0:
+            call()
+            calls += 1
+        return elapsed / calls
+
+    def run(row, ours, rivals):
+        result = measure(ours, once=True, row=row)
+        best = dict.fromkeys(["topsvd", *rivals], float("inf"))
+        for again in range(3):
+            for who, call in ({"topsvd": ours} | rivals).items():
+                if not again or who == "topsvd" or best[who] < 2.5:
+                    best[who] = min(best[who], seconds_of(call))
+        rival = min(rivals, key=best.get)
+        benchmark.extra_info.update(seconds=best["topsvd"], rival=rival, rival_seconds=best[rival])
+        return result
 
     return run

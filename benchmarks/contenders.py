@@ -6,8 +6,10 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+import scipy.sparse as sp
 import scipy.sparse.linalg as sla
 from sklearn.utils.extmath import randomized_svd
+from threadpoolctl import ThreadpoolController
 
 
 class Answer(NamedTuple):
@@ -62,6 +64,30 @@ def svds(solver: str, X: Any, k: int, tol: float | None = None) -> Answer:
     return Answer(s, Vt, A.reads)
 
 
+def block_davidson(X: Any, k: int) -> Answer:
+    """PRIMME in blocks of 16, on the short side's Gram operator, stopped by our rule."""
+    import primme
+
+    A, tol = less_means(as_floats(X)), default_tol(X)
+    wide = X.shape[0] < X.shape[1]
+    # It links a second BLAS, whose threads would spin against NumPy's.
+    pools = ThreadpoolController()
+    second = [pool["filepath"] for pool in pools.info() if "site-packages" not in pool["filepath"]]
+    with pools.select(filepath=second).limit(limits=None if sp.issparse(X) else 1, user_api="blas"):
+        squares, vectors = primme.eigsh(
+            A @ A.T if wide else A.T @ A,
+            k,
+            which="LA",
+            maxBlockSize=16,
+            ncv=k + 96,
+            method="PRIMME_DEFAULT_MIN_MATVECS",
+            convtest=lambda value, _, residual: residual <= tol * value,
+            tol=tol / 100,
+            raise_for_unconverged=False,
+        )
+    return Answer(squares**0.5, (A.T @ vectors / squares**0.5 if wide else vectors).T)
+
+
 def sketch(X: Any, k: int, steps: int) -> Answer:
     _, s, Vt = randomized_svd(X - X.mean(axis=0), k, n_iter=steps, random_state=0)
     return Answer(s, Vt)
@@ -89,6 +115,7 @@ PEERS: dict[str, Contender] = {
     "intelex": partial(pca, "sklearnex.decomposition"),
     "ARPACK": partial(svds, "arpack"),
     "PROPACK": partial(svds, "propack"),
+    "block PRIMME": block_davidson,
     "NumPy Gram": covariance,
     "numpy.linalg.svd": dense_svd,
 }

@@ -7,7 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from charts import draw_speed_ups, draw_time_against_accuracy
+from charts import draw_everyday, draw_speed_ups, draw_time_against_accuracy
 from results import Results
 from tables import all_tables
 from workloads import FULL
@@ -44,6 +44,7 @@ def publish() -> None:
     template = string.Template((HERE / "page.md").read_text())
     (DOCS / "benchmarks.md").write_text(template.substitute(all_tables(levels)))
     draw_speed_ups(levels[0], DOCS / "speed-ups.png")
+    draw_everyday(levels[0], DOCS / "everyday.png")
     draw_time_against_accuracy(levels[0], DOCS / "time-against-accuracy.png")
 
 

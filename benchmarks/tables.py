@@ -1,6 +1,7 @@
 """The benchmark page's tables, in Markdown."""
 
 from collections.abc import Iterable, Sequence
+from statistics import geometric_mean
 
 from contenders import METHODS, PEERS
 from results import Record, Results, is_accurate, split
@@ -25,7 +26,7 @@ def outcome(record: Record | None) -> str:
         return ""
     time = duration(record["seconds"])
     time = time if is_accurate(record) else f"~~{time}~~"
-    return f"{time}<br>{record['residual']:.0e}<br>{record['megabytes']:,.0f} MB"
+    return f"{time}<br>residual {record['residual']:.0e}<br>memory {record['megabytes']:,.0f} MB"
 
 
 def machine(results: Results) -> str:
@@ -113,13 +114,13 @@ def pairs(results: Results, group: str) -> str:
             name,
             f"{second['seconds'] / first['seconds']:.2f}",
             *(
-                f"{duration(run['seconds'])}, {run['passes']}, {run['megabytes']:.0f} MB"
+                f"{duration(run['seconds'])}, {run['passes']} passes, {run['megabytes']:.0f} MB"
                 for run in (first, second)
             ),
         ]
         for name, (first, second) in split(results.group(group), "row").items()
     ]
-    return table(["", "Ratio of times", "Baseline: time, passes, memory", "Variant"], rows)
+    return table(["", "Variant's time over baseline's", "Baseline", "Variant"], rows)
 
 
 def auto(results: Results) -> str:
@@ -150,6 +151,32 @@ def beside_ours(results: Results, group: str) -> str:
     return table(["", "Time", "Over topsvd's", "Residual"], rows)
 
 
+def speed_up(record: Record) -> float:
+    return float(record["rival_seconds"] / record["seconds"])
+
+
+def duels(results: Results, group: str) -> str:
+    rows = [
+        [
+            run["row"],
+            duration(run["seconds"]),
+            f"{run['rival']}: {duration(run['rival_seconds'])}",
+            f"**{speed_up(run):.2f}x**",
+            "; ".join([f"{run['megabytes']:.0f} MB", *filter(None, [run.get("note")])]),
+        ]
+        for run in results.group(group)
+    ]
+    return table(["Call", "topsvd", "Rival", "Speed-up", "Our memory"], rows)
+
+
+def everyday_summary(results: Results) -> str:
+    ratios = [speed_up(run) for run in results.group("everyday")]
+    return (
+        f"Over these {len(ratios)} calls the geometric mean of the speed-ups is "
+        f"{times(geometric_mean(ratios))}, and the worst is {times(min(ratios))}."
+    )
+
+
 def files(results: Results) -> str:
     rows = [
         [run["row"], duration(run["seconds"]), run["passes"], f"{run['megabytes']:.0f} MB"]
@@ -175,6 +202,8 @@ def all_tables(levels: Sequence[Results]) -> dict[str, str]:
     results = levels[0]
     return {
         "machine": machine(results),
+        "everyday_summary": everyday_summary(results),
+        **{group: duels(results, group) for group in ("everyday", "tables", "backends")},
         "headline": headline(results),
         "losses": losses(results),
         "peers": contest(results, list(PEERS)),

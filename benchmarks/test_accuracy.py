@@ -18,8 +18,8 @@ SETTINGS = {
 
 @pytest.mark.parametrize("level", range(4))
 @pytest.mark.parametrize("who", SETTINGS)
-def test_time_against_accuracy(benchmark, race, pytestconfig, who, level):
-    make, k, _ = FULL["square64" if pytestconfig.getoption("--full") else "medium"]
+def test_time_against_accuracy(benchmark, race, who, level):
+    make, k, _ = FULL["medium"]
     X = made(make)
     benchmark.group = "accuracy"
     once = not who.startswith("topsvd")

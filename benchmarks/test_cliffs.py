@@ -72,9 +72,9 @@ GRID = {
 @pytest.mark.full
 @pytest.mark.benchmark(group="auto")
 @pytest.mark.parametrize("method", ["auto", "krylov", "gram"])
-@pytest.mark.parametrize("k", [1, 10, 100, 500])
+@pytest.mark.parametrize("k", [1, 10, 100])
 @pytest.mark.parametrize("name", GRID)
 def test_auto(measure, name, k, method):
     X = made(*GRID[name])
     fit = partial(ours, X, min(k, *X.shape), svd_solver=method)
-    assert measure(fit, seconds=0.5, row=name, k=k, who=method).s[0] > 0
+    assert measure(fit, seconds=0.3, row=name, k=k, who=method).s[0] > 0

@@ -9,7 +9,7 @@ import scipy.sparse as sp
 from contenders import METHODS, PEERS, ours
 from workloads import FULL, QUICK, describe, made
 
-METHODS_ON = {"medium": METHODS, "pixels": METHODS, "square64": ("krylov", "randomized", "power")}
+METHODS_ON = {"medium": METHODS, "pixels": METHODS}
 
 
 def cases():
@@ -24,11 +24,17 @@ def test_fit(benchmark, race, name, who):
     X = made(make)
     if sp.issparse(X) and who in ("intelex", "NumPy Gram", "numpy.linalg.svd"):
         pytest.skip("it would make the matrix dense")
+    if who == "numpy.linalg.svd" and X.size * min(X.shape) > 1e11:
+        pytest.skip("it would take minutes")
     if who == "intelex":
         pytest.importorskip("sklearnex")
+    if who == "block PRIMME":
+        pytest.importorskip("primme")
+        if min(X.shape) < 2 * (k + 96):
+            pytest.skip("its basis would fill the space")
     benchmark.group = "fit"
     fit = PEERS.get(who) or partial(ours, svd_solver="auto" if who == "topsvd" else who)
-    once = (who in ("ARPACK", "PROPACK") and X.size > 3e7) or (
+    once = (who in ("ARPACK", "PROPACK", "block PRIMME") and X.size > 3e7) or (
         who in ("numpy.linalg.svd", "power", "full") and X.size > 1e6
     )
     about = f"{about}, {describe(X)}, k={k}"

@@ -4,8 +4,8 @@ from functools import partial
 
 import numpy as np
 import pytest
-from topsvd._sweeps import Frame, sweeps
 
+from topsvd._native import core, native
 from workloads import counts, made
 
 pytestmark = pytest.mark.benchmark(group="roofline")
@@ -30,7 +30,7 @@ def test_gemm(measure, dtype):
 @pytest.mark.parametrize("dtype", ["float64", "float32"])
 def test_fused_product(measure, dtype, vectors):
     X = made(noise, 20_000, 5_000, dtype)
-    call = partial(sweeps(X).normal, Frame(single=dtype == "float32"), np.ones((vectors, 5_000)))
+    call = partial(core.bare_sweep, X, np.ones((vectors, 5_000)), dtype == "float32")
     work = {"bytes": X.nbytes, "flops": 4 * vectors * X.size, "dtype": dtype}
     assert measure(call, row=f"dense product, block of {vectors}", **work).all()
 
@@ -38,14 +38,12 @@ def test_fused_product(measure, dtype, vectors):
 @pytest.mark.parametrize("dtype", ["float64", "float32"])
 def test_gram(measure, dtype):
     X = made(noise, 50_000, 800, dtype)
-    call = partial(sweeps(X).gram, Frame(single=dtype == "float32"), False)
-    assert measure(call, row="Gram matrix", bytes=X.nbytes, flops=800 * X.size, dtype=dtype)[
-        0
-    ].all()
+    call = partial(core.bare_sweep, X, np.ones((0, 800)), dtype == "float32")
+    assert measure(call, row="Gram matrix", bytes=X.nbytes, flops=800 * X.size, dtype=dtype).all()
 
 
 def test_sparse_product(measure):
     X = made(counts, 200_000, 2_000)
-    call = partial(sweeps(X).normal, Frame(single=True), np.ones((8, 2_000)))
+    call = partial(core.bare_sweep, native(X), np.ones((8, 2_000)), True)
     work = {"bytes": X.data.nbytes + X.indices.nbytes, "flops": 32 * X.nnz, "dtype": "float32"}
     assert measure(call, row="sparse product, block of 8", **work).any()

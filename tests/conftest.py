@@ -7,10 +7,16 @@ from pathlib import Path
 import numpy as np
 import pytest
 from hypothesis import settings
+from threadpoolctl import ThreadpoolController
 
 from contract import SPECTRA, planted
 
 os.environ["MPLBACKEND"] = "agg"
+# The judge's BLAS, which is NumPy's, would spin against the other test processes.
+_POOLS = ThreadpoolController()
+_POOLS.select(filepath=[x["filepath"] for x in _POOLS.info() if "numpy" in x["filepath"]]).limit(
+    limits=1
+)
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
@@ -26,6 +32,19 @@ def table(rng):
     return planted(300, 40, 50 * SPECTRA["slow"](40)) * rng.uniform(0.5, 2, 40) + rng.normal(
         size=40
     )
+
+
+@pytest.fixture
+def plans(caplog):
+    """Gives the plans logged since it was last called, each as its step and its fields."""
+    caplog.set_level("DEBUG", "topsvd")
+
+    def logged():
+        lines = [line.replace(":", "", 1).split() for line in caplog.messages]
+        caplog.clear()
+        return [{"step": step} | dict(pair.split("=") for pair in pairs) for step, *pairs in lines]
+
+    return logged
 
 
 @pytest.fixture

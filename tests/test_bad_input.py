@@ -27,6 +27,11 @@ from stress import LAYOUTS
         ({"method": "qr"}, "'qr'.*'krylov'"),
         ({"max_passes": 2, "method": "krylov"}, "max_passes=2.* at least 3"),
         ({"n_threads": 0}, "n_threads=0"),
+        ({"center": np.ones(3)}, "each of 40 columns"),
+        ({"scale": np.zeros(40)}, r"scale\[0\] is 0"),
+        ({"scale": "binomial"}, "dosages from 0 to 2"),
+        ({"missing": "median"}, "'median'.*'mean'"),
+        ({"missing": "mean", "missing_values": np.inf}, "never means missing"),
         ({"center": "yes"}, "center='yes'"),
         ({"random_state": -1}, "random_state=-1"),
         ({"start": np.ones((2, 3))}, "40 entries"),
@@ -43,6 +48,9 @@ def test_bad_arguments(table, arguments, message):
     [
         (np.ones(5), r"shape \(5,\)"),
         (np.ones((2, 2, 2)), r"shape \(2, 2, 2\)"),
+        ("table.csv", "open the file first"),
+        ({"a": 1}, "not a matrix"),
+        (pl.LazyFrame({"a": [1.0]}), "collect"),
         (np.ones((0, 3)), "0 sample"),
         (np.ones((3, 3), complex), "imaginary"),
         (sp.eye(3, dtype=complex), "imaginary"),
@@ -57,7 +65,7 @@ def test_bad_arguments(table, arguments, message):
 )
 def test_bad_matrices(X, message):
     with pytest.raises(ValueError, match=message):
-        topsvd.svd(X, 1)
+        topsvd.PCA(1, center=False).fit(X)
 
 
 @pytest.mark.parametrize("method", METHODS)

@@ -3,6 +3,7 @@
 import dask.array as da
 import numpy as np
 import pytest
+import scipy.sparse as sp
 from distributed import Client, LocalCluster
 from numpy.testing import assert_allclose
 
@@ -62,6 +63,13 @@ def test_a_non_finite_value_is_placed_in_the_whole_matrix(table):
 def test_on_a_cluster(table, method):
     result = topsvd.svd(da.from_array(table, (60, -1)).persist(), 4, center=True, method=method)
     assert_contract(table, result, center=True)
+
+
+@pytest.mark.usefixtures("client")
+@pytest.mark.parametrize("kind", [sp.csr_matrix, sp.csc_array, sp.coo_matrix])
+def test_sparse_blocks_that_a_cluster_must_rechunk(table, kind):
+    X = da.from_array(table, (50, 5)).map_blocks(kind, meta=kind((1, 1)))
+    assert_allclose(topsvd.svd(X, 3, compute_u=False).s, np.linalg.svd(table).S[:3])
 
 
 def test_a_worker_stopped_in_mid_fit(table, cluster, client):

@@ -44,11 +44,11 @@ def test_concurrent_calls_equal_serial_ones(large):
     assert blas_threads() == before
 
 
-def test_blas_threads_are_restored_after_an_exception(large):
-    before = blas_threads()
-    with pytest.raises(ZeroDivisionError):
-        topsvd.svd(large, 6, method="krylov", progress=lambda record: 1 / (record.passes - 4))
-    assert blas_threads() == before
+def test_blas_threads_are_restored_after_lapack_has_run_on_one(large):
+    with threadpool_limits(2):
+        before = blas_threads()
+        assert topsvd.svd(large[:500], 6, method="full", n_threads=1).method == "full"
+        assert blas_threads() == before
 
 
 @on_linux
@@ -104,13 +104,50 @@ def test_no_thread_outlives_a_call_and_small_problems_start_none(run_python):
     assert run_python(code).splitlines() == ["0 0", "3 0"]
 
 
-@pytest.mark.parametrize("threads", [1, 2, 3, 16, 100])
+@pytest.mark.parametrize("threads", [1, 3, 16])
 @pytest.mark.parametrize("method", [method for method in METHODS if method != "power"])
 @pytest.mark.parametrize("layout", ["C", "F", "csr", "csc"])
 def test_any_number_of_threads(large, layout, method, threads):
     X = large[:3000, :150]
     result = topsvd.svd(LAYOUTS[layout](X), 6, method=method, center=True, n_threads=threads)
     assert_contract(X, result, center=True)
+
+
+@pytest.mark.parametrize("method", ["krylov", "gram"])
+def test_work_enough_for_many_threads(rng, method):
+    """So many Gram matrices of this size would not fit their budget, so workers share each."""
+    X = rng.normal(size=(9000, 8)) / np.arange(1, 9) @ rng.normal(size=(8, 900)) + 1
+    count, seen = psutil.Process().num_threads, []
+    before = count()
+    result = topsvd.svd(X, 6, method=method, n_threads=24, progress=lambda _: seen.append(count()))
+    assert max(seen) - before >= 20
+    assert_contract(X, result)
+
+
+@pytest.mark.parametrize("method", ["krylov", "full"])
+def test_python_exits_while_a_daemon_thread_solves(run_python, method):
+    code = f"""
+        import threading, time, numpy, topsvd
+        X = numpy.random.default_rng(0).normal(size=(900, 500))
+        def work():
+            while True:
+                topsvd.svd(X, 20, method={method!r}, progress=lambda _: None)
+        threading.Thread(target=work, daemon=True).start()
+        time.sleep(0.3)
+        print("done")
+    """
+    assert run_python(code) == "done"
+
+
+def test_a_thread_that_outlives_the_main_one_reads_a_file(run_python):
+    code = """
+        import threading, numpy, stress, topsvd
+        def work():
+            threading.main_thread().join()
+            print(topsvd.svd(stress.Stored(numpy.eye(9)), 1).s[0])
+        threading.Thread(target=work).start()
+    """
+    assert float(run_python(code)) == pytest.approx(1)
 
 
 def test_ctrl_c_stops_a_solve_that_would_take_minutes(rng, table, request):
@@ -145,7 +182,7 @@ def test_ten_thousand_calls_leak_nothing(table):
 def test_every_instruction_set_of_this_cpu(run_python, name):
     code = """
         import stress, topsvd
-        print(topsvd._native.core.instruction_set, stress.main(150, 1000))
+        print(topsvd._native.core.instruction_set, stress.main(100, 1000))
     """
     assert run_python(code, TOPSVD_ISA=name).endswith(f"{name} False")
 

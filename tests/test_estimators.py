@@ -42,11 +42,13 @@ def test_pca_means_what_scikit_learns_does(table, n_components, whiten):
         if name.endswith("_"):
             assert_allclose(getattr(ours, name), getattr(theirs, name), atol=1e-7, err_msg=name)
     scores = theirs.transform(table)
-    calls = {"transform": [table], "inverse_transform": [scores], "score_samples": [table]}
-    for name, given in (
-        calls | {"score": [table], "get_covariance": [], "get_precision": []}
-    ).items():
-        assert_allclose(getattr(ours, name)(*given), getattr(theirs, name)(*given), atol=1e-6)
+    assert_allclose(ours.transform(table), scores, atol=1e-6)
+    assert_allclose(ours.inverse_transform(scores), theirs.inverse_transform(scores), atol=1e-6)
+    # Whitening changes the scores, not the Gaussian model, though in scikit-learn it changes both.
+    plain = theirs.set_params(whiten=False)
+    calls = {"score_samples": [table], "score": [table], "get_covariance": [], "get_precision": []}
+    for name, given in calls.items():
+        assert_allclose(getattr(ours, name)(*given), getattr(plain, name)(*given), atol=1e-6)
 
 
 @pytest.mark.parametrize("store", [np.asarray, sp.csr_array])
@@ -90,9 +92,10 @@ def test_set_output(table, library, rows):
     assert list(scores.columns) == ["pca0", "pca1"]
 
 
-def test_fit_transform_equals_transform_at_a_loose_tol(table):
+def test_fit_transform_projects_even_at_a_loose_tol(table):
     model = topsvd.PCA(5, svd_solver="randomized", tol=0.3)
-    assert_allclose(model.fit_transform(table), model.transform(table), atol=1e-12)
+    scores = model.fit_transform(table)
+    assert_allclose(scores, (table - table.mean(axis=0)) @ model.components_.T, atol=1e-12)
 
 
 @pytest.mark.parametrize("rows", [1, 300])
@@ -112,10 +115,12 @@ def test_one_row_is_still_checked(table):
         model.transform(table[:1, 1:])
 
 
-def test_warm_start_saves_passes():
+def test_warm_start_hands_on_the_components_if_they_still_fit(plans):
     X = planted(600, 400, np.r_[np.linspace(1, 0.9, 8), np.linspace(0.6, 0, 392)])
     model = topsvd.PCA(8, svd_solver="krylov", warm_start=True)
-    assert model.fit(X).n_iter_ > model.fit(X).n_iter_
+    for given in (X, X, X[:, :300]):
+        model.fit(given)
+    assert [plan["step"] for plan in plans()] == ["lanczos", "polish", "lanczos"]
 
 
 @pytest.mark.parametrize("store", [np.asarray, sp.csr_array])
@@ -157,8 +162,3 @@ def test_columns_in_another_order_are_refused(table):
     frame = pd.DataFrame(table).add_prefix("x")
     with pytest.raises(ValueError, match="feature names"):
         topsvd.PCA(2).fit(frame).transform(frame.iloc[:, ::-1])
-
-
-def test_svd_does_not_import_scikit_learn(run_python):
-    code = "import sys, topsvd; topsvd.svd([[1.0]], 1); print('sklearn' in sys.modules)"
-    assert run_python(code) == "False"

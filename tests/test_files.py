@@ -3,6 +3,7 @@
 import h5py
 import numpy as np
 import pytest
+import scipy.sparse as sp
 import zarr
 from numpy.testing import assert_allclose
 
@@ -78,3 +79,30 @@ def test_a_non_finite_value_is_placed_in_the_whole_matrix(table, write):
     for call in (model.transform, topsvd.PCA(2).fit, topsvd.IncrementalPCA(2).fit):
         with pytest.raises(ValueError, match="row 251, column 33"):
             call(stored)
+
+
+def test_a_dataset_that_its_files_loop_still_locks(run_python, tmp_path):
+    code = f"""
+        import h5py, numpy, topsvd
+        with h5py.File({str(tmp_path / "x.h5")!r}, "w") as file:
+            file["x"] = numpy.eye(3)
+            print(*(topsvd.svd(x, 1).s[0].round(9) for x in file.values()))
+            file.visititems(lambda _, x: print(topsvd.PCA(1).fit_transform(x).shape))
+    """
+    assert run_python(code).splitlines() == ["1.0", "(3, 1)"]
+
+
+def test_a_memmap_is_an_array_unless_it_is_large(table, tmp_path, monkeypatch):
+    np.save(tmp_path / "x.npy", table)
+    mapped = np.load(tmp_path / "x.npy", mmap_mode="r")
+    assert np.array_equal(topsvd.svd(mapped, 3).Vt, topsvd.svd(table, 3).Vt)
+    monkeypatch.setattr("topsvd._native.core.memory_limit", lambda: table.nbytes)
+    assert topsvd.PCA(3).fit(mapped).n_iter_ == 1
+
+
+def test_a_wide_sparse_file_is_read_along_its_rows(rng):
+    X = sp.random_array((60, 900), density=0.2, format="csr", rng=rng)
+    stored = Watched(X)
+    stored.format = "csr"
+    assert_contract(X, topsvd.svd(stored, 3, center=True, method="krylov"), center=True)
+    assert {first for first, _ in stored.reads} >= {0, 2}

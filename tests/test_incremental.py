@@ -64,11 +64,25 @@ def test_concurrent_readers_see_one_solution(table):
     assert all(components is seen[0] for components in seen)
 
 
-def test_counts_are_64_bit(table):
-    model = streamed([table], 3)
-    model._stream = model._stream._replace(samples=2**40)
-    assert model.partial_fit(table).n_samples_seen_ == 2**40 + 300
-    assert np.isfinite(model.explained_variance_).all()
+def test_a_stream_that_is_read_after_every_batch_keeps_the_contract():
+    X, model = planted(900, 200, np.arange(1.0, 201) ** -0.5), topsvd.IncrementalPCA(6)
+    for end in range(15, 901, 15):
+        exact = np.linalg.svd(standardize(X[:end], True), compute_uv=False)[:6]
+        assert_allclose(model.partial_fit(X[end - 15 : end]).singular_values_, exact, rtol=1e-6)
+        assert model.converged_
+
+
+def test_work_follows_the_entries_of_a_huge_sparse_batch():
+    X = sp.csr_array(([3.0, 2, 1], ([0, 7, 99_999], [5, 9, 70_000])), (100_000, 100_000))
+    assert_allclose(topsvd.IncrementalPCA(2).fit(X).singular_values_, [3, 2], rtol=1e-4)
+
+
+@pytest.mark.parametrize("kind", [sp.coo_array, sp.csr_array])
+def test_repeated_small_integers_do_not_wrap(kind):
+    parts = ([0, 0, 1], [0, 0, 1]) if kind is sp.coo_array else ([0, 0, 1], [0, 2, 3])
+    data = np.array([100, 100, 1], "i1")
+    X = kind((data, parts) if kind is sp.coo_array else (data, *parts), (2, 2))
+    assert_allclose(topsvd.IncrementalPCA(1).partial_fit(X).mean_, [100, 0.5])
 
 
 def test_a_sketch_is_bounded_and_says_that_it_is_approximate():

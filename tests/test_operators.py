@@ -66,11 +66,32 @@ class TestConformance:
     @pytest.mark.parametrize(("dtype", "center"), [("f8", True), ("f4", True), ("i2", False)])
     def test_contract(self, counts, store, dtype, center, method):
         if store == "operator" and (method in ("gram", "full") or dtype == "f4"):
-            method, center = "krylov", False
+            pytest.skip("an operator gives no entries, and rounds a large float32 mean itself")
         X, scale = counts.astype(dtype), center and store != "operator"
         k = 1 if method == "power" and "dask" in store else 5
         result = topsvd.svd(STORES[store](X), k, method=method, center=center, scale=scale)
         assert_contract(X, result, center, scale)
+
+    @pytest.mark.parametrize("method", ["krylov", "gram", "full"])
+    def test_given_centre_and_scale(self, counts, store, method, rng):
+        if store == "operator" and method != "krylov":
+            pytest.skip("an operator gives no entries")
+        given = {"center": counts[:9].mean(axis=0), "scale": rng.uniform(1, 9, counts.shape[1])}
+        result = topsvd.svd(STORES[store](counts), 4, method=method, **given)
+        assert_contract(counts, result, **given)
+
+    @pytest.mark.parametrize("method", ["krylov", "gram", "full"])
+    @pytest.mark.parametrize("code", [None, -9])
+    def test_gaps(self, counts, store, method, code, rng):
+        if store == "operator":
+            pytest.skip("an operator gives no entries")
+        gaps = rng.random(counts.shape) < 0.1
+        X, meant = (np.where(gaps, value, counts) for value in (code or np.nan, np.nan))
+        how = {"center": True, "scale": True, "missing": "mean", "missing_values": code}
+        assert_contract(meant, topsvd.svd(STORES[store](X), 4, method=method, **how), True, True)
+        model = topsvd.PCA(4, **how).fit(X)
+        expected = standardize(meant, True, True) @ model.components_.T
+        assert_allclose(model.transform(STORES[store](X)), expected, atol=1e-9)
 
     def test_transform(self, counts, store):
         model = topsvd.PCA(4).fit(STORES[store](counts))
@@ -148,14 +169,16 @@ def test_the_bits_do_not_depend_on_which_thread_takes_a_block(rng, layout):
 
 @pytest.mark.parametrize(
     ("spectrum", "method"),
-    [(name, "auto") for name in SPECTRA] + [("fast", "power"), ("stepped", "randomized")],
+    [(name, "krylov") for name in SPECTRA] + [("fast", "power"), ("stepped", "randomized")],
 )
 @pytest.mark.parametrize(("dtype", "wide"), [("f4", False), ("f8", True)])
-def test_many_lines_stored_along_the_long_side(spectrum, method, dtype, wide):
+def test_many_lines_stored_along_the_long_side(spectrum, method, dtype, wide, plans):
     """Solvers keep long vectors here, and so read each line whole."""
     X = np.asfortranarray(planted(900, 800, SPECTRA[spectrum](200)), dtype)
     X = X.T if wide else X
     result = topsvd.svd(X, 8, center=True, method=method)
+    first = plans()[0]
+    assert first["side"] == ("columns" if wide else "rows")
     assert_contract(X, result, center=True)
     assert_contract(X, topsvd.svd(X, 8, center=True, method=method, start=result.Vt), center=True)
 

@@ -3,7 +3,9 @@ import itertools
 import pytest
 from matplotlib import pyplot
 from numpy.testing import assert_allclose
-from sklearn.datasets import load_breast_cancer
+from sklearn.datasets import load_breast_cancer, load_digits
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import topsvd
 
@@ -42,3 +44,42 @@ def test_biplot_keeps_long_names_apart_and_in_the_picture(fitted):
 def test_a_missing_component_is_refused(fitted):
     with pytest.raises(ValueError, match="the model has 5"):
         topsvd.plot.scores(*fitted, components=(0, 5))
+
+
+def test_outliers_draws_both_measures_and_their_limits(fitted):
+    model, X, _ = fitted
+    ax = topsvd.plot.outliers(model, X, alpha=0.1)
+    assert_allclose(
+        ax.collections[0].get_offsets().T, [model.hotelling_t2(X), model.q_statistic(X)]
+    )
+    limits = ax.lines[0].get_xdata()[0], ax.lines[1].get_ydata()[0]
+    assert limits == model.outlier_limits(X, 0.1)
+
+
+def test_many_small_bars_stay_visible(fitted):
+    ax = topsvd.plot.scree(topsvd.PCA(50).fit(load_digits().data))
+    ax.figure.canvas.draw()
+    tops = [ax.transData.transform((1, bar.get_height()))[1] for bar in ax.patches]
+    assert min(tops) - ax.bbox.y0 > 0.03 * ax.bbox.height
+
+
+def test_a_pipeline_and_labels_that_stay_text(fitted):
+    _, X, y = fitted
+    pipeline = make_pipeline(StandardScaler(), topsvd.PCA(3)).fit(X)
+    labels = y.map({0: "_$\\nope$", 1: "b"}).rename("$x_$")
+    for draw in (topsvd.plot.outliers, topsvd.plot.biplot):
+        ax = draw(pipeline, X, labels)
+        ax.figure.canvas.draw()
+        legend = ax.get_legend()
+        texts = [text.get_text() for text in (legend.get_title(), *legend.texts)]
+        assert texts == ["$x_$", "_$\\nope$", "b"]
+    assert any("concav" in text.get_text() for text in ax.texts)
+    assert len(topsvd.plot.scree(pipeline).patches) == 3
+
+
+def test_the_arrows_scale_reads_their_loadings(fitted):
+    ax = topsvd.plot.biplot(*fitted, n_features=1)
+    ax.figure.canvas.draw()
+    tip = ax.transData.transform(ax.texts[0].xy)
+    read = ax.child_axes[0].transData.inverted().transform(tip)[0]
+    assert abs(fitted[0].loadings_[0] - read).min() < 1e-9

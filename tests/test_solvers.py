@@ -81,9 +81,13 @@ def test_the_error_of_a_complete_answer_is_as_stated(smallest, method):
     assert_contract(X, topsvd.svd(X, 4, method=method))
 
 
-def test_auto_converges_on_flat_noise(rng):
-    X = rng.normal(size=(3000, 1200)).astype("f4")
-    assert_contract(X, topsvd.svd(X, 10))
+def test_auto_turns_to_the_gram_matrix_when_the_spectrum_proves_flat(rng, plans):
+    X = rng.normal(size=(3000, 1200))
+    X[::78] = 40 * planted(39, 1200, 0.5 ** np.arange(39))  # The rows that a sample would take.
+    result = topsvd.svd(X, 2)
+    assert_contract(X, result)
+    assert [plan["step"] for plan in plans()] == ["lanczos", "gram"]
+    assert result.method == "gram"
 
 
 def test_tall_float64_with_a_wide_range_of_values():
@@ -171,12 +175,18 @@ def test_reconstruct_is_in_the_units_of_x(table):
 @pytest.mark.parametrize("decay", [0.8, 1.2, 1.6, 2])
 @pytest.mark.parametrize("tol", [None, 0])
 @pytest.mark.parametrize("repeats", [1, 20])
-def test_a_float_gram_matrix_is_refined_for_small_values(decay, offset, tol, repeats):
+def test_a_float_gram_matrix_is_refined_for_small_values(decay, offset, tol, repeats, plans):
     X = planted(4000 // repeats, 150, np.arange(1.0, 151) ** -decay).repeat(repeats, axis=0)
     X = (X + offset).astype("f4")
     result = topsvd.svd(X, 20, method="gram", center=True, tol=tol)
     assert_contract(X, result, center=True, tol=tol)
-    assert result.passes <= 4
+    first, *later = plans()
+    assert (first["step"], first["precision"]) == ("gram", "float32")
+    if decay != 1.2:  # Which is on the edge.
+        assert [plan["step"] for plan in later[:1]] == ["refine"] * (decay > 1)
+    if decay < 2:
+        assert result.passes <= 4
+        assert all(not plan["pairs"].startswith("0:") for plan in later)
 
 
 def test_auto_looks_at_the_spectrum_when_the_choice_is_close(rng):

@@ -113,3 +113,65 @@ def test_version_1_pca_opens(suffix):
 def test_version_1_stream_resumes(suffix):
     model = open_fixture(FIXTURES / f"stream-v1.{suffix}").partial_fit(FIXTURE_ROWS[8:])
     assert_allclose(model.components_, topsvd.PCA(2).fit(FIXTURE_ROWS).components_, atol=1e-9)
+
+
+@pytest.mark.parametrize("suffix", ["npz", "pickle"])
+def test_version_2_opens(suffix):
+    rows = np.where(FIXTURE_ROWS == 4, -9, FIXTURE_ROWS)
+    given = {"center": False, "scale": np.arange(1.0, 5), "missing": "mean", "missing_values": -9}
+    model, fresh = open_fixture(FIXTURES / f"pca-v2.{suffix}"), topsvd.PCA(2, **given).fit(rows)
+    assert_allclose(model.transform(rows), fresh.transform(rows), atol=1e-9)
+    assert_array_equal(model.scale, given["scale"])
+    stream = open_fixture(FIXTURES / f"stream-v2.{suffix}").partial_fit(FIXTURE_ROWS[8:])
+    assert_allclose(stream.components_, topsvd.PCA(2).fit(FIXTURE_ROWS).components_, atol=1e-9)
+
+
+def test_no_flipped_bit_loads_other_numbers(tmp_path):
+    model, path = topsvd.PCA(2).fit(FIXTURE_ROWS), tmp_path / "model"
+    model.save(path)
+    whole, refused = path.read_bytes(), 0
+    for at in range(0, len(whole), 5):
+        path.write_bytes(whole[:at] + bytes([whole[at] ^ 1 << at % 8]) + whole[at + 1 :])
+        try:
+            assert_array_equal(
+                topsvd.load(path).transform(FIXTURE_ROWS), model.transform(FIXTURE_ROWS)
+            )
+        except ValueError:
+            refused += 1
+    assert refused > len(whole) / 10
+
+
+@pytest.mark.parametrize(
+    ("name", "change"),
+    [
+        ("components_", lambda x: x[:, 1:]),
+        ("components_", lambda x: x * np.nan),
+        ("components_", lambda x: x.astype(int)),
+        ("_mean", lambda x: np.zeros(10**6)),
+        ("singular_values_", lambda x: -x),
+    ],
+)
+def test_fields_that_disagree_are_not_loaded(saved, name, change):
+    with np.load(saved) as archive:
+        arrays = dict(archive)
+    np.savez(saved, **arrays | {name: change(arrays[name])})
+    with pytest.raises(ValueError, match=name):
+        topsvd.load(saved)
+
+
+def test_what_would_not_load_is_not_saved(table, tmp_path):
+    model = topsvd.PCA(3).fit(table)
+    model.components_[0, 0] = np.nan
+    with pytest.raises(ValueError, match="components_"):
+        model.save(tmp_path / "model")
+    assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize("rows", [20, 300])
+def test_a_saved_stream_holds_none_of_its_rows(table, tmp_path, rows):
+    model = topsvd.IncrementalPCA(3).partial_fit(table[:rows])
+    model.save(tmp_path / "model")
+    for content in (pickle.dumps(model), (tmp_path / "model").read_bytes()):
+        assert len(content) < 8 * 40 * min(rows, 40) + 20_000
+        for row in (table[0], table[5], table[5] - table[0] - (table[:rows] - table[0]).mean(0)):
+            assert row[:2].tobytes() not in content

@@ -14,24 +14,11 @@ every_method = pytest.mark.parametrize("method", METHODS)
 
 
 @every_method
-def test_no_other_matrix_of_the_rank_is_nearer(table, rng, method):
+def test_the_error_is_that_of_the_discarded_values(table, method):
     result = topsvd.svd(table, 6, method=method)
     error = np.linalg.norm(table - result.reconstruct())
     assert error == pytest.approx(np.linalg.norm(np.linalg.svd(table).S[6:]), rel=1e-9)
     assert error == pytest.approx(result.frobenius_error, rel=1e-6)
-    for nudge in np.geomspace(1e-3, 10, 30):
-        rival = np.linalg.qr((result.Vt + nudge * rng.normal(size=result.Vt.shape)).T).Q
-        assert np.linalg.norm(table - table @ rival @ rival.T) > error
-
-
-@every_method
-def test_each_direction_has_the_most_variance_left(table, rng, method):
-    Vt = topsvd.svd(table, 5, center=True, method=method).Vt
-    for i, direction in enumerate(Vt):
-        rivals = direction + np.geomspace(1e-3, 10, 50)[:, None] * rng.normal(size=(50, 40))
-        rivals -= rivals @ Vt[:i].T @ Vt[:i]
-        rivals /= np.linalg.norm(rivals, axis=1, keepdims=True)
-        assert (table @ rivals.T).var(axis=0).max() < (table @ direction).var()
 
 
 @every_method

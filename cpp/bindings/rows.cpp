@@ -54,7 +54,8 @@ py::array folded(const py::array& triangle, const Doubles& rows, int threads) {
     for (Index i = 0; i < size; ++i) {
       std::fill_n(factor.row(i), i < earlier.rows ? i : size, 0.0);
       if (i >= earlier.rows) continue;
-      kernels<double>().stage(earlier.part({i, i + 1}, {i, size}), {}, {&factor(i, i), 1, size - i, 0});
+      kernels<double>().stage(earlier.part({i, i + 1}, {i, size}), {},
+                              {&factor(i, i), 1, size - i, 0});
     }
     const bool tall = later.rows >= size;
     fold(team, factor, tall ? DenseSource(raw).r_factor(team, {}) : Matrix::copy_of(later), tall);

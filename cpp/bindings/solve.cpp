@@ -50,9 +50,8 @@ py::dict decompose_any(const py::handle& data, const py::handle& given, const py
                   "centre_remainder"_a = to_array(found.centre_remainder),
                   "scale"_a = to_array(found.scale), "deviations"_a = to_array(found.deviations),
                   "norm"_a = found.norm, "frobenius_error"_a = found.frobenius_error,
-                  "resolution"_a = found.resolution,
-                  "reason"_a = name_of(found.reason), "passes"_a = found.passes,
-                  "method"_a = name_of(found.method));
+                  "resolution"_a = found.resolution, "reason"_a = name_of(found.reason),
+                  "passes"_a = found.passes, "method"_a = name_of(found.method));
 }
 
 /// `which` counts in the order of topsvd::Which.

@@ -44,10 +44,10 @@ std::unique_ptr<Source> open(Team& team, const DenseView<T>& matrix) {
 
 template <class T, class I>
 std::unique_ptr<Source> open(Team& team, const CsrView<T, I>& matrix, bool lines_are_rows = true) {
-  return open_source(team, CompressedMatrix{matrix.rows, matrix.cols, lines_are_rows,
-                                            index_array(matrix.row_starts),
-                                            index_array(matrix.columns),
-                                            raw(matrix.values.data(), 1, std::ssize(matrix.values), 0, 1)});
+  return open_source(
+      team, CompressedMatrix{matrix.rows, matrix.cols, lines_are_rows,
+                             index_array(matrix.row_starts), index_array(matrix.columns),
+                             raw(matrix.values.data(), 1, std::ssize(matrix.values), 0, 1)});
 }
 
 template <class T, class I>
@@ -59,7 +59,9 @@ std::unique_ptr<Source> open(Team& team, const CscView<T, I>& matrix) {
 std::unique_ptr<Source> open(Team& /*team*/, const OperatorView& matrix) {
   const auto multiply = [&matrix](bool transposed, ConstBlock vectors, Block products) {
     const auto& product = transposed ? matrix.multiply_transposed : matrix.multiply;
-    if (!product) throw std::invalid_argument("the operator needs multiply, and svd needs multiply_transposed too");
+    if (!product)
+      throw std::invalid_argument(
+          "the operator needs multiply, and svd needs multiply_transposed too");
     Vector images(products.rows * products.cols);
     product(row_major(strided(vectors)), images);
     copy(ConstBlock{images.data(), products.rows, products.cols, products.cols}, products);
@@ -108,24 +110,39 @@ EighResult pairs_of(const Stored& matrix, const EighOptions& options) {
 }  // namespace
 
 template <class T>
-Result svd(const DenseView<T>& matrix, const Options& options) { return triplets_of(matrix, options); }
+Result svd(const DenseView<T>& matrix, const Options& options) {
+  return triplets_of(matrix, options);
+}
 template <class T, class I>
-Result svd(const CsrView<T, I>& matrix, const Options& options) { return triplets_of(matrix, options); }
+Result svd(const CsrView<T, I>& matrix, const Options& options) {
+  return triplets_of(matrix, options);
+}
 template <class T, class I>
-Result svd(const CscView<T, I>& matrix, const Options& options) { return triplets_of(matrix, options); }
-Result svd(const OperatorView& matrix, const Options& options) { return triplets_of(matrix, options); }
-
-template <class T>
-EighResult eigh(const DenseView<T>& matrix, const EighOptions& options) { return pairs_of(matrix, options); }
-template <class T, class I>
-EighResult eigh(const CsrView<T, I>& matrix, const EighOptions& options) { return pairs_of(matrix, options); }
-template <class T, class I>
-EighResult eigh(const CscView<T, I>& matrix, const EighOptions& options) { return pairs_of(matrix, options); }
-EighResult eigh(const OperatorView& matrix, const EighOptions& options) {
-  return pairs_of(OperatorView{matrix.rows, matrix.cols, matrix.multiply, matrix.multiply}, options);
+Result svd(const CscView<T, I>& matrix, const Options& options) {
+  return triplets_of(matrix, options);
+}
+Result svd(const OperatorView& matrix, const Options& options) {
+  return triplets_of(matrix, options);
 }
 
-#define TOPSVD_INSTANTIATE(...)                              \
+template <class T>
+EighResult eigh(const DenseView<T>& matrix, const EighOptions& options) {
+  return pairs_of(matrix, options);
+}
+template <class T, class I>
+EighResult eigh(const CsrView<T, I>& matrix, const EighOptions& options) {
+  return pairs_of(matrix, options);
+}
+template <class T, class I>
+EighResult eigh(const CscView<T, I>& matrix, const EighOptions& options) {
+  return pairs_of(matrix, options);
+}
+EighResult eigh(const OperatorView& matrix, const EighOptions& options) {
+  return pairs_of(OperatorView{matrix.rows, matrix.cols, matrix.multiply, matrix.multiply},
+                  options);
+}
+
+#define TOPSVD_INSTANTIATE(...)                            \
   template Result svd(const __VA_ARGS__&, const Options&); \
   template EighResult eigh(const __VA_ARGS__&, const EighOptions&)
 TOPSVD_INSTANTIATE(DenseView<float>);

@@ -38,27 +38,29 @@ class SymmetricSolve {
     if (share > bearable_asymmetry(task_.storage)) refuse_asymmetry(share);
   }
 
-  /// Returns whether a larger value is ruled out.
-  bool iterate(const Plan& plan, const Machine& machine) {
+  Outcome::Verdict iterate(const Plan& plan, const Machine& machine) {
     if (request_.log) request_.log(plan.describe());
     const Operator matrix(context_, plan.arithmetic, plan.transposed);
     const Index rows = least(plan.k, std::ssize(request_.start) / size());
     const Matrix start = plan.resumes ? std::move(found_.vectors)
                                       : unit_peaks({request_.start.data(), rows, size(), size()});
     orthonormalize(context_.team, random_, start);
+    Index left = plan.most_products;
     const SymmetricOperator signed_matrix{
         .size = size(),
         .apply =
             [&](ConstBlock vectors, Block images) {
+              --left;
               apply(matrix, vectors, images);
               for (Index i = 0; which_ == Which::smallest && i < images.rows; ++i) {
                 scale_row(images, i, -1);
               }
             },
-        .products_left = [&] { return context_.log.budget().after(plan.closing_passes).left(); },
+        .products_left = [&] { return left; },
         .width = plan.block_width,
         .product_time = machine.time(product_cost(machine, matrix.storage(),
-                                                  plan.arithmetic.precision, plan.block_width)) / 2,
+                                                  plan.arithmetic.precision, plan.block_width)) /
+                        2,
         .semidefinite = false};
     const EigenpairRule rule(task_.tol, task_.storage, matrix.rounding(), norm_);
     const RitzPairs pairs = (plan.step == Step::polish ? polish : lanczos)(
@@ -72,7 +74,8 @@ class SymmetricSolve {
          .report = [&](double residual) { context_.log.note_residual(residual); }});
     orthonormalize(context_.team, random_, pairs.vectors);
     measure(pairs.vectors, exact_images(pairs.vectors));
-    return pairs.stop == Stop::by_rule;
+    if (pairs.stop != Stop::by_rule) return Outcome::Verdict::out_of_products;
+    return is_accurate() ? Outcome::Verdict::accurate : Outcome::Verdict::rounding;
   }
 
   /// Where l and -l are both eigenvalues, a singular vector v may mix their eigenvectors. Those
@@ -127,7 +130,9 @@ class SymmetricSolve {
     const Matrix vectors = combinations(team, ritz.vectors, basis);
     misfits_ = combinations(team, ritz.vectors, images);
     const auto merit = [&](double value) {
-      return which_ == Which::largest ? value : which_ == Which::smallest ? -value : std::abs(value);
+      return which_ == Which::largest    ? value
+             : which_ == Which::smallest ? -value
+                                         : std::abs(value);
     };
     Vector proven(basis.rows);
     for (Index i = 0; i < basis.rows; ++i) {
@@ -182,7 +187,8 @@ Eigenpairs symmetric_eigenpairs(const Source& source, Team& team, const Request&
   const Storage& storage = source.storage();
   const Machine machine = this_machine(team.size());
   Task task = checked_symmetric_task(storage, request, which);
-  PassLog log(storage, request.max_passes.value_or(4 * pass_cap(storage, request)), request.progress);
+  PassLog log(storage, request.max_passes.value_or(4 * pass_cap(storage, request)),
+              request.progress);
   check_memory(task, symmetric_plan(task, machine, log.budget()));
   const ColumnStats stats = column_stats(source, team, log, request, task.tol, nullptr);
   task.fits_float = stats.fits_float;
@@ -197,11 +203,12 @@ Eigenpairs symmetric_eigenpairs(const Source& source, Team& team, const Request&
     solve.adopt_singular_vectors(triplets.right);
   } else {
     log.require(2);
+    Outcome outcome;
     for (std::optional plan = symmetric_plan(task, machine, log.budget()); plan;
-         plan = escalate_symmetric(task, log.budget(), *plan)) {
-      if (!solve.iterate(*plan, machine)) reason = Reason::pass_limit;
-      if (reason != Reason::converged || solve.is_accurate()) break;
+         plan = escalate_symmetric(task, log.budget(), *plan, outcome)) {
+      outcome.verdict = solve.iterate(*plan, machine);
     }
+    if (outcome.verdict == Outcome::Verdict::out_of_products) reason = Reason::pass_limit;
   }
   if (reason == Reason::converged && !solve.is_accurate()) reason = Reason::rounding;
   return std::move(solve).finished(reason);

@@ -11,7 +11,8 @@
 namespace topsvd {
 namespace {
 
-void expect_leading_pairs(const std::function<double(double)>& value, ConstBlock directions, Index count) {
+void expect_leading_pairs(const std::function<double(double)>& value, ConstBlock directions,
+                          Index count) {
   Team team(3);
   const Index size = directions.rows;
   const Matrix scaled = Matrix::copy_of(directions);

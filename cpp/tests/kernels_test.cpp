@@ -128,10 +128,12 @@ TYPED_TEST(Kernel, Moments) {
         expected[0][c] += weights.entries[i] * value;
         expected[1][c] += weights.entries[i] * value * value;
         expected[2][c] = std::min(expected[2][c], value);
-expected[3][c] = std::max(expected[3][c], value);
+        expected[3][c] = std::max(expected[3][c], value);
       }
     }
-    const auto sums = [](auto& to) { return MomentSums{to[0].data(), to[1].data(), to[2].data(), to[3].data(), to[4].data()}; };
+    const auto sums = [](auto& to) {
+      return MomentSums{to[0].data(), to[1].data(), to[2].data(), to[3].data(), to[4].data()};
+    };
     kernel.column_moments(a, shift.view.data, weights.view.data, sums(by_columns), {});
     kernel.row_moments(Array<T>::copy_of(transposed(a)), shift.view.data, weights.view.data,
                        sums(by_rows), {});
@@ -164,8 +166,9 @@ TYPED_TEST(Kernel, StagingGenotypesFromAnyPlaceInAByte) {
     for (Index skipped = 0; skipped < 4; ++skipped) {
       const Tight<std::int8_t> codes(a.rows, ceil_div(skipped + a.cols, 4));
       const auto* bytes = reinterpret_cast<const std::byte*>(codes.view.data);
-      kernel.stage({bytes, a.rows, a.cols, 4 * codes.view.cols, 1, Element::genotype, false, skipped},
-                   {.per_row = true, .fill = fill.data()}, a);
+      kernel.stage(
+          {bytes, a.rows, a.cols, 4 * codes.view.cols, 1, Element::genotype, false, skipped},
+          {.per_row = true, .fill = fill.data()}, a);
       for (Index i = 0; i < a.rows; ++i) {
         for (Index c = skipped; c < skipped + a.cols; ++c) {
           ASSERT_EQ(a(i, c - skipped), dosages[codes.view(i, c / 4) >> (c % 4 * 2) & 3]);

@@ -149,7 +149,8 @@ TEST_P(Plans, Escalation) {
   };
   for (const Case& given : cases) {
     const Plan first = make_plan(given.task, machine, ample);
-    const auto next = escalate(with(&Task::statistics_done, true, given.task), machine, given.left, first, given.outcome);
+    const auto next = escalate(with(&Task::statistics_done, true, given.task), machine, given.left,
+                               first, given.outcome);
     SCOPED_TRACE(std::string(given.why) + ": " + (next ? next->describe() : "nothing"));
     EXPECT_EQ(next ? std::optional(next->step) : std::nullopt, given.step);
     if (!next) continue;
@@ -161,12 +162,24 @@ TEST_P(Plans, Escalation) {
 
 TEST_P(Plans, ASymmetricSolveIsPolishedInDoubleOnce) {
   const Task given = task(floats(5000, 5000), 20);
+  const Outcome rounding{.verdict = Verdict::rounding};
   const Plan first = symmetric_plan(given, machine, ample);
   EXPECT_EQ(std::pair(first.step, first.arithmetic.precision), std::pair(lanczos, f32));
-  const Plan second = escalate_symmetric(given, ample, first).value_or(first);
+  const Plan second = escalate_symmetric(given, ample, first, rounding).value_or(first);
   EXPECT_EQ(std::pair(second.step, second.arithmetic.precision), std::pair(polish, f64));
-  EXPECT_FALSE(escalate_symmetric(given, ample, second));
-  EXPECT_FALSE(escalate_symmetric(given, {2}, first));
+  EXPECT_FALSE(escalate_symmetric(given, ample, second, rounding));
+  EXPECT_FALSE(escalate_symmetric(given, {2}, first, rounding));
+}
+
+TEST_P(Plans, ASlowSymmetricSolveTakesTheWholeSpaceIfThatFits) {
+  for (const Index size : {1000, 9000}) {
+    const Task given = task(dense(size, size), 5);
+    const Plan first = symmetric_plan(given, machine, ample);
+    const auto next =
+        escalate_symmetric(given, ample, first, {.verdict = Verdict::out_of_products});
+    EXPECT_EQ(first.most_products < 1000, size == 1000);
+    EXPECT_EQ(next.value_or(first).block_width == size, size == 1000);
+  }
 }
 
 TEST_P(Plans, DearPassesGetWideBlocks) {

@@ -17,7 +17,14 @@ constexpr Index rows = 20'000;
 constexpr Index cols = 24;
 
 /// Equal terms round alike, so few distinct values are the hard case.
-enum class Data : std::uint8_t { noise, factor, two_values, repeated_rows, mixed_units, heavy_tails };
+enum class Data : std::uint8_t {
+  noise,
+  factor,
+  two_values,
+  repeated_rows,
+  mixed_units,
+  heavy_tails
+};
 
 std::vector<float> entries_of(Data data) {
   std::mt19937 engine(1);
@@ -69,11 +76,11 @@ class RoundingModel : public testing::TestWithParam<std::tuple<Data, Precision>>
   Spectrum pairs = top_eigenpairs(team, gram.matrix, cols);
 };
 
-INSTANTIATE_TEST_SUITE_P(
-    Each, RoundingModel,
-    testing::Combine(testing::Values(Data::noise, Data::factor, Data::two_values,
-                                     Data::repeated_rows, Data::mixed_units, Data::heavy_tails),
-                     testing::Values(Precision::float32, Precision::float64)));
+INSTANTIATE_TEST_SUITE_P(Each, RoundingModel,
+                         testing::Combine(testing::Values(Data::noise, Data::factor,
+                                                          Data::two_values, Data::repeated_rows,
+                                                          Data::mixed_units, Data::heavy_tails),
+                                          testing::Values(Precision::float32, Precision::float64)));
 
 TEST_P(RoundingModel, CoversAProduct) {
   const Operator matrix(context, {precision, false}, false);

@@ -35,12 +35,9 @@ def solve_stack(
         if report is not None and X.size > 0:
             worst = (flat["residuals"] / np.where(flat["s"] > 0, flat["s"], np.inf)).max()
             report(int(flat["passes"].max()), int(flat["passes"].mean() * X.nbytes), float(worst))
-    result = SVDResult(
-        **{
-            name: None if part is None else part.reshape(X.shape[:-2] + part.shape[1:])
-            for name, part in flat.items()
-        }
-    )
+    for name, part in flat.items():
+        flat[name] = None if part is None else part.reshape(X.shape[:-2] + part.shape[1:])
+    result = SVDResult(**flat)
     if len(failed := np.argwhere(~result.converged)) > 0:
         at = tuple(failed[0].tolist())
         warnings.warn(

@@ -10,7 +10,7 @@ from topsvd._request import flag, real_array
 from topsvd._rows import lengths, peak_phases
 from topsvd._solve import ConvergenceWarning
 
-_FULL_STEPS = 200
+_FULL_STEPS = 1000
 _MOST_STEPS = 20_000
 
 

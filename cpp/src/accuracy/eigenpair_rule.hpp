@@ -10,11 +10,13 @@ namespace topsvd {
 class EigenpairRule final : public StoppingRule {
  public:
   /// `norm` is the longest image of a unit vector so far, and so never more than ||A||.
-  EigenpairRule(double tol, const Storage& storage, const ProductRounding& rounding, const double& norm)
+  EigenpairRule(double tol, const Storage& storage, const ProductRounding& rounding,
+                const double& norm)
       : tol_(tol),
         size_(storage.rows),
         // The rest of the contract's floor is for a restarted basis's error, which residuals omit.
-        floor_(std::max(aimed_floor / 2 * epsilon_of(rounding.precision), 4 * epsilon_of_results(storage))),
+        floor_(std::max(aimed_floor / 2 * epsilon_of(rounding.precision),
+                        4 * epsilon_of_results(storage))),
         rounding_(std::max(rounding.of_half(1), floor_ / 4)),
         norm_(norm) {}
 
@@ -31,7 +33,8 @@ class EigenpairRule final : public StoppingRule {
     double worst = 0;
     for (Index i = 0; i < k; ++i) {
       const double size = std::abs(pairs.values[i]);
-      if (size > rounding_band * rounding(pairs, i)) worst = std::max(worst, pairs.residuals[i] / size);
+      if (size > rounding_band * rounding(pairs, i))
+        worst = std::max(worst, pairs.residuals[i] / size);
     }
     return worst;
   }

@@ -31,8 +31,8 @@ inline double plateau_factor(double weight, Index width, Index size) {
   return std::max(1.0, 4 * std::max(excess, weight));
 }
 
-/// The least squared length, times the size, that a random block of `width` vectors has along any one
-/// eigenvector, but for a chance of 1e-5: that quantile of chi-squared, from its series.
+/// The least squared length, times the size, that a random block of `width` vectors has along any
+/// one eigenvector, but for a chance of 1e-5: that quantile of chi-squared, from its series.
 inline double least_start_weight(Index width) {
   const double half = real(least(width, 64)) / 2;
   return 2 * std::pow(1e-5 * std::tgamma(half + 1), 1 / half);

@@ -43,8 +43,10 @@ bool TripletRule::resolves(const RitzPairs& pairs, Index k) const {
 
 Index TripletRule::lockable(const RitzPairs& pairs, Index k) const {
   const double floor = settings_.floor * largest(pairs);
+  const double least_error = rounding(pairs, 0) / singular_value(pairs, 0);
+  // Within the contract's floor if that can be, but each stage must gain a factor of two.
   const double bearable =
-      std::clamp(4 * rounding(pairs, 0) / singular_value(pairs, 0), floor / 3, 1.5 * floor);
+      std::max(2 * least_error, std::clamp(4 * least_error, floor / 3, 1.5 * floor));
   Index count = 1;
   while (count < least(k, length(pairs.values)) &&
          rounding(pairs, count) <= bearable * singular_value(pairs, count)) {

@@ -41,11 +41,13 @@ class Start {
     fill_start(problem, {}, random_);
     const ConstBlock guesses = problem.start;
     if (guesses.rows == 0) return;
-    const double blur = std::min(1.0, std::sqrt(real(problem.room()) / real(guesses.rows)) / advantage);
+    const double blur =
+        std::min(1.0, std::sqrt(real(problem.room()) / real(guesses.rows)) / advantage);
     const Matrix mixture(width, guesses.rows);
     problem.random.fill(mixture);
     blended_ = scaled(random_, blur);
-    add_combinations(problem.team, scaled(mixture, std::sqrt(3 / real(guesses.rows))), guesses, blended_);
+    add_combinations(problem.team, scaled(mixture, std::sqrt(3 / real(guesses.rows))), guesses,
+                     blended_);
     random_share_ = blur * blur;
   }
 
@@ -80,9 +82,11 @@ class Start {
 
   bool is_blended() const { return blended_.rows > 0; }
 
-  /// The guard is the pair after the k-th. A value above the k-th would have a share in it, and would
-  /// show in its residual; the more that the guard owes to the guesses, the smaller that share.
-  bool guard_agrees(const RitzPairs& pairs, double tolerance, Index k, const Vector& blended) const {
+  /// The guard is the pair after the k-th. A value above the k-th would have a share in it, and
+  /// would show in its residual; the more that the guard owes to the guesses, the smaller that
+  /// share.
+  bool guard_agrees(const RitzPairs& pairs, double tolerance, Index k,
+                    const Vector& blended) const {
     if (length(pairs.values) <= k) return false;
     const double weight = blended[k] / random_share_ * real(problem_.room());
     const double share =

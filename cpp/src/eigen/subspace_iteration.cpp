@@ -13,8 +13,8 @@ namespace {
 
 /// Steps to wait before concluding that the block ends inside a flat stretch of the spectrum.
 constexpr Index steps_before_widening = 24;
-/// No filter on [0, 2c] soon lifts a value that lies just above 2c. So a block whose unwanted values
-/// all lie within this share of the k-th is on a plateau.
+/// No filter on [0, 2c] soon lifts a value that lies just above 2c. So a block whose unwanted
+/// values all lie within this share of the k-th is on a plateau.
 constexpr double flat_spread = 1e-3;
 /// Steps in which the residuals on a plateau must halve.
 constexpr Index steps_on_plateau = 4;

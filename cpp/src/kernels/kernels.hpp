@@ -103,10 +103,10 @@ struct SymmetricKernels {
   /// Coupling i is the square of the entry that joins rows i - 1 and i, and at least 1e-50.
   void (*count_below)(const double* diagonal, const double* couplings, Index size,
                       const double* points, Index* below);
-  /// The eigenvectors of such a matrix, not normalized, for up to `sturm_points` of its eigenvalues.
-  /// `work` holds 4 * sturm_points numbers for each of its rows.
-  void (*inverse_iteration)(const double* diagonal, const double* off_diagonal, const double* values,
-                            Block vectors, double* work);
+  /// The eigenvectors of such a matrix, not normalized, for up to `sturm_points` of its
+  /// eigenvalues. `work` holds 4 * sturm_points numbers for each of its rows.
+  void (*inverse_iteration)(const double* diagonal, const double* off_diagonal,
+                            const double* values, Block vectors, double* work);
 };
 
 struct KernelSet {

@@ -72,9 +72,9 @@ inline void count_below(const double* diagonal, const double* couplings, Index s
   __builtin_memcpy(below, changes, sizeof changes);
 }
 
-/// Two steps of inverse iteration, with one eigenvalue in each lane. T - value = N D N^T is factored
-/// from both ends towards the row at which the vector is largest (Parlett and Dhillon, 1997), which
-/// needs no pivoting, and that row's unit vector is the start.
+/// Two steps of inverse iteration, with one eigenvalue in each lane. T - value = N D N^T is
+/// factored from both ends towards the row at which the vector is largest (Parlett and Dhillon,
+/// 1997), which needs no pivoting, and that row's unit vector is the start.
 inline void inverse_iteration(const double* diagonal, const double* off_diagonal,
                               const double* values, Block vectors, double* work) {
   constexpr int lanes = native_lanes<double>;
@@ -85,15 +85,19 @@ inline void inverse_iteration(const double* diagonal, const double* off_diagonal
   Doubles* const gains = up + size;
   Doubles* const x = gains + size;
   const auto magnitude = [](Doubles v) { return v > 0 ? v : -v; };
-  const auto inverse = [&](Doubles pivot) { return 1 / (magnitude(pivot) > 1e-40 ? pivot : 1e-40); };
+  const auto inverse = [&](Doubles pivot) {
+    return 1 / (magnitude(pivot) > 1e-40 ? pivot : 1e-40);
+  };
   const auto flushed = [&](Doubles v) { return magnitude(v) > 1e-100 ? v : 0; };  // No subnormals.
   for (Index first = 0; first < vectors.rows; first += lanes) {
     Doubles shifts;
-    for (int lane = 0; lane < lanes; ++lane) shifts[lane] = values[least(first + lane, vectors.rows - 1)];
+    for (int lane = 0; lane < lanes; ++lane)
+      shifts[lane] = values[least(first + lane, vectors.rows - 1)];
     down[0] = diagonal[0] - shifts;
     up[size - 1] = diagonal[size - 1] - shifts;
     for (Index i = 1, j = size - 2; i < size; ++i, --j) {
-      down[i] = diagonal[i] - shifts - off_diagonal[i - 1] * off_diagonal[i - 1] * inverse(down[i - 1]);
+      down[i] =
+          diagonal[i] - shifts - off_diagonal[i - 1] * off_diagonal[i - 1] * inverse(down[i - 1]);
       up[j] = diagonal[j] - shifts - off_diagonal[j] * off_diagonal[j] * inverse(up[j + 1]);
     }
     Doubles twist = {};

@@ -195,7 +195,8 @@ class StatisticsPass {
       const double mean = (stats_.shift(c) + column.mean) / prescale(c);
       const double rest = ((2 * prescale(c) - stats_.shift(c)) - column.mean) / prescale(c);
       if (!(mean > 0 && rest > 0)) return 0;
-      note_scale_error(weight_error(column) * std::abs(column.mean / prescale(c)) / std::min(mean, rest));
+      note_scale_error(weight_error(column) * std::abs(column.mean / prescale(c)) /
+                       std::min(mean, rest));
       return std::sqrt(mean * rest / 2);
     }
     const double divisor = column.weight - unit_weight_;  // n - 1
@@ -285,15 +286,16 @@ class StatisticsPass {
       corrections += square(stats_.mean_correction[c]);
       if (request_.center_values.empty() && !stats_.fill_correction.empty()) {
         const Observed column = observed(c);
-        fills += square(weight_error(column) * column.mean) * (request_.centers() ? column.weight : stats_.weight);
+        fills += square(weight_error(column) * column.mean) *
+                 (request_.centers() ? column.weight : stats_.weight);
       }
       if (request_.centers()) centres += square(stats_.shift(c) + stats_.centre_correction[c]);
     }
     const bool exact = !pass().in_float() || storage_.small_integers();
     const double copies = storage_.complex ? 2 : 1;  // Of each entry.
     stats_.total = storage_.matrix_free ? NAN : copies * total.total;
-    stats_.total_error =
-        copies * (total.total + summed) * sum_error(exact ? Precision::float64 : Precision::float32);
+    stats_.total_error = copies * (total.total + summed) *
+                         sum_error(exact ? Precision::float64 : Precision::float32);
     stats_.centre_norm = std::sqrt(stats_.weight * centres);
     stats_.mean_error =
         request_.centers_on_means() ? DBL_EPSILON / 2 * std::sqrt(stats_.weight * corrections) : 0;

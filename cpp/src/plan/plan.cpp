@@ -2,7 +2,6 @@
 
 #include <sstream>
 
-#include "eigen/problem.hpp"
 #include "plan/cost_model.hpp"
 #include "plan/planner.hpp"
 
@@ -13,8 +12,6 @@ using Verdict = Outcome::Verdict;
 
 /// Where the search for an `energy` begins, without an estimate.
 constexpr Index first_guess_at_k = 16;
-/// A further stage is not begun with fewer products than this.
-constexpr Index products_for_a_stage = 3;
 constexpr int most_refinements = 3;
 constexpr int most_remainder_probes = 2;
 
@@ -114,14 +111,14 @@ std::optional<Plan> after_gram(const Planner& planner, const Plan& plan, const O
 }  // namespace
 
 Method Plan::method() const {
-  constexpr Method methods[] = {Method::krylov, Method::krylov, Method::randomized, Method::power, Method::gram,
-                                Method::gram,   Method::gram,       Method::full};
+  constexpr Method methods[] = {Method::krylov, Method::krylov, Method::randomized, Method::power,
+                                Method::gram,   Method::gram,   Method::gram,       Method::full};
   return methods[static_cast<int>(step)];
 }
 
 std::string Plan::describe() const {
-  constexpr const char* names[] = {"lanczos", "polish", "subspace_iteration", "power", "gram",
-                                   "refine",  "probe_remainder",    "qr"};
+  constexpr const char* names[] = {"lanczos", "polish", "subspace_iteration", "power",
+                                   "gram",    "refine", "probe_remainder",    "qr"};
   const auto name = [](Precision p) { return p == Precision::float32 ? "float32" : "float64"; };
   std::ostringstream text;
   text << names[static_cast<int>(step)] << ": k=" << k
@@ -184,35 +181,6 @@ std::optional<Plan> escalate(const Task& task, const Machine& machine, PassBudge
   auto next = plan.is_iterative() ? after_iteration(planner, plan, outcome)
                                   : after_gram(planner, plan, outcome);
   return next && planner.can_afford(*next) ? next : std::nullopt;
-}
-
-Plan symmetric_plan(const Task& task, const Machine& machine, PassBudget budget) {
-  const Storage& storage = task.storage;
-  Plan plan = Planner{task, machine, budget}.iterative(Step::lanczos, task.k);
-  plan.transposed = !storage.lines_are_rows;
-  plan.passes = plan.closing_passes = 1;
-  plan.most_products = budget.after(plan.closing_passes).left();
-  plan.block_width = block_width(storage.oriented(plan.transposed), task.k);
-  // A product with A alone has half the arithmetic of a fused one, for the same read.
-  if (!storage.sparse && !storage.matrix_free && task.k > plan.block_width) {
-    plan.block_width = std::max<Index>(plan.block_width, 8);
-  }
-  plan.step = task.guesses >= task.k && task.k <= 2 * plan.block_width ? Step::polish : Step::lanczos;
-  // A basis that would fill the space anyway may as well do so in one step.
-  if (lanczos_capacity(task.k, plan.block_width, storage.rows) == storage.rows) {
-    plan.block_width = storage.rows;
-  }
-  return plan;
-}
-
-std::optional<Plan> escalate_symmetric(const Task& task, PassBudget budget, Plan plan) {
-  if (plan.resumes || !budget.can_afford(products_for_a_stage + plan.closing_passes)) {
-    return std::nullopt;
-  }
-  plan.arithmetic = improved(plan.arithmetic, task.storage, false).value_or(plan.arithmetic);
-  plan.step = Step::polish;
-  plan.resumes = true;
-  return plan;
 }
 
 }  // namespace topsvd

@@ -113,7 +113,7 @@ std::optional<Plan> escalate(const Task& task, const Machine& machine, PassBudge
 
 /// The same two for one end of a symmetric matrix's spectrum, where a product is with A itself.
 Plan symmetric_plan(const Task& task, const Machine& machine, PassBudget budget);
-/// After a step whose measured residuals fell short.
-std::optional<Plan> escalate_symmetric(const Task& task, PassBudget budget, Plan plan);
+std::optional<Plan> escalate_symmetric(const Task& task, PassBudget budget, Plan plan,
+                                       const Outcome& outcome);
 
 }  // namespace topsvd

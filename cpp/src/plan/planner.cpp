@@ -153,7 +153,8 @@ Plan Planner::gram(Index k, Precision precision) const {
   plan.probed = rounds && !(task.spectrum.knows_ratio ? float_gram_suffices() : few);
   // Probes must be scaled as the columns are, and a fill is the mean, so both wait for those.
   plan.with_statistics = !task.statistics_done && !storage.transposed && !storage.sparse &&
-                         !storage.complex && !task.has_missing && !narrows && !(plan.probed && task.scaled);
+                         !storage.complex && !task.has_missing && !narrows &&
+                         !(plan.probed && task.scaled);
   plan.passes = plan.with_statistics ? 0 : 1;
   plan.iterates_on_gram =
       task.k > 0 && stored_lanczos_time(machine, storage.inner(), k, task.spectrum.steps) <
@@ -214,7 +215,8 @@ Plan Planner::choose_automatically(Index k) const {
     return can_afford(by_gram) || by_gram.passes == 0 ? by_gram : by_lanczos;
   if (std::isinf(gram_time)) return by_lanczos;
   const double steps = task.spectrum.steps * lanczos_steps(k, by_lanczos.block_width);
-  // A cap that Lanczos may miss makes the sure way worth more time, and one that it will miss, more.
+  // A cap that Lanczos may miss makes the sure way worth more time, and one that it will miss,
+  // more.
   const double allowed = real(by_lanczos.most_products) / steps;
   const double hurry = allowed < 0.5 ? 32 : allowed < 1 ? 4 : 1;
   const double lanczos_time = time(iterative(Step::lanczos, likely));

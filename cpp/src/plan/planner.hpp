@@ -5,6 +5,9 @@
 
 namespace topsvd {
 
+/// A further stage is not begun with fewer products than this.
+inline constexpr Index products_for_a_stage = 3;
+
 struct Planner {
   const Task& task;
   const Machine& machine;

@@ -156,7 +156,8 @@ Matrix PanelSource::r_factor(Team& team, const Standardization& standardization)
   const PanelLoader<double> load = double_loader(standardization);
   // Merging two factors costs as much as absorbing size / 3 rows.
   const Index rows_per_factor = round_up(std::max(8 * panel_rows, 8 * size), panel_rows);
-  const int available = team.workers_for(cycles_for(size), square_bytes(size), accumulator_budget());
+  const int available =
+      team.workers_for(cycles_for(size), square_bytes(size), accumulator_budget());
   // Workers take rows of their own where there are enough, and otherwise share each panel.
   const int workers = storage_.outer() >= 2 * size * available ? available : 1;
   std::vector<Matrix> factors(workers);

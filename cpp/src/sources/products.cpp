@@ -47,7 +47,7 @@ ProductSource::ProductSource(Index rows, Index cols, Element element, Multiply m
               .element = element,
               .entries = 16 * real(rows + cols),  // A guess, for the plan.
               .matrix_free = true,
-.unfused = true}),
+              .unfused = true}),
       multiply_(std::move(multiply)) {}
 
 Matrix ProductSource::product(Team& team, const Standardization& standardization, bool transposed,

@@ -66,7 +66,8 @@ bool MemoryPool::keep(void* memory, std::size_t size) {
 }
 
 void FreeMemory::operator()(void* memory) const {
-  if (size < smallest_kept || own_pool == nullptr || !own_pool->keep(memory, size)) std::free(memory);
+  if (size < smallest_kept || own_pool == nullptr || !own_pool->keep(memory, size))
+    std::free(memory);
 }
 
 Allocation allocate(double bytes) {

@@ -89,10 +89,10 @@ Outcome iterate(const Job& job, const Plan& plan, Solution& solution) {
       .product_time = job.machine.time(
           product_cost(job.machine, storage, plan.arithmetic.precision, plan.block_width))};
   const TripletRule rule = rule_for(job, plan, solution, rounding);
-  const auto solver = plan.step == Step::lanczos ? lanczos
- : plan.step == Step::polish ? polish
-                      : plan.step == Step::power ? power
-                                                 : subspace_iteration;
+  const auto solver = plan.step == Step::lanczos  ? lanczos
+                      : plan.step == Step::polish ? polish
+                      : plan.step == Step::power  ? power
+                                                  : subspace_iteration;
   const RitzPairs pairs =
       solver({.team = job.team,
               .random = job.random,
@@ -106,7 +106,9 @@ Outcome iterate(const Job& job, const Plan& plan, Solution& solution) {
               .report = [&](double residual) { job.log.note_residual(residual); }});
 
   // The errors of deflated vectors reappear in the residuals of all later ones.
-  const double inherited = plan.locked > 0 ? std::ranges::max(solution.bounds) : 0;
+  // Nor is any residual known better than an operator's own products.
+  const double inherited =
+      std::max(plan.locked > 0 ? std::ranges::max(solution.bounds) : 0, rounding.observed);
   const Index found = pairs.vectors.rows;
   // Guesses that were cut short may have missed the largest value, and so its rounding errors.
   const bool blind = start.rows > 0 && !plan.resumes && pairs.stop != Stop::by_rule;
@@ -114,7 +116,8 @@ Outcome iterate(const Job& job, const Plan& plan, Solution& solution) {
   for (Index i = 0; i < found; ++i) {
     const double value = singular_value(pairs, i);
     const double hidden = std::fmin(unseen, unseen * rounding.of_half(unseen) / value);
-    solution.append(value, std::max(inherited, rule.bound(pairs, i) + hidden), rule.rounding(pairs, i));
+    solution.append(value, std::max(inherited, rule.bound(pairs, i) + hidden),
+                    rule.rounding(pairs, i));
   }
   solution.vectors = stack(solution.vectors, pairs.vectors);
   solution.floor = rule.floor();

@@ -30,7 +30,7 @@ class Projector(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
     _STATE: ClassVar[type[Fitted]] = Fitted
 
     def _adopt(self, state: Fitted) -> None:
-        vars(self).update(vars(state))
+        self.__dict__.update(vars(state))
 
     def _model(self, dtype: np.dtype[Any] = FLOAT64) -> Projection:
         """For rows of this dtype."""
@@ -67,7 +67,7 @@ class Projector(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
 
     def transform(self, X: Any) -> Any:
         """The scores of X's rows. For a Dask array they are a lazy Dask array."""
-        own, threads = vars(self), thread_count(self.n_threads)
+        own, threads = self.__dict__, thread_count(self.n_threads)
         plain = type(X) is np.ndarray and X.ndim == 2 and X.dtype.char in "fd" and len(X) > 0
         if plain and X.shape[1] == own.get("n_features_in_") and "feature_names_in_" not in own:
             model = self._model(X.dtype)  # The short way, for callers with one row at a time.
@@ -139,7 +139,7 @@ class Projector(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         return matrix
 
     def __sklearn_is_fitted__(self) -> bool:
-        return "components_" in vars(self)
+        return "components_" in self.__dict__
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -26,11 +26,11 @@ class CentredProjector(Projector):
 
     def _adopt(self, state: Fitted) -> None:
         super()._adopt(state)
-        vars(self).pop("mean_", None)
+        self.__dict__.pop("mean_", None)
         self._publish()
 
     def _publish(self) -> None:
-        components, own = floats(self.components_), vars(self)
+        components, own = floats(self.components_), self.__dict__
         mean = self._mean.astype(components.dtype)
         variances = self._rounded_variances(self._deviations, components)
         self._as_fitted = _AsFitted(mean.tobytes(), variances.tobytes())
@@ -80,7 +80,7 @@ class CentredProjector(Projector):
         if {"components_", "_mean", "_deviations"} <= state.keys():
             self._publish()
         elif "_mean" in state:  # Version 1 kept a mean that was set by hand only here.
-            vars(self).setdefault("mean_", self._mean)
+            self.__dict__.setdefault("mean_", self._mean)
 
     def hotelling_t2(self, X: Any) -> Any:
         """Each row's sum of squared scores over their variances: how extreme it is in the model."""

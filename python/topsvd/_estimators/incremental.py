@@ -86,7 +86,7 @@ class IncrementalPCA(CentredProjector):
 
     def partial_fit(self, X: Any, y: object = None, check_input: bool = True) -> Self:
         """Add a batch of any size. It is always checked, and if refused it changes nothing."""
-        self._absorb(open_matrix(X), reset="_stream" not in vars(self))
+        self._absorb(open_matrix(X), reset="_stream" not in self.__dict__)
         return self
 
     def _checked_count(self, matrix: Matrix) -> int | None:
@@ -120,14 +120,14 @@ class IncrementalPCA(CentredProjector):
             if report is not None:
                 report(1, rows * columns * matrix.dtype.itemsize, math.inf)
         if reset:
-            vars(self).pop("_last_components", None)
+            self.__dict__.pop("_last_components", None)
             remember_columns(self, matrix, names)
         most = columns if columns <= MOST_EXACT_FEATURES else _SKETCH_COMPONENTS
         with self._solving():
             self._follow(stream)
             self._count = count or min(stream.samples, most)
             for name in _SOLVED:
-                vars(self).pop(name, None)
+                self.__dict__.pop(name, None)
 
     def _follow(self, stream: Stream) -> None:
         self._stream, self.n_samples_seen_ = stream, stream.samples
@@ -135,7 +135,7 @@ class IncrementalPCA(CentredProjector):
             self.var_ = stream.spreads**2 / stream.samples
 
     def _solving(self) -> Any:
-        return vars(self).setdefault("_lock", threading.RLock())
+        return self.__dict__.setdefault("_lock", threading.RLock())
 
     def _solve(self) -> None:
         threads = check.thread_count(self.n_threads)
@@ -143,7 +143,9 @@ class IncrementalPCA(CentredProjector):
         few_new_rows = len(self._stream.factor) > 4 * self._stream.pending_rows > 0
         stream = self._stream = self._stream.ready_to_solve(threads)
         mean = stream.origin + stream.offset
-        tol, start = (None, vars(self).get("_last_components")) if few_new_rows else (1e-10, None)
+        tol, start = (
+            (None, self.__dict__.get("_last_components")) if few_new_rows else (1e-10, None)
+        )
         state = centred_fitted(
             stream.decomposition(self._count, tol, start, threads),
             self._count,
@@ -153,27 +155,28 @@ class IncrementalPCA(CentredProjector):
             scale=None,
             magnitudes=np.hypot(mean, stream.spreads / math.sqrt(stream.samples)),
         )
-        self._last_components = state.components_.copy()
-        edited = {name: vars(self)[name] for name in _SOLVED if name in vars(self)}
+        if few_new_rows:
+            self._last_components = state.components_.copy()
+        edited = {name: self.__dict__[name] for name in _SOLVED if name in self.__dict__}
         self._adopt(state)
-        vars(self).update(edited)
+        self.__dict__.update(edited)
 
     def __getattr__(self, name: str) -> Any:
-        if name not in _SOLVED or "_stream" not in vars(self):
+        if name not in _SOLVED or "_stream" not in self.__dict__:
             raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
         with self._solving():
-            if name not in vars(self):
+            if name not in self.__dict__:
                 self._solve()
-            return vars(self)[name]
+            return self.__dict__[name]
 
     def __sklearn_is_fitted__(self) -> bool:
-        return "_stream" in vars(self) or super().__sklearn_is_fitted__()
+        return "_stream" in self.__dict__ or super().__sklearn_is_fitted__()
 
     def _stream_fields(self) -> dict[str, Any]:
         return self._stream.to_fields(check.thread_count(self.n_threads))
 
     def _saved_fields(self) -> dict[str, Any]:
-        saved, own = super()._saved_fields(), vars(self)
+        saved, own = super()._saved_fields(), self.__dict__
         if "_stream" in own:
             saved |= {f"_stream.{name}": value for name, value in self._stream_fields().items()}
         return saved | {name: own[name] for name in ("_count", "batch_size_") if name in own}

@@ -22,7 +22,7 @@ def load(path: str | os.PathLike[str]) -> Any:
         If the file is damaged, is not a topsvd model, or has a newer format.
     """
     contents = model_file.read(path, {name: kind().get_params() for name, kind in _CLASSES.items()})
-    state = contents.parameters | {"_format_version": contents.version}
+    state: dict[str, Any] = contents.parameters | {"_format_version": contents.version}
     for name, value in contents.fields.items():
         record, _, field = name.rpartition(".")
         (state.setdefault(record, {}) if record else state)[field] = value

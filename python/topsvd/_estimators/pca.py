@@ -131,7 +131,7 @@ n_components_, n_samples_, noise_variance_, n_features_in_, feature_names_in_
         )
         self._adopt(state)
         self.n_samples_ = rows
-        vars(self).pop("_fill", None)
+        self.__dict__.pop("_fill", None)
         if request.missing == "mean" and not request.centers:
             self._fill = found.centre
         remember_columns(self, matrix, names)
@@ -162,13 +162,15 @@ n_components_, n_samples_, noise_variance_, n_features_in_, feature_names_in_
             return model
         code = check.missing_code(self.missing_values, dtype)
         return model._replace(
-            fill=None if self.missing is None else vars(self).get("_fill", model.centre),
+            fill=None if self.missing is None else self.__dict__.get("_fill", model.centre),
             missing_code=math.nan if code is None else code,
             fits_missing=self.missing == "fit",
         )
 
     def _saved_fields(self) -> dict[str, Any]:
-        own = {name: vars(self)[name] for name in ("n_samples_", "_fill") if name in vars(self)}
+        own = {
+            name: self.__dict__[name] for name in ("n_samples_", "_fill") if name in self.__dict__
+        }
         return super()._saved_fields() | own
 
     def __setstate__(self, state: dict[str, Any]) -> None:

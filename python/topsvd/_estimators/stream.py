@@ -70,7 +70,9 @@ class Stream(NamedTuple):
         tall = len(self.factor) + self.pending_rows > len(self.origin)
         return self._folded(threads) if self.pending and tall and not self.sketch_rows else self
 
-    def decomposition(self, k: int, tol: float | None, start: Array | None, threads: int) -> Decomposition:
+    def decomposition(
+        self, k: int, tol: float | None, start: Array | None, threads: int
+    ) -> Decomposition:
         rows = self.rows()
         rows = np.pad(rows, [(0, k - len(rows)), (0, 0)]) if len(rows) < k else rows
         request = Request(k=k, tol=tol, start=start, float_vectors=self.single, threads=threads)

@@ -20,7 +20,7 @@ def tuned(request: Request, estimator: Any, n_features: int) -> Request:
         "power_iteration_normalizer", estimator.power_iteration_normalizer, check.NORMALIZERS
     )
     oversamples = check.integer("n_oversamples", estimator.n_oversamples, 1)
-    previous = getattr(estimator, "components_", None)
+    previous: Any = getattr(estimator, "components_", None)
     warm = check.flag("warm_start", estimator.warm_start) and np.shape(previous)[1:] == (
         n_features,
     )

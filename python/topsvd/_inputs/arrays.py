@@ -29,7 +29,7 @@ def check_dtype(dtype: np.dtype[Any]) -> np.dtype[Any]:
             f"Complex data not supported: X has dtype {dtype}, and casting would drop its "
             "imaginary part; pass real numbers, or give topsvd.svd a complex matrix in memory"
         )
-    if dtype.kind == "V" and "bfloat16" in (dtype.name, (dtype.metadata or {}).get("name")):
+    if dtype.kind == "V" and "bfloat16" in (dtype.name, dict(dtype.metadata or ()).get("name")):
         return dtype
     if dtype.kind in "fV" and np.can_cast(dtype, FLOAT64, "same_kind"):
         return FLOAT64 if dtype.itemsize > 4 else FLOAT32
@@ -52,9 +52,8 @@ def in_memory(X: Any) -> Any:
     block = as_array(X)
     dtype = check_dtype(block.dtype)
     check_shape(block.shape)
-    if sp.issparse(block):
-        block = compressed(block)
-    return block if dtype == block.dtype else block.astype(dtype)
+    block = block if dtype == block.dtype else block.astype(dtype)
+    return compressed(block) if sp.issparse(block) else block
 
 
 def as_array(X: Any) -> Any:
@@ -70,7 +69,7 @@ def as_array(X: Any) -> Any:
     array = np.asarray(X)
     mask = X.mask if np.ma.isMaskedArray(X) and np.ma.is_masked(X) else None
     if array.dtype == object and array.ndim >= 2:
-        array = from_objects(array if mask is None else np.where(mask, None, array))
+        array = from_objects(array if mask is None else np.where(mask, np.nan, array))
     return array if mask is None else np.ma.array(array, mask=mask, copy=False)
 
 
@@ -80,7 +79,7 @@ def from_objects(array: Array) -> Array:
     if any(issubclass(kind, str | bytes | complex | np.complexfloating) for kind in kinds):
         raise ValueError("X holds text or complex numbers; it must hold real numbers only")
     if any(kind.__name__ == "NAType" for kind in kinds):
-        array = np.where(sys.modules["pandas"].isna(array), None, array)
+        array = np.where(sys.modules["pandas"].isna(array), np.nan, array)
     return array.astype(np.float64)
 
 

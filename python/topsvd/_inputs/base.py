@@ -66,7 +66,7 @@ class InMemory(Matrix):
     def __init__(self, X: Any, variants: str | None = None) -> None:
         if table := read_frame(X):
             X, self.names = table
-        self.block = X if isinstance(X, Genotypes) else in_memory(X)
+        self.block: Any = X if isinstance(X, Genotypes) else in_memory(X)
         self.shape, self.variants = self.block.shape, variants
 
     @property

@@ -40,6 +40,7 @@ class RealFormOperator(Complex):
 
     def __init__(self, Z: Any, centre: Array | None, scale: Array) -> None:
         super().__init__(Z)
+        self._projects = centre is None  # A projection needs no accurate mean.
         if centre is None:
             centre = self._product(True, np.ones((1, Z.shape[0])))[0].conj() / Z.shape[0]
         self.centre, self.scale = centre, scale
@@ -55,11 +56,13 @@ class RealFormOperator(Complex):
     def multiply(self, transposed: bool, vectors: Array) -> Array:
         given = vectors.view("c16")
         if transposed:
+            given = given - self._projects * given.mean(axis=1, keepdims=True)
             images = self._product(True, given) - given.sum(axis=1)[:, None] * self.centre.conj()
             images /= self.scale
         else:
             given = given / self.scale
             images = self._product(False, given) - (given @ self.centre)[:, None]
+            images -= self._projects * images.mean(axis=1, keepdims=True)
         return images.view("f8")
 
     def _product(self, adjoint: bool, vectors: Array) -> Array:

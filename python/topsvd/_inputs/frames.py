@@ -82,7 +82,7 @@ def _numbers(column: Any, name: Any) -> Array:
         kinds = set(map(type, values[present]))
         real = numbers.Number | np.bool_
         if all(issubclass(kind, real) and not issubclass(kind, complex) for kind in kinds):
-            return np.where(present, values, None).astype(FLOAT64)
+            return np.where(present, values, np.nan).astype(FLOAT64)
     raise ValueError(
         f"column {name!r} has type {column.dtype}, which is not a real number; drop it or encode it"
     )

@@ -167,7 +167,9 @@ class Product {
     const Index rows = job_.storage.outer();
     return portions.span(portion, [&](int part, int parts) {
       if (!skips_zeros_) return share(rows, part, parts, 16);
-      const auto cut = [&](int i) { return std::llround(real(rows) * (1 - std::sqrt(1 - real(i) / parts))); };
+      const auto cut = [&](int i) {
+        return std::llround(real(rows) * (1 - std::sqrt(1 - real(i) / parts)));
+      };
       return Range{cut(part), cut(part + 1)};  // Equal areas.
     });
   }

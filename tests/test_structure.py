@@ -1,0 +1,41 @@
+"""The shape of the package."""
+
+import ast
+import graphlib
+from pathlib import Path
+
+import topsvd
+
+ROOT = Path(topsvd.__file__).parent
+FILES = {
+    ".".join(path.relative_to(ROOT.parent).with_suffix("").parts).removesuffix(".__init__"): path
+    for path in ROOT.rglob("*.py")
+}
+
+
+def imported_by(path):
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.ImportFrom):
+            for alias in node.names:
+                whole = f"{node.module}.{alias.name}"
+                yield whole if whole in FILES or whole == "topsvd._core" else node.module
+
+
+IMPORTS = {name: set(imported_by(path)) for name, path in FILES.items()}
+
+
+def test_no_import_circle():
+    assert set(graphlib.TopologicalSorter(IMPORTS).static_order()) >= FILES.keys()
+
+
+def test_one_module_imports_the_extension():
+    assert [name for name in IMPORTS if "topsvd._core" in IMPORTS[name]] == ["topsvd._native"]
+
+
+def test_optional_packages_stay_unimported(run_python):
+    code = """
+        import sys, topsvd
+        topsvd.svd([[1j]], 1), topsvd.eigh([[1.0]], 1), topsvd.compat.svds([[1.0]], 1)
+        print({"sklearn", "pandas", "anndata", "torch", "narwhals", "dask"} & set(sys.modules))
+    """
+    assert run_python(code) == "set()"
