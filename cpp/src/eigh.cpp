@@ -141,7 +141,7 @@ class SymmetricSolve {
     }
     std::vector<Index> order = descending_order(proven);
     order.resize(task_.k);
-    std::ranges::stable_sort(order, std::greater{}, [&](Index i) { return merit(ritz.values[i]); });
+    std::ranges::sort(order, std::greater{}, [&](Index i) { return merit(ritz.values[i]); });
     found_ = {.vectors = Matrix(task_.k, size())};
     for (const Index i : order) {
       std::copy_n(vectors.row(i), size(), found_.vectors.row(length(found_.values)));
