@@ -17,6 +17,7 @@ struct Affine {
   /// What a missing entry becomes, in place of that. Null leaves it NaN.
   const T* fill = nullptr;
   double missing_code = __builtin_nan("");  ///< A stored value that means missing, as NaN does.
+  Upcoming upcoming;
 };
 
 /// Running totals for each variable: weighted sums of x and x^2, and the range of x.
@@ -35,6 +36,7 @@ struct SparseLine {
   const void* indices;
   const T* values;
   Index count;
+  const T* stored = values;  ///< Where the values came from, and later ones are to be fetched.
 };
 
 /// How many entries ahead the rows of a large table are fetched.

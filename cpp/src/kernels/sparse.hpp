@@ -117,7 +117,7 @@ void scatter_lines(SparseBatch<T> batch, const T* coefficients, View<T> table) {
       sum.add(value, coefficient);
       sum.write(row);
     };
-    for_each_entry<I, Width>(batch, line, table, line.values, add_entry);
+    for_each_entry<I, Width>(batch, line, table, line.stored, add_entry);
   }
 }
 

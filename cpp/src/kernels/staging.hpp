@@ -160,8 +160,45 @@ void apply_mask(const RawMatrix& from, Affine<T> map, Index i, T* __restrict to)
   overwrite([fill](Index) { return fill; });
 }
 
+/// A table with gaps is staged on every pass, so this case fetches ahead as it goes, and loads each
+/// column's shift and fill once for several rows.
+template <class Stored, class T>
+void stage_filling(const RawMatrix& from, const Affine<T> map, View<T> to) {
+  constexpr int lanes = native_lanes<T>;
+  constexpr Index height = 4;
+  const auto code = spread<Vec<T>>(static_cast<T>(map.missing_code));
+  const Index whole = from.cols / lanes * lanes;
+  Prefetcher ahead(map.upcoming, ceil_div(from.rows, height) * (whole / lanes));
+  for (Index top = 0; top < from.rows; top += height) {
+    const Index bottom = least(top + height, from.rows);
+    for (Index c = 0; c < whole; c += lanes) {
+      const Vec<T> shift = load<lanes>(map.shift + c);
+      const Vec<T> fill = load<lanes>(map.fill + c);
+      for (Index i = top; i < bottom; ++i) {
+        Vec<Stored, lanes> stored;
+        __builtin_memcpy(&stored, from.data + i * from.row_step + c * bytes_of<Stored>,
+                         sizeof stored);
+        const auto value = __builtin_convertvector(stored, Vec<T>);
+        const auto nan = value != value;  // NOLINT(misc-redundant-expression)
+        store<lanes>(to.row(i) + c, nan ? fill : value == code ? fill : value - shift);
+      }
+      ahead.step();
+    }
+  }
+  const Affine<T> rest{nullptr, map.shift + whole, false, map.fill + whole, map.missing_code};
+  for (Index i = 0; i < from.rows && whole < from.cols; ++i) {
+    stage_row<Stored>(from.part({0, from.rows}, {whole, from.cols}), rest, i, to.row(i) + whole);
+  }
+}
+
 template <class Stored, class T>
 void stage_from(RawMatrix from, Affine<T> map, View<T> to) {
+  if constexpr (std::is_floating_point_v<Stored>) {
+    const bool plain =
+        from.col_step == bytes_of<Stored> && !from.swapped && from.mask.data == nullptr;
+    const bool shifts_columns = !map.per_row && map.multiplier == nullptr && map.shift != nullptr;
+    if (plain && shifts_columns && map.fill != nullptr) return stage_filling<Stored>(from, map, to);
+  }
   for (Index i = 0; i < from.rows; ++i) {
     if constexpr (std::is_same_v<Stored, Genotype>) {
       stage_genotypes(from, map, i, to.row(i));

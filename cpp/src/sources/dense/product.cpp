@@ -98,7 +98,11 @@ class Product {
         job_.team.checkpoint();
         const Range outer = span.piece(first, tiling_.depth);
         if (skips_zeros_) reader.restrict_to({first / 16 * 16, images.cols});
-        const Upcoming after = reader.start_of(span.piece(outer.end, tiling_.depth));
+        Upcoming after = reader.start_of(span.piece(outer.end, tiling_.depth));
+        if (!job_.standardization.fill.empty() && !reader.in_slices()) {
+          reader.stage_ahead(outer, halves(after).first);
+          after = halves(after).second;
+        }
         const auto [early, late] =
             reader.in_slices() ? std::pair(reader.start_of(outer), after) : halves(after);
         const Strided<T> products = first_half(workspaces[worker], outer, early);

@@ -65,14 +65,14 @@ class Stager {
   /// Whether kernels can do without it.
   bool in_place() const { return layout_.readable_as<T>() && !standardization_.changes_entries(); }
 
-  void stage(Range outer, Range inner, View<T> to) const {
+  void stage(Range outer, Range inner, View<T> to, Upcoming upcoming = {}) const {
     const bool columns_are_outer = layout_.along != layout_.lines_are_rows;
     const Index col = columns_are_outer ? outer.begin : inner.begin;
     const RawMatrix tile = layout_.tile(outer, inner);
     kernels<T>().stage(
         tile,
         {from_index(prescale_, col), from_index(shift_, col), !layout_.lines_are_rows,
-         from_index(fill_, col), standardization_.missing_code},
+         from_index(fill_, col), standardization_.missing_code, upcoming},
         to);
     if (!standardization_.has_zero_weights) return;
     const Range rows = columns_are_outer ? inner : outer;
@@ -119,6 +119,9 @@ class TileReader {
   /// The memory that a tile's first slice lies in.
   Upcoming start_of(Range outer) const { return layout_.memory_of(outer, slice_at(inner_.begin)); }
 
+  /// Stages a tile that is one slice now, so that there is something to fetch meanwhile.
+  void stage_ahead(Range outer, Upcoming upcoming) { read(outer, inner_, upcoming); }
+
   /// Calls body(a slice, its columns of B, what to fetch meanwhile). The last one fetches `after`.
   template <class Body>
   void for_each_slice(Range outer, Upcoming after, Body body) {
@@ -131,7 +134,7 @@ class TileReader {
  private:
   Range slice_at(Index first) const { return inner_.piece(first, width_); }
 
-  View<const T> read(Range outer, Range inner) {
+  View<const T> read(Range outer, Range inner, Upcoming upcoming = {}) {
     const RawMatrix slice = layout_.tile(outer, inner);
     if (buffer_.data == nullptr) {
       return {reinterpret_cast<const T*>(slice.data), slice.rows, slice.cols,
@@ -139,7 +142,7 @@ class TileReader {
     }
     const View<T> staged = buffer_.top(slice.rows).left(slice.cols);
     if (in_slices() || outer.begin != staged_row_) {
-      stager_.stage(outer, inner, staged);
+      stager_.stage(outer, inner, staged, upcoming);
     }
     staged_row_ = outer.begin;
     return staged;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <string_view>
 #include <utility>
 
 #include "sources/source.hpp"
@@ -60,17 +61,20 @@ class ValueReader {
   ValueReader(const CompressedMatrix& matrix, bool sorted, const Standardization& standardization)
       : matrix_(matrix), sorted_(sorted), standardization_(standardization) {
     const RawMatrix& values = matrix.values;
-    in_place_ = !standardization.changes_entries() && values.element == element_of<T> &&
-                !values.swapped && values.col_step == bytes_of<T> &&
-                reinterpret_cast<std::uintptr_t>(values.data) % sizeof(T) == 0;
+    plain_ = values.element == element_of<T> && !values.swapped && values.col_step == bytes_of<T> &&
+             reinterpret_cast<std::uintptr_t>(values.data) % sizeof(T) == 0;
+    in_place_ = plain_ && !standardization.changes_entries();
+    only_fills_ = standardization.prescale.empty() && !standardization.has_zero_weights &&
+                  std::ranges::all_of(standardization.shift, [](double x) { return x == 0; });
   }
 
   /// The values at `part` of a line: in place, or in `buffer`, which must hold them.
   const T* read(Index line, Range part, T* buffer) {
-    if (in_place_) return reinterpret_cast<const T*>(matrix_.values.data) + part.begin;
+    if (in_place_) return as_stored(part);
     convert(part, buffer);
     const bool repeats_may_overshoot = !sorted_ && matrix_.values.element == Element::boolean;
     if (!standardization_.changes_entries() && !repeats_may_overshoot) return buffer;
+    if (sorted_ && only_fills_) return filled(line, part, buffer);
     const auto is_first = merge_repeats(part, buffer);  // The shift applies once to each position.
     for (Index e = 0; e < part.size(); ++e) {
       if (!is_first(e)) continue;
@@ -95,10 +99,36 @@ class ValueReader {
   }
 
   bool in_place() const { return in_place_; }
+  /// Null unless the values are stored as T.
+  const T* as_stored(Range part) const {
+    return plain_ ? reinterpret_cast<const T*>(matrix_.values.data) + part.begin : nullptr;
+  }
 
  private:
   void convert(Range part, T* to) const {
-    kernels<T>().stage(matrix_.values.part({0, 1}, part), {}, {to, 1, part.size(), 0});
+    if (plain_) {
+      std::copy_n(as_stored(part), part.size(), to);
+    } else {
+      kernels<T>().stage(matrix_.values.part({0, 1}, part), {}, {to, 1, part.size(), 0});
+    }
+  }
+
+  /// Gaps are few, so they are marked by a loop with no branch, and then searched for.
+  const T* filled(Index line, Range part, T* values) {
+    const auto code = static_cast<T>(standardization_.missing_code);
+    const Index count = part.size();
+    marks_.resize(std::max(length(marks_), count + 1));
+    char* marks = marks_.data();
+    for (Index e = 0; e < count; ++e) {
+      marks[e] = static_cast<char>(int{std::isnan(values[e])} | int{values[e] == code});
+    }
+    const std::string_view marked(marks, count);
+    for (auto e = marked.find(1); e != marked.npos; e = marked.find(1, e + 1)) {
+      const Position at =
+          matrix_.position(line, matrix_.indices[part.begin + static_cast<Index>(e)]);
+      values[e] = static_cast<T>(entry_or(standardization_.fill, at.col, NAN));
+    }
+    return values;
   }
 
   /// Moves each repeat's value to the first entry at its position; returns a test for those.
@@ -120,8 +150,11 @@ class ValueReader {
   const CompressedMatrix& matrix_;
   bool sorted_;
   const Standardization& standardization_;
+  bool plain_;  ///< The values are stored as T.
   bool in_place_;
+  bool only_fills_;
   std::vector<T> own_;
+  std::vector<char> marks_;
   std::vector<Index> first_entry_;
 };
 
@@ -140,15 +173,18 @@ class BatchReader {
   /// Calls body(batch, its lines). part_of(line) gives the entries wanted from each line.
   template <class Part, class Body>
   void for_each_batch(Team& team, Range lines, Index first_index, Part part_of, Body body) {
+    // A batch is converted before the kernels run, so it must lie within what they have fetched.
+    const Index most_entries = values_.in_place() ? entries_per_batch : entries_per_batch / 4;
     for (Index first = lines.begin; first < lines.end;) {
       team.checkpoint();
       Index count = 0;
       Index used = 0;
-      for (; first + count < lines.end && count < most_lines && used < entries_per_batch; ++count) {
+      for (; first + count < lines.end && count < most_lines && used < most_entries; ++count) {
         const Range part = part_of(first + count);
         T* room = values_.in_place() ? nullptr : buffer_.data + used;
         lines_[count] = {matrix_.indices.at(part.begin), values_.read(first + count, part, room),
                          part.size()};
+        if (const T* stored = values_.as_stored(part)) lines_[count].stored = stored;
         used += part.size();
       }
       const Range stored{matrix_.starts[first], matrix_.starts[first + count]};
