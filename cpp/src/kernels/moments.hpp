@@ -76,12 +76,15 @@ void column_moments(View<const T> a, const double* shift, const double* weights,
       const auto rows = a.row_range(Range{0, a.rows}.piece(i, band));
       const double* own_weights = weights == nullptr ? nullptr : weights + i;
       Index c = 0;
-      for (; c + lanes <= a.cols; c += lanes) {
-        column_moments_at<lanes, selective>(rows, c, shift, own_weights, out, ahead);
-      }
-      for (; c < a.cols; ++c) {
-        column_moments_at<1, selective>(rows, c, shift, own_weights, out, ahead);
-      }
+      const auto in_vectors_of = [&](auto width) __attribute__((always_inline)) {
+        for (constexpr int size = decltype(width)::value; c + size <= a.cols; c += size) {
+          column_moments_at<size, selective>(rows, c, shift, own_weights, out, ahead);
+        }
+      };
+      in_vectors_of(Constant<lanes>{});
+      if constexpr (lanes > 4) in_vectors_of(Constant<4>{});
+      if constexpr (lanes > 2) in_vectors_of(Constant<2>{});
+      in_vectors_of(Constant<1>{});
     }
   });
 }

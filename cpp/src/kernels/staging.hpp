@@ -160,34 +160,34 @@ void apply_mask(const RawMatrix& from, Affine<T> map, Index i, T* __restrict to)
   overwrite([fill](Index) { return fill; });
 }
 
-/// A table with gaps is staged on every pass, so this case fetches ahead as it goes, and loads each
-/// column's shift and fill once for several rows.
-template <class Stored, class T>
-void stage_filling(const RawMatrix& from, const Affine<T> map, View<T> to) {
-  constexpr int lanes = native_lanes<T>;
-  constexpr Index height = 4;
-  const auto code = spread<Vec<T>>(static_cast<T>(map.missing_code));
-  const Index whole = from.cols / lanes * lanes;
-  Prefetcher ahead(map.upcoming, ceil_div(from.rows, height) * (whole / lanes));
+/// The commonest map, which shifts each column and may fill it. This fetches ahead as it goes,
+/// loads each shift once for several rows, and spends nothing on starting a row, which may be
+/// short.
+template <int Lanes, bool Fills, class Stored, class T>
+void stage_shifted(const RawMatrix from, const Affine<T> map, View<T> to) {
+  using Values = Vec<T, Lanes>;
+  const Index height = from.cols * bytes_of<T> > 4096 ? 4 : 1;  // Short rows are read in order.
+  const auto code = spread<Values>(static_cast<T>(map.missing_code));
+  Prefetcher ahead(map.upcoming, ceil_div(from.rows, height) * (from.cols / Lanes));
   for (Index top = 0; top < from.rows; top += height) {
     const Index bottom = least(top + height, from.rows);
-    for (Index c = 0; c < whole; c += lanes) {
-      const Vec<T> shift = load<lanes>(map.shift + c);
-      const Vec<T> fill = load<lanes>(map.fill + c);
+    for (Index next = 0; next < from.cols; next += Lanes) {
+      const Index c = least(next, from.cols - Lanes);  // The last vector overlaps the one before.
+      const Values shift = load<Lanes>(map.shift + c);
+      const Values fill = Fills ? load<Lanes>(map.fill + c) : shift;
       for (Index i = top; i < bottom; ++i) {
-        Vec<Stored, lanes> stored;
+        Vec<Stored, Lanes> stored;
         __builtin_memcpy(&stored, from.data + i * from.row_step + c * bytes_of<Stored>,
                          sizeof stored);
-        const auto value = __builtin_convertvector(stored, Vec<T>);
-        const auto nan = value != value;  // NOLINT(misc-redundant-expression)
-        store<lanes>(to.row(i) + c, nan ? fill : value == code ? fill : value - shift);
+        const auto value = __builtin_convertvector(stored, Values);
+        Values result = value - shift;
+        if constexpr (Fills) {
+          result = value != value ? fill : value == code ? fill : result;  // NOLINT(*-redundant-*)
+        }
+        store<Lanes>(to.row(i) + c, result);
       }
       ahead.step();
     }
-  }
-  const Affine<T> rest{nullptr, map.shift + whole, false, map.fill + whole, map.missing_code};
-  for (Index i = 0; i < from.rows && whole < from.cols; ++i) {
-    stage_row<Stored>(from.part({0, from.rows}, {whole, from.cols}), rest, i, to.row(i) + whole);
   }
 }
 
@@ -197,7 +197,17 @@ void stage_from(RawMatrix from, Affine<T> map, View<T> to) {
     const bool plain =
         from.col_step == bytes_of<Stored> && !from.swapped && from.mask.data == nullptr;
     const bool shifts_columns = !map.per_row && map.multiplier == nullptr && map.shift != nullptr;
-    if (plain && shifts_columns && map.fill != nullptr) return stage_filling<Stored>(from, map, to);
+    constexpr Index short_row = 128;
+    if (plain && shifts_columns && from.cols >= native_lanes<T> && map.fill != nullptr) {
+      return stage_shifted<native_lanes<T>, true, Stored>(from, map, to);
+    }
+    const bool only_shifts =
+        shifts_columns && map.fill == nullptr && __builtin_isnan(map.missing_code);
+    if (plain && only_shifts && from.cols > 0 && from.cols <= short_row) {
+      return with_lanes<native_lanes<T>>(from.cols, [&](auto lanes) {
+        stage_shifted<decltype(lanes)::value, false, Stored>(from, map, to);
+      });
+    }
   }
   for (Index i = 0; i < from.rows; ++i) {
     if constexpr (std::is_same_v<Stored, Genotype>) {

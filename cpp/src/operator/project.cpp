@@ -10,15 +10,14 @@ const double* data_or_null(std::span<const double> values) {
 }
 
 template <class T>
-bool all_finite(Team& team, Strided<T> scores) {
-  const Index count = scores.rows * scores.cols;
-  const int workers = team.workers_for(real(count) / 2);
+bool first_scores_are_finite(Team& team, Strided<T> scores) {
+  const int workers = team.workers_for(real(scores.rows * least(scores.cols, 8)));
   std::atomic<bool> finite = true;
   team.run(workers, [&](int worker) {
-    const Range span = share(count, worker, workers);
+    const Range span = share(scores.rows, worker, workers);
     int faults = 0;
     for (Index i = span.begin; i < span.end; ++i) {
-      faults |= !(std::abs(scores.data[i]) <= std::numeric_limits<T>::max());
+      faults |= !(std::abs(scores(i, 0)) <= std::numeric_limits<T>::max());
     }
     if (faults != 0) finite = false;
   });
@@ -102,8 +101,10 @@ void project(Team& team, const Source& source, const Projection& model, const Ou
       centring_for(source.storage(), model, in_float && peak > 1e-15 && peak < 1e15);
   if (directions.rows > 0) {
     source.apply(team, centring, directions, out);
-    // A refused entry always spoils its row's scores, so only then are the rows searched.
-    if (in_float ? all_finite(team, out.floats) : all_finite(team, out.doubles)) return;
+    // A refused entry spoils all of its row's scores, so only then are the rows searched.
+    if (in_float ? first_scores_are_finite(team, out.floats)
+                 : first_scores_are_finite(team, out.doubles))
+      return;
   }
   if (source.entries() == nullptr) return;
   if (const auto at = source.entries()->first_refused(centring)) {

@@ -128,7 +128,9 @@ Precision Planner::gram_precision(Index k) const {
   } else if (storage.float_results()) {
     const bool mostly_eigensolver = 6 * k > size && storage.outer() < 4 * size;
     const bool mending_is_dear = spectrum.rank_below_k ? size < 300 : size < 64 && 2 * k > size;
-    in_float = (task.method != Method::automatic || cells(storage) > small_entries) &&
+    // Measuring a narrow matrix's error costs more than its arithmetic does.
+    const bool narrow = size < 48 && !(spectrum.knows_ratio && float_gram_suffices());
+    in_float = (task.method != Method::automatic || cells(storage) > small_entries) && !narrow &&
                !mostly_eigensolver && !mending_is_dear &&
                spectrum.eigenvalue_ratio >= probed_gram_ratio;
   } else {

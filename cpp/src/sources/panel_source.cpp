@@ -192,7 +192,7 @@ Matrix PanelSource::r_factor(Team& team, const Standardization& standardization)
 
 double PanelSource::discarded_squares(Team& team, const Standardization& standardization,
                                       ConstBlock vectors) const {
-  const Index panel_rows = std::clamp<Index>(std::max(32768 / vectors.cols, vectors.rows), 4, 192);
+  const Index panel_rows = std::clamp<Index>(std::max(32768 / vectors.cols, vectors.rows), 4, 1024);
   const ImplicitTerms terms = terms_of(standardization);
   const PanelLoader<double> load = double_loader(standardization);
   const int workers = team.workers_for(cycles_for(2 * vectors.rows),
@@ -200,7 +200,7 @@ double PanelSource::discarded_squares(Team& team, const Standardization& standar
   Vector sums(workers);
   team.run(workers, [&](int worker) {
     const Range span = share(storage_.outer(), worker, workers);
-    const Matrix buffer(panel_rows, vectors.cols);
+    const Matrix buffer = Matrix::zeros(panel_rows, vectors.cols);
     Team alone(1);
     for (Index first = span.begin; first < span.end; first += panel_rows) {
       team.checkpoint();
@@ -209,7 +209,8 @@ double PanelSource::discarded_squares(Team& team, const Standardization& standar
       load(rows, panel);
       terms.complete_panel(panel, first);
       project_out(alone, vectors, panel);
-      sums[worker] += sum_of_squares(panel);
+      // With its padding of zeros the panel is one vector, however short its rows.
+      sums[worker] += sum_of_squares({panel.data, 1, panel.rows * panel.stride, 0});
     }
   });
   return std::accumulate(sums.begin(), sums.end(), 0.0);
