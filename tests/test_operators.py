@@ -89,7 +89,7 @@ class TestConformance:
         X, meant = (np.where(gaps, value, counts) for value in (code or np.nan, np.nan))
         how = {"center": True, "scale": True, "missing": "mean", "missing_values": code}
         assert_contract(meant, topsvd.svd(STORES[store](X), 4, method=method, **how), True, True)
-        model = topsvd.PCA(4, **how).fit(X)
+        model = topsvd.PCA(4, **how).fit(STORES[store](X))
         expected = standardize(meant, True, True) @ model.components_.T
         assert_allclose(model.transform(STORES[store](X)), expected, atol=1e-9)
 

@@ -73,7 +73,7 @@ void Input::open_blocks() {
   });
 }
 
-void Input::pull(Pulled& into) {
+void Input::read_next(HeldBlock& into) {
   with_gil([&] {
     into = {};
     const auto item = py::reinterpret_steal<py::object>(PyIter_Next(blocks_.ptr()));
@@ -89,11 +89,11 @@ Accumulator Input::read_in_turn(Team& team, const Sweep& sweep) {
   if (!sweepers_ || sweepers_->size() != team.size()) sweepers_.emplace(team.size());
   with_gil([&] { blocks_ = py::iter(data_.attr("native_blocks")(sweep.storage.transposed)); });
   Accumulator total;
-  for (pull(next_); next_.first >= 0;) {
+  for (read_next(next_); next_.first >= 0;) {
     with_gil([&] { current_ = std::exchange(next_, {}); });
     team.checkpoint();
     pipeline_.run(2, [&](int worker) {
-      if (worker == 0) return pull(next_);
+      if (worker == 0) return read_next(next_);
       sweep.merge(total, sweep.of_block(*sweepers_, current_.block, current_.first));
     });
   }

@@ -17,7 +17,7 @@ class Input {
   const Source& open(Team& team);
 
  private:
-  struct Pulled {
+  struct HeldBlock {
     py::object owner;
     StoredMatrix block;
     Index first = -1;  ///< Negative past the last block.
@@ -25,7 +25,7 @@ class Input {
 
   void open_blocks();
   void open_products();
-  void pull(Pulled& into);
+  void read_next(HeldBlock& into);
   Accumulator read_in_turn(Team& team, const Sweep& sweep);
   Accumulator send_to_blocks(Sweep sweep) const;
 
@@ -36,8 +36,8 @@ class Input {
 
   py::object head_;
   py::object blocks_;
-  Pulled current_;
-  Pulled next_;
+  HeldBlock current_;
+  HeldBlock next_;
   Team pipeline_{2};  ///< The calling thread reads, since a file's lock may be its own.
   std::optional<Team> sweepers_;
 };

@@ -13,24 +13,25 @@ from topsvd._varimax import varimax
 from topsvd._version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from topsvd import compat, plot, scanpy
+    from topsvd import compat as compat
+    from topsvd import plot
+    from topsvd import scanpy as scanpy
     from topsvd._estimators.incremental import IncrementalPCA
     from topsvd._estimators.loading import load
     from topsvd._estimators.pca import PCA
     from topsvd._estimators.truncated_svd import TruncatedSVD
 
+# Without `compat` and `scanpy`, which a star import would put in place of other packages.
 __all__ = [
     "PCA",
     "ConvergenceWarning",
     "IncrementalPCA",
     "SVDResult",
     "TruncatedSVD",
-    "compat",
     "eigh",
     "load",
     "open_bed",
     "plot",
-    "scanpy",
     "show_config",
     "svd",
     "varimax",
@@ -55,4 +56,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return [*__all__, "__version__"]
+    return [*__all__, "__version__", "compat", "scanpy"]

@@ -59,7 +59,7 @@ def _of_stored(matrix: Matrix, request: Request, report: Any) -> Decomposition:
     left = request.max_passes and request.max_passes - found.passes
     if left is not None and left < found.passes:
         return found._replace(reason="pass_limit")
-    tol = min(request.tol or 0, max(tail - 2 * slack, 0) / 20 / math.hypot(*found.s))
+    tol = min(request.tol or 0, max(tail - 2 * slack, 0) / 20 / (math.hypot(*found.s) or 1))
     whole = request._replace(
         k=len(found.s) + len(found.s) % 2, energy=0.0, tol=tol, max_passes=left
     )
@@ -99,8 +99,8 @@ def _paired(found: Decomposition, dtype: np.dtype[Any], floor: float) -> Decompo
 
     # With V' = V C and U' = U D, A V' - U' S = U (S C - D S) + (A V - U S) C; and likewise for A^H.
     C, D = mixtures[0], mixtures[-1]
-    turned = [s[:, None] * C - D * s, s[:, None] * D - C * s]
-    mismatch = math.sqrt(2) * np.linalg.norm(turned, axis=1).max(axis=0)
+    misfits = [s[:, None] * C - D * s, s[:, None] * D - C * s]
+    mismatch = math.sqrt(2) * np.linalg.norm(misfits, axis=1).max(axis=0)
     rounding = np.minimum(residuals, floor / 2)
     mixed = (residuals - rounding) @ np.abs(mixtures).max(axis=0)
 

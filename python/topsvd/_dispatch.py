@@ -13,9 +13,9 @@ from topsvd._solve import Decomposition, decompose
 
 def solve(matrix: Matrix, request: Request, progress: Any) -> Decomposition:
     """Any request, with its progress shown."""
+    solver: Any = complete if request.missing == "fit" else decompose
+    solver = decompose_complex if type(matrix) is Complex else solver
+    if progress is False:
+        return solver(matrix, request, None)
     with reporter(progress) as report:
-        if isinstance(matrix, Complex):
-            return decompose_complex(matrix, request, report)
-        if request.missing == "fit":
-            return complete(matrix, request, report)
-        return decompose(matrix, request, report)
+        return solver(matrix, request, report)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from topsvd._native import Array, Request
+from topsvd._native import Array
 
 METHODS = ("auto", "power", "randomized", "krylov", "gram", "full")
 MISSING = ("mean", "fit")
@@ -18,18 +18,16 @@ _LARGEST_COUNT = 2**40
 
 
 def is_integer(value: object) -> bool:
-    return isinstance(value, int | np.integer) and not isinstance(value, bool)
+    return isinstance(value, (int, np.integer)) and not isinstance(value, bool)
 
 
 def integer(name: str, value: Any, low: int, high: int | None = None) -> int:
-    allowed = (
-        f"an integer of at least {low}" if high is None else f"an integer from {low} to {high}"
-    )
+    if is_integer(value) and low <= value and (high is None or value <= high):
+        return min(int(value), _LARGEST_COUNT)
+    allowed = f"of at least {low}" if high is None else f"from {low} to {high}"
     if not is_integer(value):
-        raise ArgumentTypeError(f"{name}={value!r} is not allowed; use {allowed}")
-    if value < low or (high is not None and value > high):
-        raise ValueError(f"{name}={value} is out of range; use {allowed}")
-    return min(int(value), _LARGEST_COUNT)
+        raise ArgumentTypeError(f"{name}={value!r} is not allowed; use an integer {allowed}")
+    raise ValueError(f"{name}={value} is out of range; use an integer {allowed}")
 
 
 def real(name: str, value: Any, allowed: str) -> float:
@@ -39,7 +37,7 @@ def real(name: str, value: Any, allowed: str) -> float:
 
 
 def flag(name: str, value: Any) -> bool:
-    if not isinstance(value, int | np.bool_) or value not in (0, 1):
+    if not isinstance(value, (int, np.bool_)) or value not in (0, 1):
         raise ArgumentTypeError(f"{name}={value!r} is not allowed; use True or False")
     return bool(value)
 
@@ -68,10 +66,10 @@ def thread_count(n_threads: Any) -> int:
 
 
 def seed_from(random_state: Any) -> int:
-    if isinstance(random_state, np.random.Generator | np.random.RandomState):
-        return int.from_bytes(random_state.bytes(8), "little")
     if random_state is None:
         return 0
+    if isinstance(random_state, (np.random.Generator, np.random.RandomState)):
+        return int.from_bytes(random_state.bytes(8), "little")
     if not is_integer(random_state) or random_state < 0:
         raise ArgumentTypeError(
             f"random_state={random_state!r} is not allowed; use None, an integer of at least 0, "
@@ -107,30 +105,27 @@ def row_weights(sample_weight: Any, rows: int) -> Array | None:
     return np.broadcast_to(weights, rows)
 
 
-def standardized(
-    request: Request,
+def standardization(
     columns: int,
     dtype: np.dtype[Any],
     center: Any,
     scale: Any,
     missing: Any,
     missing_values: Any,
-) -> Request:
-    """The request, with how X is to be centred, scaled and filled."""
+) -> dict[str, Any]:
+    """The fields of a Request that say how X is to be centred, scaled and filled."""
     binomial = isinstance(scale, str) and scale == "binomial"
-    center_values, scale_values = (
-        _per_column("center", center, columns, dtype.kind == "c"),
-        _per_column("scale", scale, columns),
-    )
-    return request._replace(
-        center=center_values is None and _switch("center", center, ""),
-        center_values=center_values,
-        scale=scale_values is None and not binomial and _switch("scale", scale, "'binomial', "),
-        scale_values=scale_values,
-        binomial_scale=binomial,
-        missing=None if missing is None else choice("missing", missing, MISSING),
-        missing_value=missing_code(missing_values, dtype),
-    )
+    center_values = _per_column("center", center, columns, dtype.kind == "c")
+    scale_values = _per_column("scale", scale, columns)
+    return {
+        "center": center_values is None and _switch("center", center, ""),
+        "center_values": center_values,
+        "scale": scale_values is None and not binomial and _switch("scale", scale, "'binomial', "),
+        "scale_values": scale_values,
+        "binomial_scale": binomial,
+        "missing": None if missing is None else choice("missing", missing, MISSING),
+        "missing_value": missing_code(missing_values, dtype),
+    }
 
 
 def missing_code(code: Any, dtype: np.dtype[Any]) -> float | None:
@@ -157,7 +152,7 @@ def _switch(name: str, value: Any, further: str) -> bool:
 
 
 def _per_column(name: str, values: Any, columns: int, or_complex: bool = False) -> Array | None:
-    if isinstance(values, int | str) or np.ndim(values) == 0:
+    if isinstance(values, (int, str)) or np.ndim(values) == 0:
         return None
     array = real_array(name, values, or_complex=or_complex)
     if array.shape != (columns,):

@@ -102,9 +102,9 @@ def svd(
         compute_u=compute_u and not matrix.completes_u(),
         seed=check.seed_from(random_state),
         threads=check.thread_count(n_threads),
-    )
-    request = check.standardized(
-        request, matrix.shape[1], matrix.dtype, center, scale, missing, missing_values
+        **check.standardization(
+            matrix.shape[1], matrix.dtype, center, scale, missing, missing_values
+        ),
     )
     if is_stack(X):
         return solve_stack(X, request, progress, partial(_of_member, request))

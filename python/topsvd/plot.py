@@ -78,8 +78,8 @@ def biplot(
     ax = scores(model, X, y, components=components, ax=ax)
     loadings = _last_step(model).loadings_[list(components)].T.astype(np.float64)
     chosen = np.argsort(-np.hypot(*loadings.T), kind="stable")[:n_features]
-    reach = np.array([np.abs(ax.get_xlim()).max(), np.abs(ax.get_ylim()).max()])
-    stretch = 0.7 / (np.abs(loadings[chosen] / reach).max() or 1)
+    extent = np.array([np.abs(ax.get_xlim()).max(), np.abs(ax.get_ylim()).max()])
+    stretch = 0.7 / (np.abs(loadings[chosen] / extent).max() or 1)
     tips = loadings[chosen] * stretch
     units = (lambda score: score / stretch, lambda loading: loading * stretch)
     top, right = ax.secondary_xaxis("top", units), ax.secondary_yaxis("right", units)
@@ -87,7 +87,7 @@ def biplot(
     right.set_ylabel(f"Arrows: loading on PC{components[1] + 1}", color=_ARROW_COLOR)
     for scale in (top, right):
         scale.tick_params(colors=_ARROW_COLOR, labelsize="small")
-    ax.set(xlim=(-1.7 * reach[0], 1.7 * reach[0]), ylim=(-reach[1], reach[1]))
+    ax.set(xlim=(-1.7 * extent[0], 1.7 * extent[0]), ylim=(-extent[1], extent[1]))
     names = _names(model)
     arrow = {"arrowstyle": "->", "color": _ARROW_COLOR, "shrinkA": 0, "shrinkB": 0}
     leader = {"arrowstyle": "-", "color": "0.6", "linewidth": 0.5, "shrinkB": 0}
@@ -95,13 +95,13 @@ def biplot(
     for side in (-1, 1):
         own = np.flatnonzero((tips[:, 0] >= 0) == (side > 0))
         own = own[np.argsort(tips[own, 1])]
-        heights = _spread_out(tips[own, 1] / reach[1]) * reach[1]
+        heights = _spread_out(tips[own, 1] / extent[1]) * extent[1]
         for i, height in zip(own, heights, strict=True):
             ax.annotate("", tuple(tips[i]), (0, 0), arrowprops=arrow)
             ax.annotate(
                 _wrapped(names[chosen[i]]),
                 tuple(tips[i]),
-                (side * 0.82 * reach[0], height),
+                (side * 0.82 * extent[0], height),
                 ha="left" if side > 0 else "right",
                 va="center",
                 fontsize="x-small",

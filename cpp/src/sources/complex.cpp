@@ -185,11 +185,11 @@ PanelLoader<T> ComplexSource::real_form_loader(const Standardization& standardiz
     for (Index i = outer.begin; i < outer.end; ++i) {
       const Index line = i / 2 - lines.begin;
       const Index odd = i % 2;
-      const T turned = odd == 0 ? -sign : sign;
+      const T own_sign = odd == 0 ? -sign : sign;
       T* row = panel.row(i - outer.begin);
       for (Index c = 0; c < a.cols; ++c) {
         row[2 * c + odd] = a(line, c);
-        row[2 * c + 1 - odd] = turned * b(line, c);
+        row[2 * c + 1 - odd] = own_sign * b(line, c);
       }
     }
   };

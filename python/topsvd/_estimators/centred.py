@@ -26,15 +26,16 @@ class CentredProjector(Projector):
 
     def _adopt(self, state: Fitted) -> None:
         super()._adopt(state)
-        self.__dict__.pop("mean_", None)
-        self._publish()
+        self.mean_ = self._mean.astype(state.components_.dtype)
+        self._as_fitted = _AsFitted(self.mean_.tobytes(), state.explained_variance_.tobytes())
 
     def _publish(self) -> None:
-        components, own = floats(self.components_), self.__dict__
+        """The same for a state that was stored, and may have been edited before that."""
+        components = floats(self.components_)
         mean = self._mean.astype(components.dtype)
         variances = self._rounded_variances(self._deviations, components)
         self._as_fitted = _AsFitted(mean.tobytes(), variances.tobytes())
-        own.setdefault("mean_", mean)
+        self.__dict__.setdefault("mean_", mean)
 
     def _exact_mean(self) -> Array:
         mean = floats(self.mean_)

@@ -1,7 +1,6 @@
 """`topsvd.PCA`."""
 
 import math
-import numbers
 from functools import partial
 from typing import Any, ClassVar, Self
 
@@ -14,7 +13,7 @@ from topsvd._estimators.centred import CentredProjector
 from topsvd._estimators.columns import feature_names_of, remember_columns
 from topsvd._estimators.minka import most_likely_rank
 from topsvd._estimators.state import centred_fitted
-from topsvd._estimators.tuning import method_of, tuned
+from topsvd._estimators.tuning import method_of, tuning
 from topsvd._inputs import open_matrix
 from topsvd._inputs.base import Matrix
 from topsvd._native import FLOAT64, Array, Projection, Request
@@ -145,16 +144,17 @@ n_components_, n_samples_, noise_variance_, n_features_in_, feature_names_in_
         k, energy = self._size_wanted(rows, columns)
         if self.missing == "fit" and not check.is_integer(self.n_components):
             raise ValueError("missing='fit' needs an integer n_components; give one")
-        request = Request(
+        how = self.center, self.scale, self.missing, self.missing_values
+        return Request(
             k=k,
             energy=energy,
             exceeds_energy=True,
             method=method_of("svd_solver", self.svd_solver),
             power_steps=check.power_steps("iterated_power", self.iterated_power),
             weights=check.row_weights(sample_weight, rows),
+            **check.standardization(columns, matrix.dtype, *how),
+            **tuning(self, columns),
         )
-        how = self.center, self.scale, self.missing, self.missing_values
-        return tuned(check.standardized(request, columns, matrix.dtype, *how), self, columns)
 
     def _model(self, dtype: np.dtype[Any] = FLOAT64) -> Projection:
         model = super()._model()
@@ -199,7 +199,7 @@ n_components_, n_samples_, noise_variance_, n_features_in_, feature_names_in_
             if rows < columns:
                 raise ValueError("n_components='mle' is only supported if n_samples >= n_features")
             return most, 0.0
-        if isinstance(wanted, numbers.Integral) and check.is_integer(wanted):
+        if check.is_integer(wanted):
             if 0 <= int(wanted) <= most:
                 return max(int(wanted), 1), 0.0
         elif isinstance(wanted, float | np.floating) and 0 < wanted < 1:

@@ -10,7 +10,7 @@ from topsvd._dispatch import solve
 from topsvd._estimators.base import Projector
 from topsvd._estimators.columns import feature_names_of, remember_columns
 from topsvd._estimators.state import fitted
-from topsvd._estimators.tuning import method_of, tuned
+from topsvd._estimators.tuning import method_of, tuning
 from topsvd._inputs import open_matrix
 from topsvd._inputs.base import Matrix
 from topsvd._native import Array, Projection, Request
@@ -95,8 +95,13 @@ n_features_in_, feature_names_in_
         steps = check.power_steps("n_iter", self.n_iter)
         if method == "auto" and steps is not None:
             method = "randomized"
-        request = Request(k=min(k, rows), method=method, power_steps=steps, needs_error=False)
-        request = tuned(request, self, columns)
+        request = Request(
+            k=min(k, rows),
+            method=method,
+            power_steps=steps,
+            needs_error=False,
+            **tuning(self, columns),
+        )
         found = solve(matrix, request, self.progress)
 
         deviations, passes = _deviations_of_scores(matrix, found, request)
