@@ -91,6 +91,10 @@ Plan Planner::iterative(Step step, Index k) const {
   const bool hurried = real(plan.most_products) < lanczos_steps(k, plan.block_width);
   const bool polishes = task.guesses >= k && (k <= 2 * plan.block_width || hurried);
   if (step == Step::lanczos && !whole && polishes && task.k > 0) plan.step = Step::polish;
+  // The steps that tell blended guesses apart number about k over the width, however good they are.
+  if (plan.step == Step::lanczos && task.guesses >= k && k > 16) {
+    plan.block_width = std::max<Index>(plan.block_width, 8);
+  }
   plan.most_k = task.k > 0 ? k : storage.shorter();
   return plan;
 }
