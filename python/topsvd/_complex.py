@@ -49,7 +49,7 @@ def _real_request(request: Request, tol: float) -> Request:
 
 def _of_stored(matrix: Matrix, request: Request, report: Any) -> Decomposition:
     """The two halves of a pair must leave out the same, or half of the real form's error is not
-    the complex one's. Where so little is left out that they may not, it solves again."""
+    the complex one's. Where so little is left out that they may not, it solves again in full."""
     found = decompose(matrix, request, report)
     tail, floor = found.frobenius_error, contract(None, matrix.dtype)[1] * found.s[0]
     split = len(found.s) % 2 == 1 and tail <= 2 * found.s[-1]
@@ -59,9 +59,8 @@ def _of_stored(matrix: Matrix, request: Request, report: Any) -> Decomposition:
     left = request.max_passes and request.max_passes - found.passes
     if left is not None and left < found.passes:
         return found._replace(reason="pass_limit")
-    tol = min(request.tol or 0, max(tail - 2 * slack, 0) / 20 / (math.hypot(*found.s) or 1))
     whole = request._replace(
-        k=len(found.s) + len(found.s) % 2, energy=0.0, tol=tol, max_passes=left
+        k=len(found.s) + len(found.s) % 2, energy=0.0, tol=0.0, max_passes=left
     )
     again = decompose(matrix, whole, None)
     return again._replace(passes=found.passes + again.passes)
