@@ -33,9 +33,9 @@ struct MomentSums {
 /// One row of a CSR matrix or one column of a CSC matrix.
 template <class T>
 struct SparseLine {
-  const void* indices;
-  const T* values;
-  Index count;
+  const void* indices = nullptr;
+  const T* values = nullptr;
+  Index count = 0;
   const T* stored = values;  ///< Where the values came from, and later ones are to be fetched.
 };
 
