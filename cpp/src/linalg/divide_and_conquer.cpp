@@ -128,7 +128,7 @@ void rotate_back(Team& team, const Part& part, Index cut, const std::vector<Pole
                  ConstBlock roots) {
   std::vector<Index> order(poles.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, {}, [&](Index j) { return poles[j].support; });
+  std::ranges::sort(order, {}, [&](Index j) { return std::pair(poles[j].support, j); });
   const Index size = length(poles);
   // Each half of the columns has entries from only some of the poles, which halves the work.
   const Range terms[] = {{0, size - std::ranges::count(poles, Pole::lower, &Pole::support)},
