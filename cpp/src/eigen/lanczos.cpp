@@ -53,7 +53,7 @@ class Start {
 
   ConstBlock block() const { return is_blended() ? blended_ : random_; }
   /// How many pairs beyond the k-th `rules_out_larger` must see.
-  Index spare_pairs() const { return is_blended() ? 1 : 0; }
+  Index spare_pairs() const { return is_blended() ? ceil_div(random_.rows, 2) : 0; }
 
   /// For k pairs that meet their tolerances. On a plateau they must beat those. Where rounding puts
   /// that out of range, it asks for as many steps again, in which a hidden value would grow.
@@ -82,17 +82,19 @@ class Start {
 
   bool is_blended() const { return blended_.rows > 0; }
 
-  /// The guard is the pair after the k-th. A value above the k-th would have a share in it, and
-  /// would show in its residual; the more that the guard owes to the guesses, the smaller that
-  /// share.
+  /// A guard is a pair after the k-th. A value above the k-th would have a share in it, and would
+  /// show in its residual; the more that the guard owes to the guesses, the smaller that share. So
+  /// the nearest pair, into which the k-th guess has leaked, is not always the first to agree.
   bool guard_agrees(const RitzPairs& pairs, double tolerance, Index k,
                     const Vector& blended) const {
-    if (length(pairs.values) <= k) return false;
-    const double weight = blended[k] / random_share_ * real(problem_.room());
-    const double share =
-        std::sqrt(least_start_weight(random_.rows) / std::max(weight, real(random_.rows)));
-    const double gap = pairs.values[k - 1] - pairs.values[k] + tolerance;
-    return pairs.residuals[k] <= std::min(share, 0.25) * gap;
+    for (Index guard = k; guard < length(pairs.values); ++guard) {
+      const double weight = blended[guard] / random_share_ * real(problem_.room());
+      const double share =
+          std::sqrt(least_start_weight(random_.rows) / std::max(weight, real(random_.rows)));
+      const double gap = pairs.values[k - 1] - pairs.values[guard] + tolerance;
+      if (pairs.residuals[guard] <= std::min(share, 0.25) * gap) return true;
+    }
+    return false;
   }
 
   const EigenProblem& problem_;
