@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.24)
 project(topsvd VERSION 0.1.0 LANGUAGES CXX)
 
 option(TOPSVD_BUILD_TESTS "Build the C++ tests and the example" OFF)
+option(TOPSVD_LINK_LAPACK "Find LAPACK; without this, the program must link its own" ON)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
@@ -18,6 +19,7 @@ function(topsvd_configure target)
 endfunction()
 
 add_library(topsvd STATIC
+  cpp/src/accuracy/quantization_error.cpp
   cpp/src/accuracy/rounding_model.cpp
   cpp/src/accuracy/stopping_rule.cpp
   cpp/src/decompose.cpp
@@ -51,6 +53,7 @@ add_library(topsvd STATIC
   cpp/src/sources/complex.cpp
   cpp/src/sources/dense/product.cpp
   cpp/src/sources/dense/source.cpp
+  cpp/src/sources/gram_sweep.cpp
   cpp/src/sources/panel_source.cpp
   cpp/src/sources/products.cpp
   cpp/src/sources/sparse/compressed.cpp
@@ -59,6 +62,7 @@ add_library(topsvd STATIC
   cpp/src/stack.cpp
   cpp/src/support/memory.cpp
   cpp/src/support/resources.cpp
+  cpp/src/support/system.cpp
   cpp/src/support/team.cpp
   cpp/src/svd/discarded.cpp
   cpp/src/svd/finalize.cpp
@@ -86,6 +90,8 @@ topsvd_add_kernels(baseline)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   topsvd_add_kernels(avx2 -mavx2 -mfma)
   topsvd_add_kernels(avx512 -mavx512f -mavx512vl -mavx512dq -mavx512bw -mfma)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64|ARM64")
+  topsvd_add_kernels(dotprod -march=armv8.2-a+dotprod)
 endif()
 
 if(SKBUILD AND PROJECT_IS_TOP_LEVEL)
@@ -110,9 +116,11 @@ if(SKBUILD AND PROJECT_IS_TOP_LEVEL)
   return()
 endif()
 
-find_package(LAPACK REQUIRED)
 target_sources(topsvd PRIVATE cpp/src/api.cpp cpp/src/linalg/linked_lapack.cpp)
-target_link_libraries(topsvd PRIVATE LAPACK::LAPACK)
+if(TOPSVD_LINK_LAPACK)
+  find_package(LAPACK REQUIRED)
+  target_link_libraries(topsvd PRIVATE LAPACK::LAPACK)
+endif()
 
 include(CMakePackageConfigHelpers)
 write_basic_package_version_file(topsvdConfigVersion.cmake COMPATIBILITY AnyNewerVersion)

@@ -86,7 +86,7 @@ def test_auto_turns_to_the_gram_matrix_when_the_spectrum_proves_flat(rng, plans)
     X[::78] = 40 * planted(39, 1200, 0.5 ** np.arange(39))  # The rows that a sample would take.
     result = topsvd.svd(X, 2)
     assert_contract(X, result)
-    assert [plan["step"] for plan in plans()] == ["lanczos", "gram"]
+    assert [plan["step"] for plan in plans()][:2] == ["lanczos", "gram"]
     assert result.method == "gram"
 
 

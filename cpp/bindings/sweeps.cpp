@@ -17,7 +17,7 @@ void for_each_field(Sweep& sweep, Visit visit) {
   Standardization& z = sweep.standardization;
   visit(sweep.kind, s.rows, s.cols, s.transposed, sweep.vectors);
   visit(z.prescale, z.shift, z.fill, z.offset, z.factor, z.root_weights, z.precision,
-        z.missing_code, z.allows_missing, z.has_zero_weights);
+        z.missing_code, z.allows_missing, z.has_zero_weights, z.quantizes);
 }
 
 template <class Visit>
@@ -108,6 +108,14 @@ py::array bare_sweep(const py::handle& data, const Doubles& vectors, bool in_flo
   return to_array(of_block(sweep, data, 0, 0).sum);
 }
 
+/// For the benchmark of many cores.
+py::tuple rehearse(const py::function& call) {
+  Rehearsal rehearsal;  // NOLINT(misc-const-correctness): the call's teams write to it.
+  call();
+  return py::make_tuple(rehearsal.shared_seconds, rehearsal.longest_seconds,
+                        rehearsal.most_workers);
+}
+
 }  // namespace
 
 void bind_sweeps(py::module_& module) {
@@ -117,6 +125,7 @@ void bind_sweeps(py::module_& module) {
       .def("merged", &merged)
       .def(pickling<Sweep>());
   module.def("bare_sweep", &bare_sweep);
+  module.def("rehearse", &rehearse);
 }
 
 }  // namespace topsvd::bindings

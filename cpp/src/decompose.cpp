@@ -69,7 +69,7 @@ class Steps {
 
   GramMatrix gram_matrix(const Plan& plan) {
     if (plan.with_statistics) return adopt_gram(job_, std::move(fused_));
-    return form_gram(job_, plan.transposed, plan.gram_precision,
+    return form_gram(job_, plan.transposed, plan.gram,
                      probes_for(plan, job_.task.storage, job_.random));
   }
 
@@ -111,7 +111,7 @@ Decomposition decompose(const Source& source, Team& team, const Request& request
   check_passes(request, plan);
   check_memory(task, plan);
   const Matrix probes = plan.with_statistics ? probes_for(plan, storage, random) : Matrix();
-  FusedGram fused{plan.gram_precision, probes};
+  FusedGram fused{plan.gram, probes};
   const ColumnStats stats = column_stats(*source.oriented(plan.transposed), team, log, request,
                                          task.tol, plan.with_statistics ? &fused : nullptr);
   task.has_missing = !stats.fill_correction.empty();

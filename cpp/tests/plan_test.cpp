@@ -96,11 +96,27 @@ TEST_P(Plans, First) {
     const Plan plan = make_plan(given.task, machine, given.budget);
     SCOPED_TRACE(std::string(given.why) + ": " + plan.describe());
     EXPECT_EQ(plan.step, given.step);
-    EXPECT_EQ(plan.step == gram ? plan.gram_precision : plan.arithmetic.precision, given.precision);
+    EXPECT_EQ(plan.step == gram ? plan.gram.precision : plan.arithmetic.precision, given.precision);
     EXPECT_EQ(plan.transposed, given.transposed);
     EXPECT_EQ(plan.workers, machine.threads);
     EXPECT_TRUE(given.budget.can_afford(plan.passes + plan.closing_passes));
   }
+}
+
+TEST_P(Plans, QuantizeWhereThatIsExactOrCheapToMend) {
+  const auto quantizes = [&](const Task& given, PassBudget budget = ample) {
+    return make_plan(with(&Task::method, Method::gram, given), machine, budget).gram.quantizes;
+  };
+  const Task tall = task(floats(200'000, 800), 40);
+  EXPECT_FALSE(quantizes(tall));
+  machine.multiplies_pairs = true;
+  EXPECT_TRUE(quantizes(tall));
+  EXPECT_TRUE(quantizes(task(dense(200'000, 800), 40)));
+  EXPECT_TRUE(quantizes(task(dense(200'000, 800), 800, {.short_integers = true})));
+  EXPECT_FALSE(quantizes(task(dense(200'000, 800), 800)));
+  EXPECT_FALSE(quantizes(task(floats(200'000, 800), 40, ratio(1e-7))));
+  EXPECT_FALSE(quantizes(with(&Task::fits_float, false, tall)));
+  EXPECT_FALSE(quantizes(tall, {1}));
 }
 
 TEST_P(Plans, Escalation) {
@@ -154,7 +170,7 @@ TEST_P(Plans, Escalation) {
     SCOPED_TRACE(std::string(given.why) + ": " + (next ? next->describe() : "nothing"));
     EXPECT_EQ(next ? std::optional(next->step) : std::nullopt, given.step);
     if (!next) continue;
-    EXPECT_EQ(next->step == gram ? next->gram_precision : next->arithmetic.precision,
+    EXPECT_EQ(next->step == gram ? next->gram.precision : next->arithmetic.precision,
               given.precision);
     EXPECT_TRUE(given.left.can_afford(next->passes + next->closing_passes));
   }

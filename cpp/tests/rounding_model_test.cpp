@@ -5,6 +5,7 @@
 
 #include <random>
 
+#include "linalg/blocks.hpp"
 #include "linalg/symmetric.hpp"
 #include "operator/gram_matrix.hpp"
 #include "sources/dense/source.hpp"
@@ -72,7 +73,7 @@ class RoundingModel : public testing::TestWithParam<std::tuple<Data, Precision>>
   PassLog log{source.storage(), 100, {}};
   ColumnStats stats = column_stats(source, team, log, {}, 1e-4, nullptr);
   Context context{source, stats, team, log};
-  GramMatrix gram = form_gram(context, false, precision, {});
+  GramMatrix gram = form_gram(context, false, {precision}, {});
   Spectrum pairs = top_eigenpairs(team, gram.matrix, cols);
 };
 
@@ -114,6 +115,24 @@ TEST_P(RoundingModel, CoversAGramMatrixAndItsEigensolver) {
   }
   // A bound far above the truth would pay for passes that nothing needs.
   EXPECT_GT(nearest, 1e-3);
+}
+
+TEST_P(RoundingModel, CoversAQuantizedGramMatrix) {
+  if (active_kernels().integer.integers_per_word() != 2) GTEST_SKIP();
+  const GramMatrix rounded = form_gram(context, false, {precision, true}, {});
+  const Spectrum own = top_eigenpairs(team, rounded.matrix, cols);
+  const double top = std::sqrt(own.values[0]);
+  double nearest = 0;
+  for (Index i = 0; i < cols; ++i) {
+    const double* vector = own.vectors.row(i);
+    const double length = std::sqrt(std::max(own.values[i], 0.0));
+    const double error = error_of(scaled(own.vectors, own.values[i]).row(i), vector);
+    const double bound = rounded.quantization.along(vector, top, length);
+    EXPECT_LE(error, bound + FLT_EPSILON * top * top) << i;
+    EXPECT_LE(error, rounded.quantization.largest(top)) << i;
+    nearest = std::max(nearest, error / bound);
+  }
+  EXPECT_GT(nearest, 0.01);
 }
 
 }  // namespace

@@ -134,13 +134,7 @@ TOPSVD_INLINE void outer_products(View<const T> a, Strided<const T> coefficients
       }
     }
   };
-  Index i = 0;
-  for (; i + RowsPerStep <= a.rows; i += RowsPerStep) {
-#pragma GCC unroll 4
-    for (Index u = 0; u < RowsPerStep; ++u) accumulate(i + u);
-    ahead.step();
-  }
-  for (; i < a.rows; ++i) accumulate(i);
+  for_each_row<RowsPerStep>(a.rows, ahead, accumulate);
 }
 
 template <int Count, int Lanes, class T>

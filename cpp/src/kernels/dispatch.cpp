@@ -5,12 +5,14 @@
 #include <vector>
 
 #include "kernels/kernels.hpp"
+#include "support/system.hpp"
 
 namespace topsvd {
 
 extern const KernelSet baseline_kernels;
 extern const KernelSet avx2_kernels;
 extern const KernelSet avx512_kernels;
+extern const KernelSet dotprod_kernels;
 
 namespace {
 
@@ -24,6 +26,8 @@ std::vector<const KernelSet*> detect() {
   if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {
     sets.push_back(&avx2_kernels);
   }
+#elif defined(__aarch64__)
+  if (os::has_arm_dot_products()) sets.push_back(&dotprod_kernels);
 #endif
   sets.push_back(&baseline_kernels);
   return sets;

@@ -1,8 +1,10 @@
 // Compiled once for each instruction set, which TOPSVD_ISA names.
+#include "kernels/bytes.hpp"
 #include "kernels/dense.hpp"
 #include "kernels/gemm.hpp"
 #include "kernels/gram.hpp"
 #include "kernels/moments.hpp"
+#include "kernels/quantize.hpp"
 #include "kernels/sparse.hpp"
 #include "kernels/staging.hpp"
 #include "kernels/symmetric.hpp"
@@ -17,14 +19,18 @@ namespace topsvd {
 namespace TOPSVD_ISA {
 
 template <class T>
-constexpr Kernels<T> table = {
-    dots<T>,      combine<T>, gemm<T>,           gram<T>,        small_integer_gram<T>,
-    transpose<T>, stage<T>,   column_moments<T>, row_moments<T>, gather<T>,
-    scatter<T>};
+constexpr Kernels<T> table = {dots<T>,        combine<T>,   gemm<T>,   gram<T>,
+                              quantize<T>,    transpose<T>, stage<T>,  column_moments<T>,
+                              row_moments<T>, gather<T>,    scatter<T>};
 
 constexpr KernelSet set(const char* name) noexcept {
-  return {name,         tile_vectors,  1.75 * native_lanes<double>,
-          table<float>, table<double>, {update_and_multiply, count_below, inverse_iteration}};
+  return {name,
+          tile_vectors,
+          1.75 * native_lanes<double>,
+          table<float>,
+          table<double>,
+          {update_and_multiply, count_below, inverse_iteration},
+          {integers_per_word, pack_bytes, integer_gram}};
 }
 
 }  // namespace TOPSVD_ISA

@@ -58,9 +58,24 @@ inline constexpr Index widest_gram_block = 1536;
 template <class T>
 inline constexpr Index gram_scratch_width = (widest_gram_block + cache_line) / bytes_of<T>;
 
-/// The parts of a Gram matrix take turns at bands of this many rows.
-template <class T>
-inline constexpr Index gram_band = cache_line / bytes_of<T>;
+/// Share `part` of `parts` of a Gram matrix's upper triangle.
+struct GramPart {
+  int part = 0;
+  int parts = 1;
+};
+
+/// A few short integers, one above the other in a panel. The product of two is their dot product.
+using Word = std::int32_t;
+
+/// The most rows that a panel may have, if it is to be rounded to 16 bits.
+inline constexpr Index tallest_quantized_panel = 256;
+
+/// What rounding a panel to integers has done to each of its columns.
+struct QuantizedColumns {
+  double* units;    ///< What one step of the integers stands for.
+  double* errors;   ///< The unit, or zero if the column held only integers and was not rounded.
+  double* squares;  ///< The column's sum of squares.
+};
 
 /// Sparse kernels take tables whose rows hold 1, 4, 8 or 16 numbers.
 inline constexpr Index widest_table = 16;
@@ -73,10 +88,13 @@ struct Kernels {
   void (*combine)(View<const T> a, View<const T> coefficients, View<T> out, Upcoming upcoming);
   /// out += factor a b
   void (*gemm)(T factor, Strided<const T> a, Strided<const T> b, View<T> out, Upcoming upcoming);
-  /// Adds share `part` of `parts` of the upper triangle of panel^T panel. Both are Arrays.
-  void (*gram)(View<const T> panel, T* scratch, Block out, int part, int parts, Upcoming upcoming);
-  /// The same for integers of up to 9 bits, with the scratch wider by the panel's stride.
-  decltype(gram) small_integer_gram;
+  /// Adds a part of panel^T panel. The panel and `out` are Arrays.
+  void (*gram)(View<const T> panel, T* scratch, Block out, GramPart part, Upcoming upcoming);
+  /// Rounds columns `cols` of a panel up or down at random, without bias, to words of two integers
+  /// whose products can be summed in 32 bits. `cols` starts at a multiple of 16, and all are
+  /// Arrays.
+  void (*quantize)(View<const T> panel, Range cols, std::uint64_t seed, View<Word> words,
+                   QuantizedColumns columns);
   void (*transpose)(View<const T> from, View<T> to);
   /// Converts, then applies the map.
   void (*stage)(const RawMatrix& from, Affine<T> map, View<T> to);
@@ -111,6 +129,23 @@ struct SymmetricKernels {
                             const double* values, Block vectors, double* work);
 };
 
+/// Bytes are multiplied as signed ones, so those that are not have 128 taken off.
+struct BytePanel {
+  View<const std::uint8_t> bytes;
+  bool is_signed;
+  const double* gaps;  ///< What moments are to add to each column's signed bytes.
+};
+
+struct IntegerKernels {
+  /// 2 of 16 bits or 4 of 8; or 0 if floats are as fast, and the next two must not be called.
+  int (*integers_per_word)();
+  /// `words` is an Array.
+  void (*pack_bytes)(BytePanel panel, View<Word> words, MomentSums out);
+  /// As Kernels::gram, with each column times its unit, and twice the scratch for each row.
+  void (*gram)(View<const Word> words, const double* units, Word* scratch, Block out, GramPart part,
+               Upcoming upcoming);
+};
+
 struct KernelSet {
   const char* name;
   Index tile_rows;        ///< `dots` and `combine` are quickest on a multiple of this many rows.
@@ -118,6 +153,7 @@ struct KernelSet {
   Kernels<float> in_float;
   Kernels<double> in_double;
   SymmetricKernels symmetric;
+  IntegerKernels integer;
 };
 
 /// The best set that this CPU runs, or the one that TOPSVD_ISA names.

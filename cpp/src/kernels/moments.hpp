@@ -5,7 +5,7 @@
 
 namespace topsvd::TOPSVD_ISA {
 
-inline constexpr Index moments_per_step = 4;
+inline constexpr Index moments_per_step = 8;
 
 /// A `Selective` sum passes over NaN and entries of weight zero, and adds up the weight of the NaN.
 template <int Lanes, bool Selective>
@@ -38,29 +38,41 @@ struct MomentVectors {
   }
 };
 
-template <int Lanes, bool Selective, class T>
-TOPSVD_INLINE void column_moments_at(View<const T> a, Index c, const double* shift,
+/// For `Count` vectors side by side, whose sums then need not wait for one another.
+template <int Lanes, int Count, bool Selective, class T>
+TOPSVD_INLINE void column_moments_at(View<const T> a, Index first, const double* shift,
                                      const double* weights, MomentSums out, Prefetcher& ahead) {
   using Doubles = Vec<double, Lanes>;
-  const auto origin = shift == nullptr ? Doubles{} : load<Lanes>(shift + c);
-  MomentVectors<Lanes, Selective> moments{.lows = load<Lanes>(out.lows + c),
-                                          .highs = load<Lanes>(out.highs + c)};
-  const auto include = [&](Index i) __attribute__((always_inline)) {
-    moments.include(load_as_double<Lanes>(a.row(i) + c) - origin,
-                    spread<Doubles>(Selective && weights != nullptr ? weights[i] : 1.0));
-  };
-  Index i = 0;
-  for (; i + moments_per_step <= a.rows; i += moments_per_step) {
-    TOPSVD_UNROLL for (Index u = 0; u < moments_per_step; ++u) include(i + u);
-    ahead.step();
+  MomentVectors<Lanes, Selective> moments[Count];
+  TOPSVD_UNROLL for (Index v = 0; v < Count; ++v) {
+    moments[v].lows = load<Lanes>(out.lows + first + v * Lanes);
+    moments[v].highs = load<Lanes>(out.highs + first + v * Lanes);
   }
-  for (; i < a.rows; ++i) include(i);
-  add_to<Lanes>(out.sums + c, moments.sums);
-  add_to<Lanes>(out.squares + c, moments.squares);
-  store<Lanes>(out.lows + c, moments.lows);
-  store<Lanes>(out.highs + c, moments.highs);
-  if constexpr (Selective) {
-    add_to<Lanes>(out.missing + c, moments.missing);
+  const auto sweep = [&](auto origin) __attribute__((always_inline)) {
+    for_each_row<moments_per_step / Count>(
+        a.rows, ahead, [&](Index i) __attribute__((always_inline)) {
+          const auto weight = spread<Doubles>(Selective && weights != nullptr ? weights[i] : 1.0);
+          TOPSVD_UNROLL for (Index v = 0; v < Count; ++v) {
+            moments[v].include(load_as_double<Lanes>(a.row(i) + first + v * Lanes) - origin(v),
+                               weight);
+          }
+        });
+  };
+  if (shift == nullptr) {
+    sweep([](Index) { return 0.0; });
+  } else {
+    Doubles origins[Count];
+    TOPSVD_UNROLL for (Index v = 0; v < Count; ++v) origins[v] =
+        load<Lanes>(shift + first + v * Lanes);
+    sweep([&](Index v) { return origins[v]; });
+  }
+  TOPSVD_UNROLL for (Index v = 0; v < Count; ++v) {
+    const Index c = first + v * Lanes;
+    add_to<Lanes>(out.sums + c, moments[v].sums);
+    add_to<Lanes>(out.squares + c, moments[v].squares);
+    store<Lanes>(out.lows + c, moments[v].lows);
+    store<Lanes>(out.highs + c, moments[v].highs);
+    if constexpr (Selective) add_to<Lanes>(out.missing + c, moments[v].missing);
   }
 }
 
@@ -76,15 +88,19 @@ void column_moments(View<const T> a, const double* shift, const double* weights,
       const auto rows = a.row_range(Range{0, a.rows}.piece(i, band));
       const double* own_weights = weights == nullptr ? nullptr : weights + i;
       Index c = 0;
-      const auto in_vectors_of = [&](auto width) __attribute__((always_inline)) {
-        for (constexpr int size = decltype(width)::value; c + size <= a.cols; c += size) {
-          column_moments_at<size, selective>(rows, c, shift, own_weights, out, ahead);
+      const auto in_vectors_of = [&](auto width, auto vectors) __attribute__((always_inline)) {
+        constexpr int size = decltype(width)::value;
+        constexpr int count = decltype(vectors)::value;
+        for (; c + Index{size} * count <= a.cols; c += Index{size} * count) {
+          column_moments_at<size, count, selective>(rows, c, shift, own_weights, out, ahead);
         }
       };
-      in_vectors_of(Constant<lanes>{});
-      if constexpr (lanes > 4) in_vectors_of(Constant<4>{});
-      if constexpr (lanes > 2) in_vectors_of(Constant<2>{});
-      in_vectors_of(Constant<1>{});
+      constexpr Constant<1> one;
+      if constexpr (!selective) in_vectors_of(Constant<lanes>{}, Constant<2>{});
+      in_vectors_of(Constant<lanes>{}, one);
+      if constexpr (lanes > 4) in_vectors_of(Constant<4>{}, one);
+      if constexpr (lanes > 2) in_vectors_of(Constant<2>{}, one);
+      in_vectors_of(one, one);
     }
   });
 }
@@ -94,7 +110,7 @@ template <int Lanes, bool Selective, class T>
 TOPSVD_INLINE void row_moments_in(const T* row, Range cols, double origin, const double* weights,
                                   MomentSums out, Index i, Prefetcher& ahead) {
   using Doubles = Vec<double, Lanes>;
-  constexpr Index run = 8 * moments_per_step * Lanes;  // Rounding grows with a sum's length.
+  constexpr Index run = 4 * moments_per_step * Lanes;  // Rounding grows with a sum's length.
   MomentVectors<Lanes, Selective> moments;
   const auto include = [&](Index c) __attribute__((always_inline)) {
     moments.include(load_as_double<Lanes>(row + c) - origin,

@@ -1,8 +1,10 @@
 // Vectors as wide as the instruction set being compiled, from GCC and Clang's extensions.
 #pragma once
 
-#ifdef __AVX2__
+#ifdef __x86_64__
 #include <immintrin.h>
+#elif defined(__aarch64__)
+#include <arm_neon.h>
 #endif
 
 #include "kernels/kernels.hpp"
@@ -59,14 +61,15 @@ TOPSVD_INLINE Vec<double, Lanes> load_as_double(const T* from) {
 #ifdef __AVX512F__
   if constexpr (std::is_same_v<T, float> && Lanes == 8)
     return _mm512_maskz_cvtps_pd(0xff, load<Lanes>(from));
+  if constexpr (std::is_same_v<T, Word> && Lanes == 8)
+    return _mm512_maskz_cvtepi32_pd(0xff, __m256i(load<Lanes>(from)));
 #elif defined(__AVX2__)
   if constexpr (std::is_same_v<T, float> && Lanes == 4) return _mm256_cvtps_pd(load<Lanes>(from));
+  if constexpr (std::is_same_v<T, Word> && Lanes == 4)
+    return _mm256_cvtepi32_pd(__m128i(load<Lanes>(from)));
 #endif
   return __builtin_convertvector(load<Lanes>(from), Vec<double, Lanes>);
 }
-
-/// Two 16-bit integers. The product of two Pairs is their dot product.
-using Pair = std::int32_t;
 
 /// A number in every lane, or a vector as it is.
 template <class Entries, class Value>
@@ -94,27 +97,38 @@ TOPSVD_INLINE void multiply_add(Entries& sum, Factor factor, Entries entries) {
   sum += factor * entries;
 }
 
+/// NEON multiplies 16-bit integers no faster than floats, and nor does AVX-512 without VNNI.
+inline int integers_per_word() {
 #ifdef __AVX512F__
-/// The few CPUs with AVX-512 and no VNNI multiply floats just as fast.
-TOPSVD_INLINE bool multiplies_pairs() { return __builtin_cpu_supports("avx512vnni"); }
-
-TOPSVD_INLINE void multiply_add(Vec<Pair>& sum, Pair coefficient, Vec<Pair> entries) {
-  Vec<Pair> next = sum;
-  asm("vpdpwssd %2, %1, %0" : "+v"(next) : "v"(spread<Vec<Pair>>(coefficient)), "v"(entries));
-  sum = next;
-}
-#elif defined(__AVX2__)
-TOPSVD_INLINE bool multiplies_pairs() { return true; }
-
-TOPSVD_INLINE void multiply_add(Vec<Pair>& sum, Pair coefficient, Vec<Pair> entries) {
-  Vec<Pair> next =
-      sum + Vec<Pair>(_mm256_madd_epi16(_mm256_set1_epi32(coefficient), __m256i(entries)));
-  asm("" : "+v"(next));  // Integer sums may be reordered, and then they leave the registers.
-  sum = next;
-}
+  return __builtin_cpu_supports("avx512vnni") ? 2 : 0;
+#elif defined(__x86_64__)
+  return 2;
+#elif defined(__ARM_FEATURE_DOTPROD)
+  return 4;
 #else
-TOPSVD_INLINE bool multiplies_pairs() { return false; }
+  return 0;
 #endif
+}
+
+TOPSVD_INLINE void multiply_add(Vec<Word>& sum, Word coefficient, Vec<Word> entries) {
+  const auto factors = spread<Vec<Word>>(coefficient);
+  Vec<Word> next = sum;
+#ifdef __AVX512F__
+  asm("vpdpwssd %2, %1, %0" : "+v"(next) : "v"(factors), "v"(entries));
+#elif defined(__x86_64__)
+#ifdef __AVX2__
+  next += Vec<Word>(_mm256_madd_epi16(__m256i(factors), __m256i(entries)));
+#else
+  next += Vec<Word>(_mm_madd_epi16(__m128i(factors), __m128i(entries)));
+#endif
+  asm("" : "+x"(next));  // Integer sums may be reordered, and then they leave the registers.
+#elif defined(__ARM_FEATURE_DOTPROD)
+  next = vdotq_s32(next, int8x16_t(entries), int8x16_t(factors));
+#else
+  next += factors * entries;  // Never called: a word holds no integers here.
+#endif
+  sum = next;
+}
 
 /// Adds halves together until `Target` lanes are left.
 template <int Target, class T, int Lanes>
@@ -219,5 +233,17 @@ class Prefetcher {
   Index gap_;
   Index pace_;
 };
+
+/// Calls body(row) for each row, with a step of the Prefetcher now and then.
+template <int RowsPerStep, class Body>
+TOPSVD_INLINE void for_each_row(Index rows, Prefetcher& ahead, Body body) {
+  Index i = 0;
+  for (; i + RowsPerStep <= rows; i += RowsPerStep) {
+#pragma GCC unroll 4
+    for (Index u = 0; u < RowsPerStep; ++u) body(i + u);
+    ahead.step();
+  }
+  for (; i < rows; ++i) body(i);
+}
 
 }  // namespace topsvd::TOPSVD_ISA

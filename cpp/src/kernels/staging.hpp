@@ -126,17 +126,17 @@ TOPSVD_INLINE void stage_genotypes(const RawMatrix& from, Affine<T> map, Index i
   T values[4];
   map_row([&](Index c) { return dosages[c]; }, map, i, 4, values);
   constexpr int lanes = native_lanes<T>;
-  using Word = std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>;
-  Vec<Word, lanes> low_bits;
-  for (int lane = 0; lane < lanes; ++lane) low_bits[lane] = Word{1} << (2 * lane);
+  using Calls = std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>;
+  Vec<Calls, lanes> low_bits;
+  for (int lane = 0; lane < lanes; ++lane) low_bits[lane] = Calls{1} << (2 * lane);
   const Vec<T> choices[] = {spread<Vec<T>>(values[0]), spread<Vec<T>>(values[1]),
                             spread<Vec<T>>(values[2]), spread<Vec<T>>(values[3])};
   Index c = 0;
   for (; c < from.cols && (first + c) % 4 != 0; ++c) to[c] = values[code(c)];
   for (const std::byte* at = from.data + (first + c) / 4; c + 16 <= from.cols; c += 16, at += 4) {
-    const auto calls = read<std::uint32_t, Word, __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__>(at);
+    const auto calls = read<std::uint32_t, Calls, __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__>(at);
     TOPSVD_UNROLL for (int lane = 0; lane < 16; lane += lanes) {
-      const auto word = spread<Vec<Word, lanes>>(calls >> (2 * lane));
+      const auto word = spread<Vec<Calls, lanes>>(calls >> (2 * lane));
       const auto even = (word & low_bits) == 0;
       store<lanes>(to + c + lane, (word & (low_bits + low_bits)) == 0
                                       ? (even ? choices[0] : choices[1])
@@ -164,15 +164,14 @@ void apply_mask(const RawMatrix& from, Affine<T> map, Index i, T* __restrict to)
 /// loads each shift once for several rows, and spends nothing on starting a row, which may be
 /// short.
 template <int Lanes, bool Fills, class Stored, class T>
-void stage_shifted(const RawMatrix from, const Affine<T> map, View<T> to) {
+void stage_shifted(const RawMatrix from, const Affine<T> map, const View<T> to) {
   using Values = Vec<T, Lanes>;
   const Index height = from.cols * bytes_of<T> > 4096 ? 4 : 1;  // Short rows are read in order.
   const auto code = spread<Values>(static_cast<T>(map.missing_code));
+  const bool fetches = map.upcoming.rows > 0;
   Prefetcher ahead(map.upcoming, ceil_div(from.rows, height) * (from.cols / Lanes));
   for (Index top = 0; top < from.rows; top += height) {
-    const Index bottom = least(top + height, from.rows);
-    for (Index next = 0; next < from.cols; next += Lanes) {
-      const Index c = least(next, from.cols - Lanes);  // The last vector overlaps the one before.
+    const auto convert = [&](Index c, Index bottom) __attribute__((always_inline)) {
       const Values shift = load<Lanes>(map.shift + c);
       const Values fill = Fills ? load<Lanes>(map.fill + c) : shift;
       for (Index i = top; i < bottom; ++i) {
@@ -186,8 +185,13 @@ void stage_shifted(const RawMatrix from, const Affine<T> map, View<T> to) {
         }
         store<Lanes>(to.row(i) + c, result);
       }
-      ahead.step();
-    }
+      if (fetches) ahead.step();
+    };
+    const auto convert_rows = [&](Index bottom) __attribute__((always_inline)) {
+      for (Index c = 0; c + Lanes < from.cols; c += Lanes) convert(c, bottom);
+      convert(from.cols - Lanes, bottom);  // The last vector overlaps the one before.
+    };
+    height == 1 ? convert_rows(top + 1) : convert_rows(least(top + height, from.rows));
   }
 }
 

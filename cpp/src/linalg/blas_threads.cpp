@@ -1,8 +1,5 @@
 #include "linalg/blas_threads.hpp"
 
-#include <dlfcn.h>
-#include <pthread.h>
-
 #include <algorithm>
 #include <atomic>
 #include <climits>
@@ -11,6 +8,7 @@
 #include <thread>
 
 #include "support/resources.hpp"
+#include "support/system.hpp"
 
 namespace topsvd {
 namespace {
@@ -25,7 +23,7 @@ struct Controls {
 
 template <class Function>
 bool find(void* library, const std::string& name, Function*& function) {
-  void* found = dlsym(library, name.c_str());
+  void* found = os::find_symbol(library, name.c_str());
   if (found != nullptr) function = reinterpret_cast<Function*>(found);
   return found != nullptr;
 }
@@ -53,7 +51,7 @@ Controls controls_in(void* library) {
 
 struct State {
   std::mutex mutex;
-  Controls controls = controls_in(RTLD_DEFAULT);
+  Controls controls = controls_in(nullptr);
   int guards = 0;
   int saved = 0;
   std::atomic<int> users = 0;
@@ -63,21 +61,19 @@ struct State {
 State shared;  // NOLINT(*-throwing-static-initialization)
 
 // A forked child has none of the threads whose guards it inherits.
-// NOLINTNEXTLINE(*-throwing-static-initialization)
-const int fork_handlers = pthread_atfork([] { shared.mutex.lock(); }, [] { shared.mutex.unlock(); },
-                                         [] {
-                                           if (shared.guards > 0) shared.controls.set(shared.saved);
-                                           shared.guards = 0;
-                                           shared.users = 0;
-                                           shared.mutex.unlock();
-                                         });
+[[maybe_unused]] const bool follows_forks =
+    os::around_fork([] { shared.mutex.lock(); }, [] { shared.mutex.unlock(); },
+                    [] {
+                      if (shared.guards > 0) shared.controls.set(shared.saved);
+                      shared.guards = 0;
+                      shared.users = 0;
+                      shared.mutex.unlock();
+                    });
 
 }  // namespace
 
 void find_blas_thread_controls(const void* code) {
-  Dl_info info;
-  if (dladdr(code, &info) == 0) return;
-  void* library = dlopen(info.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
+  void* library = os::library_holding(code);
   const std::scoped_lock lock(shared.mutex);
   if (library != nullptr) shared.controls = controls_in(library);
 }

@@ -47,7 +47,10 @@ class StatisticsPass {
 
   ColumnStats of_entries(const Entries& entries, double tol, FusedGram* gram) {
     constexpr int most_passes = 5;
-    if (gram != nullptr) pass().precision = gram->precision;
+    if (gram != nullptr) {
+      pass().precision = gram->arithmetic.precision;
+      pass().quantizes = gram->arithmetic.quantizes;
+    }
     pass().shift = entries.provisional_mean(pass());
     for (double& shift : pass().shift) {
       shift = std::isfinite(shift) ? representable_shift(storage_, shift) : 0;
@@ -59,8 +62,9 @@ class StatisticsPass {
       if (!finite) refuse_non_finite(entries, done >= most_passes);
       if (!pass().in_float() && bring_into_range()) continue;
       if (finite) describe();
-      if (pass().in_float() && !(finite && stats_.fits_float)) {
-        pass().precision = gram->precision = Precision::float64;
+      if ((pass().in_float() || pass().quantizes) && !(finite && stats_.fits_float)) {
+        pass().precision = Precision::float64;
+        pass().quantizes = false;
       } else if (finite && (done >= most_passes || !improve_shift(tol))) {
         return std::move(stats_);
       }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "operator/pass_log.hpp"
+#include "plan/arithmetic.hpp"
 #include "request.hpp"
 #include "sources/source.hpp"
 
@@ -36,9 +37,9 @@ struct ColumnStats {
 
 /// A Gram matrix that the first pass is to sum as well: that of the shifted entries.
 struct FusedGram {
-  Precision precision = Precision::float64;
+  GramArithmetic arithmetic;
   ConstBlock probes;
-  Matrix sums;  ///< As Entries::gram gives them. The precision rises if X's range demands it.
+  Matrix sums;  ///< As Entries::gram gives them. They are plain doubles if X's range demands it.
 };
 
 /// One pass for ordinary data. Extreme sizes, or a poor provisional mean, take more. `gram` may be

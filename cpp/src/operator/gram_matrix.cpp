@@ -5,18 +5,32 @@
 namespace topsvd {
 namespace {
 
-/// Takes the sums as they are, and measures their error along the probes.
-GramMatrix from_sums(const Context& context, Matrix sums, Precision precision, ConstBlock probes) {
+/// The precision whose rounding the sums carry, apart from any quantization.
+Precision rounded_to(const Storage& storage, const Standardization& standardization) {
+  const bool exact =
+      storage.small_integers() && !standardization.has_thin_terms() && standardization.fill.empty();
+  return exact ? Precision::float64 : standardization.precision;
+}
+
+/// Takes the sums as they are, with what the rows below them say of their error.
+GramMatrix from_sums(const Context& context, Matrix sums, const Standardization& standardization,
+                     ConstBlock probes) {
   const Index size = sums.cols;
-  GramMatrix gram{.rounding = {.precision = precision}, .summed_lengths = Vector(size)};
-  for (Index c = 0; c < size; ++c) gram.summed_lengths[c] = std::sqrt(sums(c, c));
-  gram.probed_errors = scaled(sums.row_range({size, sums.rows}), -1);
+  const Block below = sums.row_range({size, sums.rows});
   sums.rows = size;
-  // The sweep rounded the probes as it did the entries.
-  if (precision == Precision::float64) gram.probed_errors.rows = 0;
-  if (gram.probed_errors.rows > 0) {
-    const Matrix rounded = Matrix::copy_of(Array<float>::copy_of(probes));
-    add_combinations(context.team, rounded, sums, gram.probed_errors);
+  GramMatrix gram{.rounding = {.precision = rounded_to(context.source.storage(), standardization)},
+                  .summed_lengths = Vector(size),
+                  .probed_errors = Matrix(0, size)};
+  for (Index c = 0; c < size; ++c) gram.summed_lengths[c] = std::sqrt(sums(c, c));
+  if (standardization.quantizes) {
+    gram.quantization = QuantizationError({below});
+    // The squares of the roundings do not average out, and they are as large as a float's.
+    if (!gram.quantization.is_zero()) gram.rounding.precision = Precision::float32;
+  } else if (gram.rounding.precision == Precision::float32 && below.rows > 0) {
+    // The sweep rounded the probes as it did the entries.
+    gram.probed_errors = scaled(below, -1);
+    add_combinations(context.team, Matrix::copy_of(Array<float>::copy_of(probes)), sums,
+                     gram.probed_errors);
   }
   gram.matrix = std::move(sums);
   return gram;
@@ -28,7 +42,7 @@ void centre_and_scale(const Context& context, const Vector& shift, GramMatrix& g
   const ColumnStats& stats = context.stats;
   const Vector& factor = stats.factor;
   const Index size = gram.matrix.rows;
-  Vector removed(size);
+  Vector& removed = gram.removed = Vector(size);
   Vector restored(size);
   for (Index c = 0; c < size; ++c) {
     const double root = std::sqrt(stats.weight) * factor[c];
@@ -48,6 +62,7 @@ void centre_and_scale(const Context& context, const Vector& shift, GramMatrix& g
       }
     }
   });
+  gram.quantization.scale(factor);
   // The probes were scaled already, as far as the factors differ.
   const double largest = std::ranges::max(factor);
   for (Index i = 0; i < gram.probed_errors.rows; ++i) {
@@ -55,39 +70,34 @@ void centre_and_scale(const Context& context, const Vector& shift, GramMatrix& g
   }
 }
 
-GramMatrix finished(const Context& context, GramMatrix gram) {
+GramMatrix finished(const Context& context, GramMatrix gram, Precision staged) {
   gram.probed_errors = scaled(gram.probed_errors, std::sqrt(3.0));
   gram.rounding.trace = std::pow(norm(as_row(gram.summed_lengths), 0), 2);
   // Wider entries were rounded to float before the mean was taken off.
-  const Storage& storage = context.source.storage();
-  if (gram.rounding.precision == Precision::float32 && !storage.float_results()) {
+  if (gram.rounding.precision == Precision::float32 && staged == Precision::float32 &&
+      !context.source.storage().float_results()) {
     const double mean = context.stats.centre_norm;
     gram.rounding.excess += mean * mean;
   }
   return gram;
 }
 
-Precision rounded_to(const Storage& storage, const Standardization& standardization) {
-  const bool exact =
-      storage.small_integers() && !standardization.has_thin_terms() && standardization.fill.empty();
-  return exact ? Precision::float64 : standardization.precision;
-}
-
 }  // namespace
 
 GramMatrix adopt_gram(const Context& context, FusedGram fused) {
   const Standardization& pass = context.stats.pass;
-  GramMatrix gram = from_sums(context, std::move(fused.sums),
-                              rounded_to(context.source.storage(), pass), fused.probes);
+  GramMatrix gram = from_sums(context, std::move(fused.sums), pass, fused.probes);
   centre_and_scale(context, pass.shift, gram);
-  return finished(context, std::move(gram));
+  return finished(context, std::move(gram), pass.precision);
 }
 
-GramMatrix form_gram(const Context& context, bool transposed, Precision precision,
+GramMatrix form_gram(const Context& context, bool transposed, GramArithmetic arithmetic,
                      ConstBlock probes) {
   const auto source = context.source.oriented(transposed);
   const Storage& storage = source->storage();
-  Standardization standardization = standardize(storage, context.stats, {precision, true});
+  Standardization standardization =
+      standardize(storage, context.stats, {arithmetic.precision, true});
+  standardization.quantizes = arithmetic.quantizes;
   // Centring and scaling the sums costs less than doing so to each panel.
   const bool afterwards = !transposed && !storage.sparse && !storage.complex;
   const Matrix scaled_probes = Matrix::copy_of(probes);
@@ -102,9 +112,9 @@ GramMatrix form_gram(const Context& context, bool transposed, Precision precisio
   context.log.begin();
   GramMatrix gram = from_sums(
       context, source->entries()->gram(context.team, standardization, scaled_probes, nullptr),
-      rounded_to(storage, standardization), scaled_probes);
+      standardization, scaled_probes);
   if (afterwards) centre_and_scale(context, standardization.shift, gram);
-  return finished(context, std::move(gram));
+  return finished(context, std::move(gram), arithmetic.precision);
 }
 
 }  // namespace topsvd

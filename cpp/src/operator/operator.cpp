@@ -6,6 +6,7 @@ Standardization standardize(const Storage& storage, const ColumnStats& stats,
                             Arithmetic arithmetic) {
   Standardization result = stats.pass;
   result.precision = arithmetic.precision;
+  result.quantizes = false;
   result.factor = stats.factor;
   result.offset = stats.centre_correction;
   result.fill = stats.fill_correction;

@@ -17,6 +17,12 @@ struct Arithmetic {
   bool operator==(const Arithmetic&) const = default;
 };
 
+/// How a Gram matrix is summed.
+struct GramArithmetic {
+  Precision precision = Precision::float64;  ///< That the entries are centred in.
+  bool quantizes = false;  ///< They are then rounded to 16 bits, unless they are whole numbers.
+};
+
 /// The best that X allows.
 inline constexpr Arithmetic exact_arithmetic{Precision::float64, true};
 

@@ -25,10 +25,11 @@ Cost lanczos_overhead(const Machine& machine, Index size, Index k, Index width, 
 Machine this_machine(int threads) {
   return {.threads = threads,
           .fmas_per_cycle = active_kernels().fmas_per_cycle,
-          .memory = memory_limit()};
+          .memory = memory_limit(),
+          .multiplies_pairs = active_kernels().integer.integers_per_word() == 2};
 }
 
-Index stored_block_width(Index k) { return k < 100 ? 4 : 8; }
+Index stored_block_width(Index k) { return k < 32 ? 4 : 8; }
 
 Index block_width(const Storage& storage, Index k) {
   // Sparse kernels take 16 vectors at a time, and each further 16 cost about as much as a read.
@@ -74,10 +75,14 @@ Cost stored_product_cost(const Machine& machine, Index size, Index vectors) {
   return {1.5 * entries * real(vectors) / machine.fmas_per_cycle, 0, 4 * entries};
 }
 
-Cost gram_cost(const Machine& machine, const Storage& storage, Precision precision) {
+Cost gram_cost(const Machine& machine, const Storage& storage, GramArithmetic arithmetic) {
   const double size = real(storage.inner());
   const double staging = storage.sparse || storage.transposed ? 2 : 1;
-  const double per_entry = staging + 0.55 * size * machine.fma_cycles(precision);
+  const double rounding = arithmetic.precision == Precision::float32 ? 0.6 : 1.2;
+  const double per_entry =
+      staging + (arithmetic.quantizes
+                     ? rounding + 0.35 * size * machine.fma_cycles(Precision::float32)
+                     : 0.55 * size * machine.fma_cycles(arithmetic.precision));
   return read_cost(storage) + Cost{size * real(storage.outer()) * per_entry + 6 * size * size};
 }
 
@@ -90,7 +95,7 @@ Cost eigensolver_cost(const Machine& machine, Index size, Index count) {
 
 Cost qr_cost(const Machine& machine, const Storage& storage) {
   const double size = real(storage.inner());
-  return gram_cost(machine, storage, Precision::float64) * 6 + Cost{0, 1.2 * size * size * size};
+  return gram_cost(machine, storage, {}) * 6 + Cost{0, 1.2 * size * size * size};
 }
 
 double lanczos_time(const Machine& machine, const Storage& storage, Precision precision, Index k,

@@ -3,6 +3,7 @@
 
 #include <optional>
 
+#include "plan/arithmetic.hpp"
 #include "plan/machine.hpp"
 #include "sources/storage.hpp"
 
@@ -22,7 +23,7 @@ Cost read_cost(const Storage& storage);
 Cost product_cost(const Machine& machine, const Storage& storage, Precision precision,
                   Index vectors);
 Cost stored_product_cost(const Machine& machine, Index size, Index vectors);
-Cost gram_cost(const Machine& machine, const Storage& storage, Precision precision);
+Cost gram_cost(const Machine& machine, const Storage& storage, GramArithmetic arithmetic);
 /// For `count` eigenpairs of a dense symmetric matrix.
 Cost eigensolver_cost(const Machine& machine, Index size, Index count);
 Cost qr_cost(const Machine& machine, const Storage& storage);

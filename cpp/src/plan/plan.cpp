@@ -71,8 +71,9 @@ std::optional<Plan> after_gram(const Planner& planner, const Plan& plan, const O
   Plan next = plan;
   next.with_statistics = false;
   next.passes = storage.passes_per_product();
-  const bool in_float = plan.gram_precision == Precision::float32 && !planner.is_exact_in_float();
-  const Plan afresh = in_float ? planner.gram(plan.k, Precision::float64) : planner.qr(plan.k);
+  const bool rounded = (plan.gram.precision == Precision::float32 || plan.gram.quantizes) &&
+                       !planner.is_exact_in_float();
+  const Plan afresh = rounded ? planner.gram(plan.k, {}) : planner.qr(plan.k);
 
   next.pairs = outcome.unresolved;
   if (next.pairs.size() == 0 && outcome.rank > 0 && plan.step == Step::probe_remainder) {
@@ -105,7 +106,7 @@ std::optional<Plan> after_gram(const Planner& planner, const Plan& plan, const O
     return next;
   }
   const bool last_pass = !planner.budget.after(afresh.closing_passes).can_afford(2);
-  return in_float && last_pass ? planner.qr(plan.k) : afresh;
+  return rounded && last_pass ? planner.qr(plan.k) : afresh;
 }
 
 }  // namespace
@@ -123,14 +124,14 @@ std::string Plan::describe() const {
   std::ostringstream text;
   text << names[static_cast<int>(step)] << ": k=" << k
        << " side=" << (transposed ? "rows" : "columns")
-       << " precision=" << name(step == Step::gram ? gram_precision : arithmetic.precision)
+       << " precision=" << name(step == Step::gram ? gram.precision : arithmetic.precision)
        << " workers=" << workers << " passes=" << passes << "+" << closing_passes;
   if (is_iterative()) {
     text << " centres_first=" << arithmetic.centres_first << " width=" << block_width
          << " most_products=" << most_products << " locked=" << locked << " resumes=" << resumes;
   } else if (step == Step::gram) {
-    text << " with_statistics=" << with_statistics << " probed=" << probed
-         << " iterates=" << iterates_on_gram;
+    text << " with_statistics=" << with_statistics << " quantizes=" << gram.quantizes
+         << " probed=" << probed << " iterates=" << iterates_on_gram;
   } else if (step != Step::qr) {
     text << " pairs=" << pairs.begin << ":" << pairs.end;
   }
@@ -166,7 +167,7 @@ Plan make_plan(const Task& task, const Machine& machine, PassBudget budget) {
 Plan revise_plan(const Task& task, const Machine& machine, PassBudget budget, const Plan& plan) {
   if (!plan.with_statistics) return make_plan(task, machine, budget);
   const Planner planner{task, machine, budget};
-  Plan revised = planner.gram(plan.k, task.fits_float ? plan.gram_precision : Precision::float64);
+  Plan revised = planner.gram(plan.k, task.fits_float ? plan.gram : GramArithmetic());
   revised.with_statistics = true;
   revised.passes = 0;
   return revised;

@@ -61,7 +61,7 @@ struct Plan {
   bool resumes = false;  ///< The rest of that solution is the start.
 
   // The Gram matrix, and the steps that follow it.
-  Precision gram_precision = Precision::float64;
+  GramArithmetic gram;
   bool with_statistics = false;  ///< It is summed in the first pass.
   bool probed = false;           ///< Its error is measured as it is summed.
   bool iterates_on_gram = false;

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "accuracy/quantization_error.hpp"
 #include "accuracy/rounding_model.hpp"
 #include "eigen/problem.hpp"
 #include "plan/cost_model.hpp"
@@ -146,17 +147,68 @@ Precision Planner::gram_precision(Index k) const {
   return in_float ? Precision::float32 : Precision::float64;
 }
 
-Plan Planner::gram(Index k, Precision precision) const {
+double Planner::quantization_error() const {
   const Storage storage = task.storage.on_short_side();
+  const SpectrumEstimate& spectrum = task.spectrum;
+  const bool as_stored =
+      !storage.transposed && !storage.sparse && !task.weighted && !task.has_missing;
+  if (is_exact_in_float() || (spectrum.short_integers && as_stored)) return 0;
+  const double size = real(storage.inner());
+  const double top_share = std::min(1.0, 1 / (spectrum.column_ratio * size));
+  const double share = spectrum.last_share > 0 ? spectrum.last_share : 1 / size;
+  return QuantizationError::typical(storage.outer(), storage.inner(), top_share) / share;
+}
+
+bool Planner::may_quantize() const {
+  constexpr double mendable_error = 1e-3;
+  const Storage storage = task.storage.on_short_side();
+  if (!machine.multiplies_pairs || !task.fits_float || storage.complex) return false;
+  if (is_exact_in_float()) return true;
+  // As for a float Gram matrix, passes are kept to mend it or to form it again.
+  const bool spare_passes =
+      budget.after(task.compute_u || storage.transposed ? 1 : 0).can_afford(3);
+  const double error = quantization_error();
+  // Values that are lost in the error would take the whole matrix with them.
+  const bool resolves = !task.spectrum.rank_below_k && error <= mendable_error &&
+                        task.spectrum.eigenvalue_ratio >= refined_gram_ratio &&
+                        (task.k > 0 ? 2 * task.k <= storage.inner() : task.spectrum.last_share > 0);
+  if (!spare_passes || cells(storage) <= small_entries) return false;
+  if (storage.float_results()) return resolves && gram_precision(task.k) == Precision::float32;
+  return !storage.streamed && (error == 0 || (resolves && task.tol >= 1e-9));
+}
+
+Index Planner::pairs_to_refine(const Plan& plan) const {
+  if (!plan.gram.quantizes) {
+    const bool narrows = plan.gram.precision == Precision::float32 &&
+                         !task.storage.float_results() && !task.storage.small_integers();
+    return narrows ? plan.k : 0;
+  }
+  const double error = quantization_error();
+  const bool in_float = plan.gram.precision == Precision::float32 && !is_exact_in_float();
+  return error > task.tol || (in_float && !float_gram_suffices()) ? plan.k : 0;
+}
+
+Plan Planner::gram(Index k) const {
+  const Plan plain = gram(k, {gram_precision(k)});
+  if (!may_quantize()) return plain;
+  const bool fits = task.storage.float_results() || is_exact_in_float();
+  const Plan quantized = gram(k, {fits ? Precision::float32 : Precision::float64, true});
+  return time(quantized) < time(plain) ? quantized : plain;
+}
+
+Plan Planner::gram(Index k, GramArithmetic arithmetic) const {
+  const Storage storage = task.storage.on_short_side();
+  const Precision precision = arithmetic.precision;
   const bool rounds =
       precision == Precision::float32 && storage.float_results() && !is_exact_in_float();
   Plan plan = on_side(Step::gram, k, storage.transposed, rounds ? precision : Precision::float64);
-  plan.gram_precision = precision;
+  plan.gram = arithmetic;
   // Entries that are rounded as they are read would give rounded statistics.
   const bool narrows =
       precision == Precision::float32 && !storage.float_results() && !storage.small_integers();
   const bool few = task.k > 0 && 12 * (k + 4) <= storage.inner();
-  plan.probed = rounds && !(task.spectrum.knows_ratio ? float_gram_suffices() : few);
+  plan.probed =
+      rounds && !arithmetic.quantizes && !(task.spectrum.knows_ratio ? float_gram_suffices() : few);
   // Probes must be scaled as the columns are, and a fill is the mean, so both wait for those.
   plan.with_statistics = !task.statistics_done && !storage.transposed && !storage.sparse &&
                          !storage.complex && !task.has_missing && !narrows &&
@@ -195,10 +247,9 @@ double Planner::time(const Plan& plan) const {
   const double basis_bytes = 8 * real(size) * real(lanczos_capacity(plan.k, 4, size));
   const double room = std::max({300 * megabyte, 0.15 * storage.bytes, 6 * basis_bytes});
   if (storage.matrix_free || 16 * real(size) * real(size) > room) return HUGE_VAL;
-  const bool refines = plan.gram_precision == Precision::float32 && !storage.float_results() &&
-                       !storage.small_integers();
-  return statistics + machine.time(gram_cost(machine, storage, plan.gram_precision)) +
-         (refines ? product_time(plan.k) : 0) +
+  const Index refined = pairs_to_refine(plan);
+  return statistics + machine.time(gram_cost(machine, storage, plan.gram)) +
+         (refined > 0 ? product_time(refined) : 0) +
          (plan.iterates_on_gram ? stored_lanczos_time(machine, size, plan.k, task.spectrum.steps)
                                 : machine.time(eigensolver_cost(machine, size, plan.k)));
 }

@@ -17,8 +17,8 @@ struct Planner {
   Plan choose(Index k) const;
 
   Plan iterative(Step step, Index k) const;
-  Plan gram(Index k, Precision precision) const;
-  Plan gram(Index k) const { return gram(k, gram_precision(k)); }
+  Plan gram(Index k, GramArithmetic arithmetic) const;
+  Plan gram(Index k) const;
   Plan qr(Index k) const;
 
   bool can_afford(const Plan& plan) const {
@@ -34,6 +34,11 @@ struct Planner {
   Precision product_precision(Index k) const;
   Precision gram_precision(Index k) const;
   bool float_gram_suffices() const;
+  bool may_quantize() const;
+  /// The error expected of the k-th pair of a quantized Gram matrix, as a share of its value.
+  double quantization_error() const;
+  /// How many pairs a Gram matrix is expected to need a product for.
+  Index pairs_to_refine(const Plan& plan) const;
   bool iterates_on_long_side(Index k) const;
   Plan choose_automatically(Index k) const;
 };

@@ -1,6 +1,7 @@
 #include "plan/spectrum_estimate.hpp"
 
 #include <cmath>
+#include <numeric>
 
 #include "accuracy/energy.hpp"
 #include "linalg/blocks.hpp"
@@ -50,6 +51,17 @@ Vector standardize_sample(Block sample, const Request& request) {
   return squares;
 }
 
+bool holds_short_integers(ConstBlock sample) {
+  constexpr double widest_spread = 2000;  // A panel's column of such entries stays short enough.
+  for (Index i = 0; i < sample.rows; ++i) {
+    for (Index c = 0; c < sample.cols; ++c) {
+      if (!is_whole(sample(i, c)) || std::abs(sample(i, c) - sample(0, c)) > widest_spread)
+        return false;
+    }
+  }
+  return true;
+}
+
 Matrix smaller_gram(Team& team, ConstBlock sample) {
   if (sample.rows <= sample.cols) return inner_products(team, sample, sample);
   const Matrix columns = transpose_of(sample);
@@ -64,6 +76,7 @@ SpectrumEstimate estimate_spectrum(const Source& source, Team& team, const Reque
   const Matrix sample =
       source.entries()->sample(rows, columns_for_estimate, request.missing_value.value_or(NAN));
   if (sample.rows < 2) return {};
+  const bool short_integers = holds_short_integers(sample);
   Vector squares = standardize_sample(sample, request);
   double total = 0;
   for (const double square : squares) total += square;
@@ -75,7 +88,8 @@ SpectrumEstimate estimate_spectrum(const Source& source, Team& team, const Reque
   const Index known = least(sample.rows - 1, length(squares));
   const bool few = request.k > 0 && 2 * request.k + 9 < known;
   const Vector values = solver.values({0, few ? 2 * request.k + 9 : known});
-  SpectrumEstimate estimate{.column_ratio = total / real(length(squares)) / values[0]};
+  SpectrumEstimate estimate{.column_ratio = total / real(length(squares)) / values[0],
+                            .short_integers = short_integers};
   Index k = request.k;
   if (k == 0) {
     Vector roots = values;
@@ -96,6 +110,13 @@ SpectrumEstimate estimate_spectrum(const Source& source, Team& team, const Reque
           ? std::max(values[least(k, least(rank_ends ? rank : known, length(values))) - 1], 0.0) /
                 values[0]
           : squares[k - 1] / values[0];
+  if (estimate.knows_ratio && k < least(length(values), length(squares))) {
+    // A few rows overstate the k-th value, and the mean of all the later ones understates it.
+    const double rest = total - std::accumulate(values.begin(), values.begin() + k, 0.0);
+    const double later = std::max(rest, 0.0) / real(length(squares) - k);
+    const double columns_seen = real(sample.cols) / real(source.storage().cols);
+    estimate.last_share = std::sqrt(std::max(values[k - 1], 0.0) * later) / total * columns_seen;
+  }
   if (rank_ends) {
     estimate.steps = fewest_steps;
   } else if (2 * k + 9 <= length(values) && values[2 * k + 8] > 0) {

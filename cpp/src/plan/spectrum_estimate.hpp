@@ -10,8 +10,10 @@ struct SpectrumEstimate {
   double steps = 1;  ///< Lanczos's, as a multiple of those on a typical spectrum.
   /// The k-th eigenvalue, or the last that is not zero, as a share of the largest.
   double eigenvalue_ratio = 1;
-  bool knows_ratio = false;  ///< If not, the ratio is only what the columns' sizes allow.
-  double column_ratio = 1;   ///< A typical column's sum of squares, as a share of the largest.
+  bool knows_ratio = false;     ///< If not, the ratio is only what the columns' sizes allow.
+  double column_ratio = 1;      ///< A typical column's sum of squares, as a share of the largest.
+  double last_share = 0;        ///< The k-th eigenvalue as a share of them all, or zero if unknown.
+  bool short_integers = false;  ///< Whole numbers, with a spread that 16 bits hold.
   bool rank_below_k = false;
   Index k = 0;  ///< For an `energy`: about how many triplets it takes, or zero if unknown.
 };

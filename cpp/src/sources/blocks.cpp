@@ -3,6 +3,7 @@
 #include <stdexcept>
 
 #include "linalg/triangular.hpp"
+#include "sources/quantization_sums.hpp"
 
 namespace topsvd {
 
@@ -73,6 +74,11 @@ void Sweep::merge(Accumulator& earlier, Accumulator later) const {
     Team alone(1);
     fold(alone, earlier.sum, later.sum, true);
   } else {
+    if (standardization.quantizes && (kind == Kind::gram || kind == Kind::gram_and_moments)) {
+      const Range below{later.sum.cols, later.sum.rows};
+      QuantizationSums{earlier.sum.row_range(below)}.merge({later.sum.row_range(below)});
+      fill_zero(later.sum.row_range(below));
+    }
     add(earlier.carried, later.sum);
     absorb<double>(later.sum, earlier.sum);
     earlier.carried = std::move(later.sum);

@@ -99,11 +99,15 @@ class ImplicitTerms {
   /// Turns S's rows, from row `first` on, into B's.
   template <class T>
   void complete_panel(View<T> panel, Index first) const {
+    complete_panel(panel, first, {0, panel.cols});
+  }
+  template <class T>
+  void complete_panel(View<T> panel, Index first, Range cols) const {
     if (!standardization_.has_thin_terms()) return;
     for (Index i = 0; i < panel.rows; ++i) {
       const double offset = outer_offset(first + i);
       const double gain = entry_or(outer_gain_, first + i, 1);
-      for (Index c = 0; c < panel.cols; ++c) {
+      for (Index c = cols.begin; c < cols.end; ++c) {
         panel(i, c) = static_cast<T>((panel(i, c) - offset * inner_offset(c)) * gain *
                                      entry_or(inner_gain_, c, 1));
       }

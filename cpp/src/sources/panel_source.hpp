@@ -37,6 +37,8 @@ class PanelSource : public Source, public Entries {
   virtual ImplicitTerms terms_of(const Standardization& standardization) const {
     return {standardization, storage_.transposed};
   }
+  /// B's rows, if they are 8-bit integers that lie side by side. Otherwise it has no rows.
+  virtual View<const std::uint8_t> stored_bytes() const { return {}; }
   /// The memory that a loader would read.
   virtual Upcoming memory_of(Range /*outer*/) const { return {}; }
 
@@ -44,9 +46,6 @@ class PanelSource : public Source, public Entries {
   double accumulator_budget() const { return std::max(64 * megabyte, storage_.bytes / 10); }
 
  private:
-  template <class T>
-  Matrix gram_in(Team& team, const Standardization& standardization, const PanelLoader<T>& load,
-                 ConstBlock probes, Moments* moments) const;
   double cycles_for(Index fmas_per_entry) const;
 };
 

@@ -49,8 +49,8 @@ class Entries {
   virtual std::optional<Position> first_refused(const Standardization& standardization) const = 0;
 
   virtual Moments moments(Team& team, const Standardization& standardization) const = 0;
-  /// B^T B, above further rows that hold probes B^T B, summed apart from it. If B = A is dense, the
-  /// same sweep can fill `moments`.
+  /// B^T B, above further rows that hold probes B^T B, summed apart from it, or else the
+  /// QuantizationSums. If B = A is dense, the same sweep can fill `moments`.
   virtual Matrix gram(Team& team, const Standardization& standardization, ConstBlock probes,
                       Moments* moments) const = 0;
   /// An upper triangular R with R^T R = B^T B.
@@ -97,6 +97,9 @@ class Source {
 
   Storage storage_;
 };
+
+/// For magnitudes under 2^51. It is quicker than std::round where that is a call.
+inline bool is_whole(double entry) { return entry + 0x1.8p52 - 0x1.8p52 == entry; }
 
 /// An infinity always is, and a NaN unless entries may be missing.
 inline bool is_refused(double entry, const Standardization& standardization) {

@@ -27,6 +27,8 @@ struct Standardization {
   bool allows_missing = false;
   bool has_zero_weights = false;  ///< Those rows are erased, whatever they hold.
   bool offset_is_mean = false;    ///< So that centring may be done as a projection.
+  bool quantizes = false;         ///< A Gram matrix is summed from entries rounded to 16 bits.
+  Index first_line = 0;           ///< Of a block within X, so that no two blocks round alike.
 
   bool in_float() const { return precision == Precision::float32; }
   bool changes_entries() const {
@@ -55,9 +57,19 @@ struct Standardization {
     const auto cut = [](const Vector& all, Range range) {
       return all.empty() ? Vector() : Vector(all.begin() + range.begin, all.begin() + range.end);
     };
-    return {cut(prescale, cols), cut(shift, cols),        cut(fill, cols), cut(offset, cols),
-            cut(factor, cols),   cut(root_weights, rows), precision,       missing_code,
-            allows_missing,      has_zero_weights,        offset_is_mean};
+    return {cut(prescale, cols),
+            cut(shift, cols),
+            cut(fill, cols),
+            cut(offset, cols),
+            cut(factor, cols),
+            cut(root_weights, rows),
+            precision,
+            missing_code,
+            allows_missing,
+            has_zero_weights,
+            offset_is_mean,
+            quantizes,
+            first_line + rows.begin + cols.begin};
   }
 };
 

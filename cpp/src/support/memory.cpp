@@ -1,17 +1,26 @@
 #include "support/memory.hpp"
 
-#include <sys/mman.h>
-
 #include <cmath>
 #include <utility>
 
 #include "support/resources.hpp"
+#include "support/system.hpp"
 
 namespace topsvd {
 namespace {
 
 /// Below this, the allocator reuses memory by itself.
 constexpr std::size_t smallest_kept = 1 << 20;
+
+constexpr std::size_t huge_page = 2 << 20;
+
+std::size_t alignment_for(std::size_t size) {
+  return size >= 2 * huge_page ? huge_page : cache_line;
+}
+
+void release(void* memory, std::size_t size) {
+  ::operator delete(memory, std::align_val_t{alignment_for(size)});
+}
 
 thread_local MemoryPool* own_pool = nullptr;
 
@@ -34,7 +43,7 @@ MemoryPool::MemoryPool() : outer_(std::exchange(own_pool, this)) {}
 
 MemoryPool::~MemoryPool() {
   own_pool = outer_;
-  for (const Kept& block : kept_) std::free(block.memory);
+  for (const Kept& block : kept_) release(block.memory, block.size);
 }
 
 void* MemoryPool::take(std::size_t& size) {
@@ -51,7 +60,8 @@ void* MemoryPool::take(std::size_t& size) {
   for (Kept& block : kept_) {
     if (freed >= size) break;
     freed += block.size;
-    std::free(std::exchange(block, {}).memory);
+    release(block.memory, block.size);
+    block = {};
   }
   return nullptr;
 }
@@ -67,23 +77,20 @@ bool MemoryPool::keep(void* memory, std::size_t size) {
 
 void FreeMemory::operator()(void* memory) const {
   if (size < smallest_kept || own_pool == nullptr || !own_pool->keep(memory, size))
-    std::free(memory);
+    release(memory, size);
 }
 
 Allocation allocate(double bytes) {
   require_memory(bytes);
-  constexpr Index huge_page = Index{2} << 20;
-  const bool large = bytes >= 2 * huge_page;
-  const Index alignment = large ? huge_page : cache_line;
-  auto size = static_cast<std::size_t>(round_up(static_cast<Index>(bytes) + 1, alignment));
+  const Index needed = round_up(static_cast<Index>(bytes) + 1, cache_line);
+  const auto alignment = alignment_for(needed);
+  auto size = static_cast<std::size_t>(round_up(needed, static_cast<Index>(alignment)));
   if (size >= smallest_kept && own_pool != nullptr) {
     if (void* kept = own_pool->take(size)) return {kept, {size}};
   }
-  Allocation memory(std::aligned_alloc(alignment, size), {size});
+  Allocation memory(::operator new(size, std::align_val_t{alignment}, std::nothrow), {size});
   if (!memory) throw OutOfMemory(bytes);
-#ifdef MADV_HUGEPAGE
-  if (large) madvise(memory.get(), size, MADV_HUGEPAGE);  // Small pages fault 512 times as often.
-#endif
+  if (alignment == huge_page) os::prefer_huge_pages(memory.get(), size);
   return memory;
 }
 

@@ -37,8 +37,12 @@ class Portions {
   template <class Job>
   void run(Team& team, Job job) const {
     std::atomic<int> next = workers_;
+    const bool in_turn = Rehearsal::is_on();  // The first worker would take them all.
     team.run(workers_, [&](int worker) {
-      for (int portion = worker; portion < count(); portion = next++) job(worker, portion);
+      for (int portion = worker; portion < count();
+           portion = in_turn ? portion + workers_ : next++) {
+        job(worker, portion);
+      }
     });
   }
 

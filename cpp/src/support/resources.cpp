@@ -1,14 +1,13 @@
 #include "support/resources.hpp"
 
-#include <sched.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <cmath>
 #include <cstdlib>
 #include <fstream>
 #include <limits>
 #include <thread>
+
+#include "support/system.hpp"
 
 namespace topsvd {
 namespace {
@@ -28,14 +27,6 @@ double quota(double time, double period) { return period < unlimited ? time / pe
 const ContainerLimits& own_container() {
   static const ContainerLimits limits = container_limits();
   return limits;
-}
-
-int affinity() {
-#ifdef __linux__
-  cpu_set_t set;
-  if (sched_getaffinity(0, sizeof set, &set) == 0) return CPU_COUNT(&set);
-#endif
-  return static_cast<int>(std::thread::hardware_concurrency());
 }
 
 }  // namespace
@@ -62,7 +53,7 @@ ContainerLimits container_limits(const std::string& membership, const std::strin
 }
 
 int allowed_cpus() {
-  double cpus = std::min<double>(affinity(), std::ceil(own_container().cpus));
+  double cpus = std::min<double>(os::usable_cpus(), std::ceil(own_container().cpus));
   if (const char* setting = std::getenv("OMP_NUM_THREADS")) {
     const long asked = std::strtol(setting, nullptr, 10);
     if (asked > 0) cpus = std::min(cpus, static_cast<double>(asked));
@@ -71,8 +62,7 @@ int allowed_cpus() {
 }
 
 double memory_limit() {
-  static const double physical =
-      static_cast<double>(sysconf(_SC_PHYS_PAGES)) * static_cast<double>(sysconf(_SC_PAGESIZE));
+  static const double physical = os::physical_memory();
   return std::min(physical, own_container().bytes);
 }
 

@@ -17,7 +17,26 @@ constexpr double cycles_of_a_long_call = 8e6;
 
 struct Cancelled : std::exception {};
 
+thread_local Rehearsal* own_rehearsal = nullptr;
+
+void rehearse(int workers, const std::function<void(int)>& job) {
+  double longest = 0;
+  for (int worker = 0; worker < workers; ++worker) {
+    const auto start = std::chrono::steady_clock::now();
+    job(worker);
+    const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - start;
+    own_rehearsal->shared_seconds += taken.count();
+    longest = std::max(longest, taken.count());
+  }
+  own_rehearsal->longest_seconds += longest;
+  own_rehearsal->most_workers = std::max(own_rehearsal->most_workers, workers);
+}
+
 }  // namespace
+
+Rehearsal::Rehearsal() { own_rehearsal = this; }
+Rehearsal::~Rehearsal() { own_rehearsal = nullptr; }
+bool Rehearsal::is_on() { return own_rehearsal != nullptr; }
 
 void Team::Counter::add(int amount) {
   value_ += amount;
@@ -74,6 +93,7 @@ void Team::attempt(const Action& action) {
 }
 
 void Team::run_together(int workers, const std::function<void(int)>& job) {
+  if (Rehearsal::is_on()) return rehearse(workers, job);
   if (!finished_) finished_ = std::make_unique<Counter>();
   helpers_.reserve(workers - 1);
   while (std::ssize(helpers_) < workers - 1) {

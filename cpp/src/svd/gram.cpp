@@ -1,5 +1,7 @@
 #include "svd/gram.hpp"
 
+#include <numeric>
+
 #include "accuracy/stopping_rule.hpp"
 #include "linalg/blocks.hpp"
 #include "linalg/symmetric.hpp"
@@ -147,7 +149,12 @@ void GramSolver::measure(Range pairs) {
     for (Index c = 0; c < size(); ++c) parts(0, c) *= parts(2, c);
     PairError& error = errors_[i];
     error.local = norm(parts, 0);
-    error.rounding = gram_.rounding(top, local, local_sum);
+    const double along_mean =
+        std::inner_product(gram_.removed.begin(), gram_.removed.end(), vector, 0.0);
+    const double summed = std::max(pairs_.values[i], 0.0) + along_mean * along_mean;
+    error.rounding =
+        gram_.rounding(top, local, local_sum) +
+        gram_.quantization.along(vector, std::sqrt(top + gram_.rounding.excess), std::sqrt(summed));
     if (probed.rows == 0) continue;
     double squares = 0;
     for (Index j = 0; j < probed.rows; ++j) squares += std::pow(probed(j, i - pairs.begin), 2);
@@ -166,6 +173,7 @@ double GramSolver::allowed(Index i) const {
 double GramSolver::largest_error() const {
   const double top = first() * first();
   return gram_.rounding(top, std::ranges::max(gram_.summed_lengths), HUGE_VAL) +
+         gram_.quantization.largest(std::sqrt(top + gram_.rounding.excess)) +
          eigensolver_error(top);
 }
 

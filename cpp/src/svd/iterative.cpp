@@ -93,7 +93,7 @@ Outcome iterate(const Job& job, const Plan& plan, Solution& solution) {
                       : plan.step == Step::polish ? polish
                       : plan.step == Step::power  ? power
                                                   : subspace_iteration;
-  const RitzPairs pairs =
+  RitzPairs pairs =
       solver({.team = job.team,
               .random = job.random,
               .matrix = normal,
@@ -119,13 +119,14 @@ Outcome iterate(const Job& job, const Plan& plan, Solution& solution) {
     solution.append(value, std::max(inherited, rule.bound(pairs, i) + hidden),
                     rule.rounding(pairs, i));
   }
-  solution.vectors = stack(solution.vectors, pairs.vectors);
   solution.floor = rule.floor();
   solution.confirmed = pairs.stop == Stop::by_rule;
   solution.orthonormal = false;
   outcome.verdict = verdict_of(rule, pairs);
   outcome.mean_dominates = rounding.mean_dominates(rule.largest(pairs));
   if (!rule.resolves(pairs, found)) outcome.lockable = plan.locked + rule.lockable(pairs, found);
+  solution.vectors =
+      plan.locked == 0 ? std::move(pairs.vectors) : stack(solution.vectors, pairs.vectors);
   return outcome;
 }
 

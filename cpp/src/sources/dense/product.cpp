@@ -3,6 +3,7 @@
 #include "linalg/blocks.hpp"
 #include "sources/implicit_terms.hpp"
 #include "support/portions.hpp"
+#include "support/system.hpp"
 
 namespace topsvd {
 namespace {
@@ -27,16 +28,20 @@ Tiling tiling_for(const Storage& storage, Index number_bytes, Index vectors) {
     const Index row_bytes = inner * number_bytes;
     const Index group = active_kernels().tile_rows;
     // Each tile reads the whole block, so a wide block needs more rows to repay that.
-    const Index fewest = row_bytes > Index{256} << 10 ? 2 : std::clamp<Index>(vectors / 2, 2, 8);
-    const Index groups = std::clamp<Index>((Index{128} << 10) / row_bytes / group, fewest, 32);
+    const Index fewest = row_bytes > os::l2_bytes() / 4 ? 2 : std::clamp<Index>(vectors / 2, 3, 8);
+    const Index groups = std::clamp<Index>(os::l2_bytes() / 7 / row_bytes / group, fewest, 32);
     return {least(storage.outer(), group * groups), inner};
   }
   if (is_wide(vectors)) return {least(storage.outer(), 3072 / number_bytes), 128};
   if (!storage.strided()) return {least(storage.outer(), 4096 / number_bytes), inner};
-  // Memory serves short runs so slowly that it is quicker to read long ones twice.
+  // A strip is read twice, and one of a page from each line may still be in L3 the second time.
+  // Otherwise long runs are best, since memory serves short ones slowly.
   const Index longest = 16384 / number_bytes;
-  const Index depth = least(storage.outer(), vectors <= 8 ? longest : longest / 2);
-  return {depth, 12 * least(8, longest / depth)};
+  const bool stays = inner * 4096 <= Index{12} << 20;
+  const Index depth = least(storage.outer(), stays          ? longest / 4
+                                             : vectors <= 8 ? longest
+                                                            : longest / 2);
+  return {depth, 12 * least(stays ? 2 : 8, longest / depth)};
 }
 
 /// The two halves of a region, one for each of the fused product's kernels to fetch.
@@ -82,16 +87,21 @@ class Product {
   void apply_normal(Block images) const {
     const Index tiles_per_flush = ceil_div(terms_per_flush, tiling_.depth);
     auto workspaces = one_for_each(workers_, [&] { return workspace(); });
-    const auto recents = one_for_each(workers_, [&] { return Array<T>(count_, images.cols); });
+    // One block for all, which the pool keeps. Many small ones would be paged in for each product.
+    const Array<T> recents(workers_ * count_, images.cols);
+    const auto rows_of = [&](Index share) { return Range{share * count_, (share + 1) * count_}; };
     const Portions portions = portions_keeping(real(8 * count_ * images.cols));
-    auto parts = one_for_each(portions.count(), [&] {
-      return PartialImages<Matrix>{Matrix(count_, images.cols), Totals(count_)};
-    });
+    const Matrix sums(portions.count() * count_, images.cols);
+    std::vector<PartialImages<Block>> parts;
+    parts.reserve(portions.count());
+    for (int portion = 0; portion < portions.count(); ++portion) {
+      parts.push_back({sums.row_range(rows_of(portion)), Totals(count_)});
+    }
     portions.run(job_.team, [&](int worker, int portion) {
       const Range span = span_of(portions, portion);
       TileReader<T>& reader = workspaces[worker].reader;
-      const View<T> recent = recents[worker];
-      PartialImages<Matrix>& own = parts[portion];
+      const View<T> recent = recents.row_range(rows_of(worker));
+      PartialImages<Block>& own = parts[portion];
       fill_zero(recent);
       fill_zero(own.sums);
       for (Index first = span.begin, done = 1; first < span.end; first += tiling_.depth, ++done) {
@@ -110,11 +120,11 @@ class Product {
         reader.for_each_slice(outer, late, [&](View<const T> slice, Range inner, Upcoming next) {
           second_half(slice, products, recent.col_range(inner), next);
         });
-        if (done % tiles_per_flush == 0 || outer.end == span.end) flush(recent, Block(own.sums));
+        if (done % tiles_per_flush == 0 || outer.end == span.end) flush(recent, own.sums);
       }
     });
-    sum_partial_images(job_.team, terms_, parts, images, [&](ConstBlock sums, Range cols) {
-      add(sums.col_range(cols), images.col_range(cols));
+    sum_partial_images(job_.team, terms_, parts, images, [&](ConstBlock part, Range cols) {
+      add(part.col_range(cols), images.col_range(cols));
     });
   }
 

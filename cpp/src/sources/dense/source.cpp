@@ -58,11 +58,12 @@ Vector mean_of_some_rows(const RawMatrix& matrix, const Standardization& standar
     if (i < matrix.rows) rows.push_back(i);
   }
   Vector mean(matrix.cols);
-  const Matrix buffer(4, least(256, matrix.cols));
+  const Matrix buffer(5, least(256, matrix.cols));
   double* entries = buffer.row(0);
   double* origins = buffer.row(1);  // Each column's first entry that is not missing.
   double* sums = buffer.row(2);
   double* counts = buffer.row(3);
+  double* fractions = buffer.row(4);
   for (Index first = 0; first < matrix.cols; first += buffer.cols) {
     const Range cols = Range{0, matrix.cols}.piece(first, buffer.cols);
     fill_zero(buffer);
@@ -73,10 +74,13 @@ Vector mean_of_some_rows(const RawMatrix& matrix, const Standardization& standar
         if (std::isnan(entries[c])) continue;
         if (++counts[c] == 1) origins[c] = entries[c];
         sums[c] += entries[c] - origins[c];
+        fractions[c] += is_whole(entries[c]) ? 0 : 1;
       }
     }
     for (Index c = 0; c < cols.size(); ++c) {
       mean[first + c] = origins[c] + sums[c] / std::max(counts[c], 1.0);
+      // Whole numbers stay whole, so that they can be multiplied as integers.
+      if (fractions[c] == 0) mean[first + c] = std::nearbyint(mean[first + c]);
     }
   }
   return mean;
@@ -174,6 +178,14 @@ double DenseSource::apply_normal(Team& team, const Standardization& standardizat
                                  ConstBlock vectors, Block images) const {
   dense_normal({team, layout(), storage_, standardization, accumulator_budget()}, vectors, images);
   return 0;
+}
+
+View<const std::uint8_t> DenseSource::stored_bytes() const {
+  const bool bytes = matrix_.element == Element::uint8 || matrix_.element == Element::int8;
+  if (!bytes || storage_.transposed || matrix_.col_step != 1 || matrix_.mask.data != nullptr)
+    return {};
+  return {reinterpret_cast<const std::uint8_t*>(matrix_.data), matrix_.rows, matrix_.cols,
+          matrix_.row_step};
 }
 
 PanelLoader<float> DenseSource::float_loader(const Standardization& standardization) const {

@@ -1,0 +1,139 @@
+// The innermost loop of a Gram matrix, in the form that suits each instruction set.
+#pragma once
+
+#include "kernels/dense.hpp"
+
+namespace topsvd::TOPSVD_ISA {
+
+/// The vectors come from L2, so a tile uses each as often as the registers allow.
+inline constexpr int gram_tile_rows = many_registers ? 8 : 4;
+inline constexpr int gram_tile_vectors = 3;
+inline constexpr int gram_rows_per_step = 32;
+
+/// Where a tile's sums go.
+struct TileTotals {
+  Block block;
+  const double* row_units;  ///< Only for Words, as is the next.
+  const double* col_units;
+};
+
+#if defined(__AVX2__) && !defined(__AVX512F__)
+/// Words are multiplied and added in two steps, which takes a spare register. To free one, the
+/// third vector of entries is read from memory at each use.
+TOPSVD_INLINE void sum_tile(View<const Word> left, View<const Word> right,
+                            Vec<Word> (&sums)[gram_tile_rows][3], Prefetcher& ahead) {
+  constexpr int lanes = native_lanes<Word>;
+  const auto accumulate = [&](Index i) __attribute__((always_inline)) {
+    const Vec<Word> first = load<lanes>(right.row(i));
+    const Vec<Word> second = load<lanes>(right.row(i) + lanes);
+    const auto& third = *reinterpret_cast<const Word(*)[lanes]>(right.row(i) + Index{2} * lanes);
+    TOPSVD_UNROLL for (int j = 0; j < gram_tile_rows; ++j) {
+      Vec<Word> a = sums[j][0];
+      Vec<Word> b = sums[j][1];
+      Vec<Word> c = sums[j][2];
+      Vec<Word> factors;
+      Vec<Word> products;
+      asm("vpbroadcastd %5, %3;"
+          "vpmaddwd %6, %3, %4; vpaddd %4, %0, %0;"
+          "vpmaddwd %7, %3, %4; vpmaddwd %8, %3, %3;"
+          "vpaddd %4, %1, %1; vpaddd %3, %2, %2"
+          : "+x"(a), "+x"(b), "+x"(c), "=&x"(factors), "=&x"(products)
+          : "m"(left(i, j)), "x"(first), "x"(second), "m"(third));
+      sums[j][0] = a;
+      sums[j][1] = b;
+      sums[j][2] = c;
+    }
+  };
+  for_each_row<gram_rows_per_step>(right.rows, ahead, accumulate);
+}
+#endif
+
+#ifdef __aarch64__
+/// sum += entries times one lane of `factors`.
+template <int Lane, class T>
+TOPSVD_INLINE Vec<T> multiply_add_lane(Vec<T> sum, Vec<T> entries, Vec<T> factors) {
+  if constexpr (std::is_same_v<T, float>) {
+    return vfmaq_laneq_f32(sum, entries, factors, Lane);
+  } else if constexpr (std::is_same_v<T, double>) {
+    return vfmaq_laneq_f64(sum, entries, factors, Lane);
+  } else {
+#ifdef __ARM_FEATURE_DOTPROD
+    return vdotq_laneq_s32(sum, int8x16_t(entries), int8x16_t(factors), Lane);
+#else
+    multiply_add(sum, factors[Lane], entries);
+    return sum;
+#endif
+  }
+}
+
+/// NEON multiplies by a lane, so one load serves a whole vector of the tile's rows.
+template <int Width, class T>
+TOPSVD_INLINE void sum_tile(View<const T> left, View<const T> right,
+                            Vec<T> (&sums)[gram_tile_rows][Width], Prefetcher& ahead) {
+  constexpr int lanes = native_lanes<T>;
+  const auto accumulate = [&](Index i) __attribute__((always_inline)) {
+    Vec<T> entries[Width];
+    TOPSVD_UNROLL for (Index w = 0; w < Width; ++w) entries[w] =
+        load<lanes>(right.row(i) + w * lanes);
+    TOPSVD_UNROLL for (int first = 0; first < gram_tile_rows; first += lanes) {
+      const Vec<T> factors = load<lanes>(left.row(i) + first);
+      const auto by_lane = [&](auto lane) __attribute__((always_inline)) {
+        constexpr int j = decltype(lane)::value;
+        TOPSVD_UNROLL for (int w = 0; w < Width; ++w) {
+          sums[first + j][w] = multiply_add_lane<j, T>(sums[first + j][w], entries[w], factors);
+        }
+      };
+      by_lane(Constant<0>{});
+      by_lane(Constant<1>{});
+      if constexpr (lanes == 4) {
+        by_lane(Constant<2>{});
+        by_lane(Constant<3>{});
+      }
+    }
+  };
+  for_each_row<gram_rows_per_step>(right.rows, ahead, accumulate);
+}
+#else
+template <int Width, class T>
+TOPSVD_INLINE void sum_tile(View<const T> left, View<const T> right,
+                            Vec<T> (&sums)[gram_tile_rows][Width], Prefetcher& ahead) {
+  outer_products<native_lanes<T>, gram_rows_per_step>(right, transposed(left), sums, ahead);
+}
+#endif
+
+/// totals += left^T right, for `Width` vectors of `right`. Inlined, its loop runs out of registers.
+template <int Width, class T>
+[[gnu::noinline]] void gram_tile(View<const T> left, View<const T> right, const TileTotals& totals,
+                                 Prefetcher& shared) {
+  constexpr int lanes = native_lanes<T>;
+  constexpr int doubles = native_lanes<double>;
+  const Block out = totals.block;
+  for (Index j = 0; j < gram_tile_rows; ++j) {  // The totals are too many to stay in cache.
+    const auto row = reinterpret_cast<std::uintptr_t>(out.data) + j * out.stride * bytes_of<double>;
+    for (Index c = 0; c <= Index{Width} * lanes * bytes_of<double>; c += cache_line) fetch(row + c);
+  }
+  Prefetcher ahead = shared;
+  Vec<T> sums[gram_tile_rows][Width] = {};
+  sum_tile(left, right, sums, ahead);
+  shared = ahead;
+  T rows[gram_tile_rows][Width * lanes];
+  TOPSVD_UNROLL for (int j = 0; j < gram_tile_rows; ++j) {
+    TOPSVD_UNROLL for (Index w = 0; w < Width; ++w) store<lanes>(rows[j] + w * lanes, sums[j][w]);
+  }
+  const TileTotals own = totals;
+  const auto add_rows = [&](bool whole) __attribute__((always_inline)) {
+    TOPSVD_UNROLL for (int j = 0; j < gram_tile_rows; ++j) {
+      if (!whole && j >= out.rows) break;
+      const double row_unit = std::is_same_v<T, Word> ? own.row_units[j] : 1;
+      TOPSVD_UNROLL for (Index c = 0; c < Index{Width} * lanes; c += doubles) {
+        if (!whole && c >= out.cols) break;
+        Vec<double> terms = load_as_double<doubles>(rows[j] + c);
+        if constexpr (std::is_same_v<T, Word>) terms *= row_unit * load<doubles>(own.col_units + c);
+        add_to<doubles>(&out(j, c), terms);
+      }
+    }
+  };
+  out.rows >= gram_tile_rows&& out.cols >= Index{Width} * lanes ? add_rows(true) : add_rows(false);
+}
+
+}  // namespace topsvd::TOPSVD_ISA

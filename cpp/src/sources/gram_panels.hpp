@@ -1,0 +1,161 @@
+// The three ways in which a panel of B's rows is made ready and multiplied by itself: in floating
+// point, rounded to 16 bits, or as the bytes that are stored.
+//
+// Each takes a panel through `load`, `prepare` and `multiply`. Within one of those the workers that
+// share it touch different memory, so nothing is done twice, however many they are.
+#pragma once
+
+#include "sources/gram_sweep.hpp"
+#include "sources/quantization_sums.hpp"
+
+namespace topsvd {
+
+/// Workers share out a panel's columns in whole cache lines.
+inline constexpr Index column_grain = 16;
+
+/// Where one group of workers keeps its totals.
+struct GramTotals {
+  Block gram;
+  Block below;  ///< The further rows of Entries::gram.
+  const Moments& moments;
+};
+
+template <class T>
+class FloatPanel {
+ public:
+  using Input = PanelLoader<T>;
+
+  /// Short enough that a float sum of 8-bit products is exact: 256 * 255^2 < 2^24. Half as many
+  /// rows make better use of L1, which pays while adding to the totals twice as often is cheap.
+  static Index most_rows(Index size) {
+    return size <= (std::is_same_v<T, float> ? 256 : 2048) ? 128 : 256;
+  }
+
+  FloatPanel(const GramJob& job, const Input& input, Index rows, int parts)
+      : job_(job),
+        load_(input),
+        buffer_(Array<T>::zeros(rows, job.storage.inner())),
+        scratch_(parts * rows, gram_scratch_width<T>),
+        probes_(Array<T>::copy_of(job.probes)),
+        probed_(probes_.rows, rows),
+        probe_images_(probes_.rows, buffer_.cols) {}
+
+  void load(Range rows, Range own) const {
+    load_(own, buffer_.row_range({own.begin - rows.begin, own.end - rows.begin}));
+  }
+
+  void prepare(Range rows, Range cols, const GramTotals& totals) const {
+    const View<T> panel = buffer_.top(rows.size());
+    if (job_.moments != nullptr) {
+      kernels<T>().column_moments(panel.col_range(cols), nullptr,
+                                  from_index(job_.weights, rows.begin),
+                                  totals.moments.from(cols.begin, job_.standardization), {});
+      totals.moments.settle(cols);
+    }
+    job_.terms.complete_panel(panel, rows.begin, cols);
+  }
+
+  void multiply(Index rows, GramPart own, const GramTotals& totals, Upcoming upcoming) const {
+    const View<const T> panel = buffer_.top(rows);
+    const Range probes = share(probes_.rows, own.part, own.parts);
+    if (probes.size() > 0) {
+      const View<T> products = probed_.row_range(probes);
+      const View<T> images = probe_images_.row_range(probes);
+      fill_zero(products);
+      fill_zero(images);
+      kernels<T>().dots(panel, probes_.row_range(probes), products, {});
+      kernels<T>().combine(panel, products, images, {});
+      add(images, totals.below.row_range(probes));
+    }
+    kernels<T>().gram(panel, scratch(own.part), totals.gram, own, upcoming);
+  }
+
+  View<const T> entries(Index rows) const { return buffer_.top(rows); }
+  T* scratch(int part) const { return scratch_.row(part * buffer_.rows); }
+
+ private:
+  const GramJob& job_;
+  const Input& load_;
+  Array<T> buffer_;
+  Array<T> scratch_;
+  Array<T> probes_;
+  Array<T> probed_;
+  Array<T> probe_images_;
+};
+
+template <class T>
+class QuantizedPanel {
+ public:
+  using Input = PanelLoader<T>;
+
+  static Index most_rows(Index /*size*/) { return tallest_quantized_panel; }
+
+  QuantizedPanel(const GramJob& job, const Input& input, Index rows, int parts)
+      : first_line_(job.standardization.first_line),
+        floats_(job, input, round_up(rows, 2), parts),
+        words_(Array<Word>::zeros(ceil_div(rows, 2), job.storage.inner())),
+        columns_(Matrix::zeros(3, round_up(words_.cols, column_grain))) {}
+
+  void load(Range rows, Range own) const { floats_.load(rows, own); }
+
+  void prepare(Range rows, Range cols, const GramTotals& totals) const {
+    floats_.prepare(rows, cols, totals);
+    const QuantizedColumns columns{columns_.row(0), columns_.row(1), columns_.row(2)};
+    kernels<T>().quantize(floats_.entries(rows.size()), cols, first_line_ + rows.begin, words_,
+                          columns);
+    QuantizationSums{totals.below}.include(columns, cols);
+  }
+
+  void multiply(Index rows, GramPart own, const GramTotals& totals, Upcoming upcoming) const {
+    active_kernels().integer.gram(words_.top(ceil_div(rows, 2)), columns_.row(0),
+                                  reinterpret_cast<Word*>(floats_.scratch(own.part)), totals.gram,
+                                  own, upcoming);
+  }
+
+ private:
+  Index first_line_;
+  FloatPanel<T> floats_;
+  Array<Word> words_;
+  Matrix columns_;
+};
+
+/// Its sums are those of the signed bytes, and its moments those of the shifted entries.
+class StoredBytePanel {
+ public:
+  using Input = BytePanel;
+
+  static Index most_rows(Index /*size*/) { return 512; }
+
+  StoredBytePanel(const GramJob& job, const Input& input, Index rows, int parts)
+      : job_(job),
+        all_(input),
+        per_word_(active_kernels().integer.integers_per_word()),
+        words_(Array<Word>::zeros(ceil_div(rows, per_word_), job.storage.inner())),
+        scratch_(2 * words_.rows * parts, gram_scratch_width<Word>),
+        units_(round_up(words_.cols, column_grain), 1) {}
+
+  void load(Range /*rows*/, Range /*own*/) const {}
+
+  void prepare(Range rows, Range cols, const GramTotals& totals) const {
+    active_kernels().integer.pack_bytes(
+        {all_.bytes.row_range(rows).col_range(cols), all_.is_signed, all_.gaps + cols.begin},
+        words_.col_range(cols), totals.moments.from(cols.begin, job_.standardization));
+    totals.moments.settle(cols);
+  }
+
+  void multiply(Index rows, GramPart own, const GramTotals& totals, Upcoming upcoming) const {
+    active_kernels().integer.gram(words_.top(ceil_div(rows, per_word_)), units_.data(),
+                                  scratch_.row(2 * words_.rows * own.part), totals.gram, own,
+                                  upcoming);
+  }
+
+ private:
+  const GramJob& job_;
+  const Input& all_;
+  Index per_word_;
+  Array<Word> words_;
+  Array<Word> scratch_;
+  Vector units_;
+};
+
+}  // namespace topsvd

@@ -1,0 +1,26 @@
+// The sweep that sums B^T B, panel by panel.
+#pragma once
+
+#include "sources/panel_source.hpp"
+
+namespace topsvd {
+
+struct GramJob {
+  Team& team;
+  const Storage& storage;
+  const Standardization& standardization;
+  const ImplicitTerms& terms;
+  ConstBlock probes;
+  Moments* moments;
+  Vector weights;  ///< For the moments.
+  double accumulator_budget;
+  std::function<Upcoming(Range outer)> memory_of;
+};
+
+/// Returns what Entries::gram does.
+template <class T>
+Matrix sum_gram(const GramJob& job, const PanelLoader<T>& load);
+/// The same where B is these bytes less whole shifts, and the CPU multiplies integers.
+Matrix sum_gram(const GramJob& job, View<const std::uint8_t> bytes, bool is_signed);
+
+}  // namespace topsvd

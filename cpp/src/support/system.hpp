@@ -1,0 +1,27 @@
+// Every call to the operating system: Linux, macOS or Windows.
+#pragma once
+
+#include <cstddef>
+
+namespace topsvd::os {
+
+/// The CPUs that this thread may run on.
+int usable_cpus();
+double physical_memory();
+/// The bytes in one core's L2 cache, or a common size where the system does not say.
+std::ptrdiff_t l2_bytes();
+/// Whether an Arm CPU has dot products of bytes.
+bool has_arm_dot_products();
+
+/// A hint, since small pages fault 512 times as often.
+void prefer_huge_pages(void* memory, std::size_t size);
+
+/// The loaded library that holds `code`, or null.
+void* library_holding(const void* code);
+/// In a library or what it links; with null, in whatever this code links. Null if there is none.
+void* find_symbol(void* library, const char* name);
+
+/// Has the three called around each fork, where there are forks. Returns whether they will be.
+bool around_fork(void (*before)(), void (*in_parent)(), void (*in_child)()) noexcept;
+
+}  // namespace topsvd::os
