@@ -15,6 +15,12 @@ TOPSVD_INLINE void fetch_ahead(const Entry* at) {
   fetch(reinterpret_cast<std::uintptr_t>(at) + 4096 * sizeof(Entry));
 }
 
+/// Pieces of lines lie apart, so what comes next is a later line of the batch.
+template <class T>
+TOPSVD_INLINE SparseLine<T> line_to_fetch(const SparseBatch<T>& batch, Index line) {
+  return batch.lines[least(line + 2, batch.count - 1)];
+}
+
 /// One row of a table, in registers.
 template <class T, int Width>
 struct TableRow {
@@ -38,7 +44,8 @@ struct TableRow {
 /// Calls body(value, its place in the unrolled loop, its row of the table) for each entry.
 template <class I, int Width, class T, class Entry, class Stream, class Body>
 TOPSVD_INLINE void for_each_entry(const SparseBatch<T>& batch, SparseLine<T> line,
-                                  View<Entry> table, const Stream* stream, Body body) {
+                                  SparseLine<T> later, View<Entry> table, const Stream* stream,
+                                  Body body) {
   const auto* indices = static_cast<const I*>(line.indices);
   constexpr Index row_bytes = Width * bytes_of<T>;
   const auto origin = reinterpret_cast<std::uintptr_t>(table.data) - batch.first_index * row_bytes;
@@ -53,7 +60,12 @@ TOPSVD_INLINE void for_each_entry(const SparseBatch<T>& batch, SparseLine<T> lin
   };
   Index e = 0;
   for (; e + sparse_unroll <= line.count; e += sparse_unroll) {
-    fetch_ahead(stream + e);
+    if (batch.runs_on) {
+      fetch_ahead(stream + e);
+    } else {
+      fetch(reinterpret_cast<std::uintptr_t>(later.indices) + e * bytes_of<I>);
+      fetch(reinterpret_cast<std::uintptr_t>(later.values) + e * bytes_of<T>);
+    }
     if (fetches_rows) {
       TOPSVD_UNROLL for (int u = 0; u < sparse_unroll; ++u) fetch_row(e + u);
     }
@@ -71,14 +83,15 @@ inline constexpr int gather_chains = Row::count > 2 ? 1 : 4;
 
 template <class I, int Width, class T>
 TOPSVD_INLINE TableRow<T, Width> gather_line(const SparseBatch<T>& batch, SparseLine<T> line,
-                                             View<const T> table) {
+                                             SparseLine<T> later, View<const T> table) {
   using Row = TableRow<T, Width>;
   constexpr int chains = gather_chains<Row>;
   Row sums[chains];
   const auto add_entry = [&](T value, int place, const T* row) __attribute__((always_inline)) {
     sums[place % chains].add(value, Row::at(row));
   };
-  for_each_entry<I, Width>(batch, line, table, static_cast<const I*>(line.indices), add_entry);
+  for_each_entry<I, Width>(batch, line, later, table, static_cast<const I*>(line.indices),
+                           add_entry);
   TOPSVD_UNROLL for (int c = 1; c < chains; ++c) sums[0].add(1, sums[c]);
   return sums[0];
 }
@@ -90,14 +103,14 @@ void gather_lines(SparseBatch<T> batch, View<const T> table, T* out) {
   for (Index i = 0; i < batch.count; ++i) {
     const SparseLine<T> line = batch.lines[i];
     if (line.count <= piece) {
-      gather_line<I, Width>(batch, line, table).write(out + i * Width);
+      gather_line<I, Width>(batch, line, line_to_fetch(batch, i), table).write(out + i * Width);
       continue;
     }
     CompensatedSum<Vec<T, Row::lanes>> totals[Row::count];
     for (Index e = 0; e < line.count; e += piece) {
       const SparseLine<T> part{static_cast<const I*>(line.indices) + e, line.values + e,
                                least(piece, line.count - e)};
-      const Row sum = gather_line<I, Width>(batch, part, table);
+      const Row sum = gather_line<I, Width>(batch, part, line_to_fetch(batch, i), table);
       TOPSVD_UNROLL for (int v = 0; v < Row::count; ++v) totals[v].add(sum.parts[v]);
     }
     TOPSVD_UNROLL for (Index v = 0; v < Row::count; ++v) {
@@ -117,7 +130,7 @@ void scatter_lines(SparseBatch<T> batch, const T* coefficients, View<T> table) {
       sum.add(value, coefficient);
       sum.write(row);
     };
-    for_each_entry<I, Width>(batch, line, table, line.stored, add_entry);
+    for_each_entry<I, Width>(batch, line, line_to_fetch(batch, i), table, line.stored, add_entry);
   }
 }
 

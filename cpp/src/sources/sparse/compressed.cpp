@@ -38,12 +38,26 @@ bool check_line(const I* indices, Range line, Index limit) {
 
 }  // namespace
 
+/// Each probe of a long line misses the cache, so the search starts where even spacing would end
+/// it.
 Range CompressedMatrix::before(Range part, Index end) const {
-  // Galloping from the start touches only memory that the caller is about to read.
-  Index span = 16;
-  while (span < part.size() && indices[part.begin + span] < end) span *= 2;
-  const Range window{part.begin + (span > 16 ? span / 2 : 0), least(part.end, part.begin + span)};
-  return {part.begin, first_where(window, [&](Index e) { return indices[e] >= end; })};
+  if (part.size() == 0 || indices[part.begin] >= end) return {part.begin, part.begin};
+  if (end >= line_length()) return part;
+  const Index first = indices[part.begin];
+  const double share = real(end - first) / real(line_length() - first);
+  Index low = part.begin + least(part.size() - 1, static_cast<Index>(share * real(part.size())));
+  Index high = low + 1;
+  for (Index step = 16; indices[low] >= end; step *= 4) {
+    high = std::exchange(low, std::max(part.begin, low - step));
+  }
+  for (Index step = 16; high < part.end && indices[high] < end; step *= 4) {
+    low = std::exchange(high, least(part.end, high + step));
+  }
+  while (high - low > 1) {
+    const Index middle = (low + high) / 2;
+    (indices[middle] < end ? low : high) = middle;
+  }
+  return {part.begin, high};
 }
 
 Range CompressedMatrix::share_of_lines(int part, int parts) const {

@@ -1,13 +1,18 @@
 #include "sources/sparse/product.hpp"
 
 #include "sources/implicit_terms.hpp"
+#include "sources/sparse/exchange.hpp"
 #include "sources/sparse/scatter.hpp"
 #include "support/portions.hpp"
+#include "support/system.hpp"
 
 namespace topsvd {
 namespace {
 
 using Share = PartialImages<Tables<double>>;
+
+/// An Exchange takes about this many times the work of a scatter into a worker's own table.
+constexpr int exchange_cost = 3;
 
 template <class T>
 class Product {
@@ -51,7 +56,17 @@ class Product {
                           static_cast<double>(count_ * job_.storage.outer());
     const auto bytes =
         static_cast<double>(16 * count_ * (in_order ? job_.storage.inner() : job_.storage.outer()));
-    const int workers = job_.team.workers_for(cycles, bytes, job_.accumulator_budget);
+    const int wanted = job_.team.workers_for(cycles);
+    const int workers = along && out != nullptr
+                            ? wanted
+                            : job_.team.workers_for(cycles, bytes, job_.accumulator_budget);
+    const auto shared_bytes = static_cast<double>(20 * count_ * job_.matrix.line_length());
+    if (wanted >= exchange_cost * workers &&
+        shared_bytes <= std::max(job_.accumulator_budget, 2 * bytes)) {
+      std::vector<Share> one;
+      one.push_back(along ? exchange_along(wanted) : exchange_across(wanted, out));
+      return one;
+    }
     // Across the lines, every further portion would have to visit each of them.
     const Portions portions(workers, along ? job_.matrix.lines() : workers, cycles, bytes,
                             job_.accumulator_budget);
@@ -95,10 +110,7 @@ class Product {
     const auto add_lines = [&](const Tables<T>& sums) {
       Scatter<T> scatter(sums, inner.size());
       reader.for_each_batch(job_.team, lines, [&](const auto& batch, Range done) {
-        for (Index t = 0; t < scaled_.count(); ++t) {
-          kernels<T>().gather(batch, scaled_[t], products[t]);
-          pivot(products.block(t, {0, done.size()}), t, done.begin, out, own);
-        }
+        gather_and_pivot(batch, done, products, out, own);
         if (out == nullptr) scatter.add(batch, products, {0, done.size()});
       });
       scatter.finish();
@@ -120,7 +132,7 @@ class Product {
     // The strip's products should fit in L2, unless that leaves each line too few entries.
     const double per_row = (1 + job_.storage.entries) / static_cast<double>(matrix.line_length());
     const Index depth = least(
-        outer.size(), std::max((Index{512} << 10) / (Tables<T>::width_for(count_) * bytes_of<T>),
+        outer.size(), std::max(os::l2_bytes() / 2 / (Tables<T>::width_for(count_) * bytes_of<T>),
                                static_cast<Index>(std::min(
                                    1e15, 64 * static_cast<double>(matrix.lines()) / per_row))));
     const Tables<T> products(count_, depth);
@@ -171,6 +183,78 @@ class Product {
       gather_lines(reader, job_.matrix.share_of_lines(worker, workers), 0, whole, products[0],
                    parts[worker]);
     });
+  }
+
+  std::vector<BatchReader<T>> readers_for(int workers) const {
+    return one_for_each(
+        workers, [&] { return BatchReader<T>(job_.matrix, job_.structure, job_.standardization); });
+  }
+
+  /// For workers that share their sums, and keep only totals of their own.
+  std::vector<Share> bare_shares(int workers) const {
+    return one_for_each(workers, [&] { return Share{{count_, 0}, Totals(count_)}; });
+  }
+  Share joined(Tables<double> sums, const std::vector<Share>& parts) const {
+    Share whole{std::move(sums), Totals(count_)};
+    for (const Share& part : parts) {
+      for (Index j = 0; j < count_; ++j) whole.offset_sums[j].add(part.offset_sums[j].total);
+    }
+    return whole;
+  }
+
+  /// `along_lines`, with one table for all the workers.
+  Share exchange_along(int workers) const {
+    Exchange exchange(job_.team, workers, count_, job_.storage.inner());
+    auto readers = readers_for(workers);
+    auto parts = bare_shares(workers);
+    const auto products =
+        one_for_each(workers, [&] { return Tables<T>(count_, BatchReader<T>::most_lines); });
+    exchange.run(job_.matrix, [&](int worker, Range lines) {
+      readers[worker].for_each_batch(job_.team, lines, [&](const auto& batch, Range done) {
+        gather_and_pivot(batch, done, products[worker], nullptr, parts[worker]);
+        exchange.post(worker, batch, products[worker], {0, done.size()});
+      });
+    });
+    return joined(std::move(exchange).sums(), parts);
+  }
+
+  /// `across_unsorted`, likewise.
+  Share exchange_across(int workers, const Output* out) const {
+    const Index outer = job_.storage.outer();
+    Exchange exchange(job_.team, workers, count_, outer);
+    auto readers = readers_for(workers);
+    auto parts = bare_shares(workers);
+    exchange.run(job_.matrix, [&](int worker, Range lines) {
+      readers[worker].for_each_batch(job_.team, lines, [&](const auto& batch, Range done) {
+        exchange.post(worker, batch, scaled_, done);
+      });
+    });
+    const Tables<double> exchanged = std::move(exchange).sums();
+    const Tables<T> products(count_, outer);
+    job_.team.run(workers, [&](int worker) {
+      const Range rows = share(outer, worker, workers);
+      products.clear(rows);
+      products.add_rows(rows, exchanged, rows.begin);
+      for (Index t = 0; t < products.count(); ++t)
+        pivot(products.block(t, rows), t, rows.begin, out, parts[worker]);
+    });
+    Share whole = joined({count_, summed(out).size()}, parts);
+    if (out != nullptr) return whole;
+    job_.team.run(workers, [&](int worker) {
+      const Range lines = job_.matrix.share_of_lines(worker, workers);
+      whole.sums.clear(lines);
+      gather_lines(
+          readers[worker], lines, 0, [&](Index i) { return job_.matrix.line(i); }, products, whole);
+    });
+    return whole;
+  }
+
+  void gather_and_pivot(const SparseBatch<T>& batch, Range lines, const Tables<T>& products,
+                        const Output* out, Share& own) const {
+    for (Index t = 0; t < scaled_.count(); ++t) {
+      kernels<T>().gather(batch, scaled_[t], products[t]);
+      pivot(products.block(t, {0, lines.size()}), t, lines.begin, out, own);
+    }
   }
 
   template <class Part>

@@ -67,7 +67,8 @@ Moments SparseSource::moments(Team& team, const Standardization& standardization
   const bool shared = matrix_.lines_are_rows;
   const int workers = team.workers_for(
       4 * storage_.entries, real(matrix_.line_length() * bytes_of<Column>), accumulator_budget());
-  std::vector<std::vector<Column>> parts(shared ? workers : 1, std::vector<Column>(storage_.cols));
+  std::vector<std::vector<Column>> parts(shared ? workers : 1);
+  team.run(static_cast<int>(parts.size()), [&](int part) { parts[part].resize(storage_.cols); });
   team.run(workers, [&](int worker) {
     ValueReader<double> reader(matrix_, structure_.sorted, standardization);
     std::vector<Column>& columns = parts[shared ? worker : 0];
@@ -87,7 +88,7 @@ Moments SparseSource::moments(Team& team, const Standardization& standardization
   });
   Moments result(storage_.cols);
   const double rows = real(storage_.rows - std::ranges::count(weights, 0.0));
-  for (Index c = 0; c < storage_.cols; ++c) {
+  const auto merge_column = [&](Index c) {
     double zeros = rows;
     const auto include = [&](double sum, double squares, double low, double high) {
       result(Moments::sums, c) += sum;
@@ -106,7 +107,12 @@ Moments SparseSource::moments(Team& team, const Standardization& standardization
     // With weights, a column that has implicit zeros is never shifted.
     const double zero = -entry_or(standardization.shift, c, 0);
     if (zeros > 0) include(zeros * zero, zeros * zero * zero, zero, zero);
-  }
+  };
+  const int mergers = team.workers_for(real(10 * storage_.cols * length(parts)));
+  team.run(mergers, [&](int worker) {
+    const Range cols = share(storage_.cols, worker, mergers, 8);
+    for (Index c = cols.begin; c < cols.end; ++c) merge_column(c);
+  });
   return result;
 }
 
