@@ -67,8 +67,8 @@ TEST(ThreadedFold, KeepsTheGramMatrixOfAllTheRows) {
     random.fill(rows);
     const Matrix first = Matrix::zeros(size, size);
     const Matrix second = Matrix::zeros(size, size);
-    fold(team, first, Matrix::copy_of(rows.top(1)));
-    fold(team, second, Matrix::copy_of(rows.row_range({1, rows.rows})));
+    fold(team, first, Matrix::copy_of(rows.top(least(rows.rows - 1, 21))));
+    fold(team, second, Matrix::copy_of(rows.row_range({least(rows.rows - 1, 21), rows.rows})));
     fold(team, first, second, true);
     const Matrix found = combinations(team, transpose_of(first), first);
     const Matrix expected = combinations(team, transpose_of(rows), rows);

@@ -5,6 +5,7 @@
 #include "kernels/gram.hpp"
 #include "kernels/moments.hpp"
 #include "kernels/quantize.hpp"
+#include "kernels/reflections.hpp"
 #include "kernels/sparse.hpp"
 #include "kernels/staging.hpp"
 #include "kernels/symmetric.hpp"
@@ -30,7 +31,8 @@ constexpr KernelSet set(const char* name) noexcept {
           table<float>,
           table<double>,
           {update_and_multiply, count_below, inverse_iteration},
-          {integers_per_word, pack_bytes, integer_gram}};
+          {integers_per_word, pack_bytes, integer_gram},
+          reflect};
 }
 
 }  // namespace TOPSVD_ISA

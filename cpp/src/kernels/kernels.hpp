@@ -146,6 +146,8 @@ struct IntegerKernels {
                Upcoming upcoming);
 };
 
+inline constexpr int short_reflections = 4;
+
 struct KernelSet {
   const char* name;
   Index tile_rows;        ///< `dots` and `combine` are quickest on a multiple of this many rows.
@@ -154,6 +156,9 @@ struct KernelSet {
   Kernels<double> in_double;
   SymmetricKernels symmetric;
   IntegerKernels integer;
+  /// Subtracts [I; V^T] lower (above + V below) from [above; below], where V is `vectors` and has
+  /// `short_reflections` rows.
+  void (*reflect)(ConstBlock vectors, ConstBlock lower, Block above, Block below);
 };
 
 /// The best set that this CPU runs, or the one that TOPSVD_ISA names.

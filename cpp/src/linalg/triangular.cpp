@@ -42,7 +42,7 @@ void factor_panel(Block r, Block columns, Block taus, Block work) {
 }
 
 /// The lower triangular L for which the panel's reflections take [R; B] to
-/// [R; B] + [I; V^T] L (R + V B).
+/// [R; B] - [I; V^T] L (R + V B).
 void form_block_reflector(ConstBlock vectors, ConstBlock taus, Block overlaps, Block lower) {
   fill_zero(overlaps);
   fill_zero(lower);
@@ -51,7 +51,7 @@ void form_block_reflector(ConstBlock vectors, ConstBlock taus, Block overlaps, B
     const Block row = lower.row_range({i, i + 1});
     kernels<double>().combine(lower.top(i), overlaps.row_range({i, i + 1}), row, {});
     scale_row(row, 0, -taus(0, i));
-    lower(i, i) = -taus(0, i);
+    lower(i, i) = taus(0, i);
   }
 }
 
@@ -60,13 +60,9 @@ void form_block_reflector(ConstBlock vectors, ConstBlock taus, Block overlaps, B
 void fold(Team& team, Block r, Block rows, bool triangular) {
   constexpr Index chunk = 192;
   const Index size = r.cols;
-  // Sums as short as a few rows make do not repay packing.
+  // Sums as short as a few rows make do not repay packing, nor sharing out.
   const bool few = rows.rows <= 48;
-  const Index panel = few ? 8 : size > 200 && rows.rows > 64 ? 32 : 16;
-  const auto add_product = [few](ConstBlock left, ConstBlock right, Block out) {
-    few ? kernels<double>().combine(right, left, out, {})
-        : kernels<double>().gemm(1, strided(left), strided(right), out, {});
-  };
+  const Index panel = few ? short_reflections : size > 200 && rows.rows > 64 ? 32 : 16;
   const Matrix transposed_panel(panel, rows.rows);
   const Matrix small(2 * panel + 2, panel);
   const int most_workers = team.workers_for(real(rows.rows * panel * size) / 4);
@@ -84,7 +80,11 @@ void fold(Team& team, Block r, Block rows, bool triangular) {
     if (cols.end == size) break;
     const Block lower = small.top(width).left(width);
     form_block_reflector(vectors, taus, small.row_range({panel, panel + width}), lower);
-    kernels<double>().transpose(vectors, b.col_range(cols));
+    if (few) {
+      active_kernels().reflect(vectors, lower, r.row_range(cols).col_range({cols.end, size}),
+                               b.col_range({cols.end, size}));
+      continue;
+    }
 
     const int workers = static_cast<int>(least(most_workers, ceil_div(size - cols.end, 48)));
     team.run(workers, [&](int worker) {
@@ -96,9 +96,9 @@ void fold(Team& team, Block r, Block rows, bool triangular) {
         const Block steps = buffers[worker].row_range({panel, panel + width}).left(own.size());
         copy(above, sums);
         fill_zero(steps);
-        add_product(vectors, b.col_range(own), sums);
-        add_product(lower, sums, steps);
-        add_product(b.col_range(cols), steps, b.col_range(own));
+        kernels<double>().gemm(1, strided(vectors), strided(b.col_range(own)), sums, {});
+        kernels<double>().gemm(-1, strided(lower), strided(sums), steps, {});
+        kernels<double>().gemm(1, transposed(vectors), strided(steps), b.col_range(own), {});
         add(steps, above);
       }
     });
