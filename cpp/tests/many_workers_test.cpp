@@ -15,7 +15,7 @@ constexpr int workers = 64;
 /// A team that takes every job as part of a long call.
 class ThreadedCrowd : public testing::Test {
  protected:
-  ThreadedCrowd() { crowd.workers_for(1e9); }
+  ThreadedCrowd() { crowd.expect(1e9); }
 
   /// Returns what `sweep` gives with the crowd, once it has shown that all of them take part.
   template <class Sweep>

@@ -12,8 +12,8 @@ constexpr auto poll_interval = 100ms;
 /// What a worker's share must come to: to repay its start, or only its waking.
 constexpr double cycles_worth_starting = 2e5;
 constexpr double cycles_worth_waking = 4e4;
-/// A call that has done this much in small jobs is likely to go on.
-constexpr double cycles_of_a_long_call = 8e6;
+/// A call that has this much to do in small jobs repays starting its helpers.
+constexpr double cycles_of_a_long_call = 3e6;
 
 struct Cancelled : std::exception {};
 

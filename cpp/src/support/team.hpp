@@ -63,6 +63,9 @@ class Team {
   /// of its own and all together may use `budget`. Only the caller's thread may ask.
   int workers_for(double cycles, double bytes_each = 0, double budget = 0);
 
+  /// Says that about this much is to come, though each job may be small.
+  void expect(double cycles) { cycles_so_far_ += cycles; }
+
   /// Calls job(0) ... job(workers - 1) at once, and rethrows the first exception.
   template <class Job>
   void run(int workers, const Job& job) {

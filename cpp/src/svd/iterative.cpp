@@ -70,6 +70,10 @@ Outcome iterate(const Job& job, const Plan& plan, Solution& solution) {
   solution.remainder.reset();
   solution.keep_first(plan.locked);
 
+  const Cost product =
+      product_cost(job.machine, storage, plan.arithmetic.precision, plan.block_width);
+  job.team.expect(product.parallel * lanczos_steps(plan.k, plan.block_width));
+
   Outcome outcome;
   ProductRounding rounding = matrix.rounding();
   const SymmetricOperator normal{
@@ -86,8 +90,7 @@ Outcome iterate(const Job& job, const Plan& plan, Solution& solution) {
             return least(plan.most_products - outcome.products, affordable);
           },
       .width = plan.block_width,
-      .product_time = job.machine.time(
-          product_cost(job.machine, storage, plan.arithmetic.precision, plan.block_width))};
+      .product_time = job.machine.time(product)};
   const TripletRule rule = rule_for(job, plan, solution, rounding);
   const auto solver = plan.step == Step::lanczos  ? lanczos
                       : plan.step == Step::polish ? polish
