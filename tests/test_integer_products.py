@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 import scipy.sparse as sp
-from contract import assert_contract
 from scipy.linalg import hadamard
 
 import topsvd
+from contract import assert_contract
 
 ROWS, COLUMNS = 8192, 128
 
@@ -87,6 +87,7 @@ def test_blocks_that_repeat_are_not_rounded_alike(rng, quantized):
     da = pytest.importorskip("dask.array")
     X = np.tile(rng.normal(size=(256, 200)).astype("f4"), (400, 1))
     result = topsvd.svd(da.from_array(X, chunks=(256, 200)), 3, tol=1e-2, method="gram")
+    assert quantized()
     assert_contract(X, result, tol=1e-2)
 
 

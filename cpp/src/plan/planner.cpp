@@ -173,8 +173,9 @@ bool Planner::may_quantize() const {
                         task.spectrum.eigenvalue_ratio >= refined_gram_ratio &&
                         (task.k > 0 ? 2 * task.k <= storage.inner() : task.spectrum.last_share > 0);
   if (!spare_passes || cells(storage) <= small_entries) return false;
+  if (error == 0 && !storage.streamed) return true;
   if (storage.float_results()) return resolves && gram_precision(task.k) == Precision::float32;
-  return !storage.streamed && (error == 0 || (resolves && task.tol >= 1e-9));
+  return !storage.streamed && resolves && task.tol >= 1e-9;
 }
 
 Index Planner::pairs_to_refine(const Plan& plan) const {
@@ -185,14 +186,20 @@ Index Planner::pairs_to_refine(const Plan& plan) const {
   }
   const double error = quantization_error();
   const bool in_float = plan.gram.precision == Precision::float32 && !is_exact_in_float();
-  return error > task.tol || (in_float && !float_gram_suffices()) ? plan.k : 0;
+  if (error <= task.tol && (!in_float || float_gram_suffices())) return 0;
+  // A refinement goes on to a gap in the spectrum, and a flat one has none near.
+  return std::llround(real(plan.k + 4) * std::max(task.spectrum.steps, 1.0));
 }
 
 Plan Planner::gram(Index k) const {
   const Plan plain = gram(k, {gram_precision(k)});
   if (!may_quantize()) return plain;
-  const bool fits = task.storage.float_results() || is_exact_in_float();
-  const Plan quantized = gram(k, {fits ? Precision::float32 : Precision::float64, true});
+  // Whole numbers give an exact sum only if centring them cannot have hidden a fraction.
+  const bool in_float =
+      task.storage.float_results() && plain.gram.precision == Precision::float32 &&
+      (quantization_error() > 0 || float_gram_suffices() || task.storage.streamed);
+  const Plan quantized =
+      gram(k, {in_float || is_exact_in_float() ? Precision::float32 : Precision::float64, true});
   return time(quantized) < time(plain) ? quantized : plain;
 }
 
