@@ -2,7 +2,6 @@ cmake_minimum_required(VERSION 3.24)
 project(topsvd VERSION 0.1.0 LANGUAGES CXX)
 
 option(TOPSVD_BUILD_TESTS "Build the C++ tests and the example" OFF)
-option(TOPSVD_LINK_LAPACK "Find LAPACK; without this, the program must link its own" ON)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
@@ -117,11 +116,9 @@ if(SKBUILD AND PROJECT_IS_TOP_LEVEL)
   return()
 endif()
 
+find_package(LAPACK REQUIRED)
 target_sources(topsvd PRIVATE cpp/src/api.cpp cpp/src/linalg/linked_lapack.cpp)
-if(TOPSVD_LINK_LAPACK)
-  find_package(LAPACK REQUIRED)
-  target_link_libraries(topsvd PRIVATE LAPACK::LAPACK)
-endif()
+target_link_libraries(topsvd PRIVATE LAPACK::LAPACK)
 
 include(CMakePackageConfigHelpers)
 write_basic_package_version_file(topsvdConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
