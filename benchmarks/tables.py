@@ -21,6 +21,10 @@ def times(ratio: float) -> str:
     return f"{ratio:.1f}x" if ratio < 10 else f"{ratio:.0f}x"
 
 
+def passes(count: int) -> str:
+    return "1 pass" if count == 1 else f"{count} passes"
+
+
 def outcome(record: Record | None) -> str:
     if record is None:
         return ""
@@ -114,13 +118,28 @@ def pairs(results: Results, group: str) -> str:
             name,
             f"{second['seconds'] / first['seconds']:.2f}",
             *(
-                f"{duration(run['seconds'])}, {run['passes']} passes, {run['megabytes']:.0f} MB"
+                f"{duration(run['seconds'])}, {passes(run['passes'])}, {run['megabytes']:.0f} MB"
                 for run in (first, second)
             ),
         ]
         for name, (first, second) in split(results.group(group), "row").items()
     ]
     return table(["", "Variant's time over baseline's", "Baseline", "Variant"], rows)
+
+
+def cores(results: Results) -> str:
+    rows = [
+        [
+            run["row"],
+            run["workers"],
+            f"{run['serial'] / run['seconds']:.1%}",
+            f"{run['shared'] / run['longest']:.0f}",
+            times(run["seconds"] / (run["serial"] + run["longest"])),
+        ]
+        for run in results.group("cores")
+    ]
+    columns = ["Most workers", "Serial share", "Workers busy, on average", "Projected speed-up"]
+    return table(["", *columns], rows)
 
 
 def auto(results: Results) -> str:
@@ -211,6 +230,7 @@ def all_tables(levels: Sequence[Results]) -> dict[str, str]:
         "roofline": rooflines(levels),
         "pairs": pairs(results, "pairs"),
         "growth": pairs(results, "growth"),
+        "cores": cores(results),
         "auto": auto(results),
         "files": files(results),
         "stream": beside_ours(results, "stream"),
