@@ -172,7 +172,7 @@ def test_reconstruct_is_in_the_units_of_x(table):
 
 
 @pytest.mark.parametrize("offset", [0, 0.01, 3])
-@pytest.mark.parametrize("decay", [0.8, 1.2, 1.6, 2])
+@pytest.mark.parametrize("decay", [0.8, 1.2, 1.8, 2])
 @pytest.mark.parametrize("tol", [None, 0])
 @pytest.mark.parametrize("repeats", [1, 20])
 def test_a_float_gram_matrix_is_refined_for_small_values(decay, offset, tol, repeats, plans):
