@@ -61,6 +61,7 @@ struct State {
 State shared;  // NOLINT(*-throwing-static-initialization)
 
 // A forked child has none of the threads whose guards it inherits.
+// NOLINTNEXTLINE(*-throwing-static-initialization)
 [[maybe_unused]] const bool follows_forks =
     os::around_fork([] { shared.mutex.lock(); }, [] { shared.mutex.unlock(); },
                     [] {
