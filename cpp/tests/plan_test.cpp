@@ -107,14 +107,19 @@ TEST_P(Plans, QuantizeWhereThatIsExactOrCheapToMend) {
   const auto quantizes = [&](const Task& given, PassBudget budget = ample) {
     return make_plan(with(&Task::method, Method::gram, given), machine, budget).gram.quantizes;
   };
-  const Task tall = task(floats(200'000, 800), 40);
+  const SpectrumEstimate mild{
+      .eigenvalue_ratio = 0.1, .knows_ratio = true, .column_ratio = 0.05, .last_share = 0.003};
+  SpectrumEstimate steep = mild;
+  steep.last_share = 1e-6;
+  const Task tall = task(floats(200'000, 800), 40, mild);
   EXPECT_FALSE(quantizes(tall));
   machine.multiplies_pairs = true;
   EXPECT_TRUE(quantizes(tall));
-  EXPECT_TRUE(quantizes(task(dense(200'000, 800), 40)));
+  EXPECT_TRUE(quantizes(task(dense(200'000, 800), 40, mild)));
   EXPECT_TRUE(quantizes(task(dense(200'000, 800), 800, {.short_integers = true})));
   EXPECT_FALSE(quantizes(task(dense(200'000, 800), 800)));
-  EXPECT_FALSE(quantizes(task(floats(200'000, 800), 40, ratio(1e-7))));
+  EXPECT_FALSE(quantizes(task(floats(200'000, 800), 40, steep)));
+  EXPECT_FALSE(quantizes(task(floats(200'000, 800), 40)));  // Nothing is known of its spectrum.
   EXPECT_FALSE(quantizes(with(&Task::fits_float, false, tall)));
   EXPECT_FALSE(quantizes(tall, {1}));
 }

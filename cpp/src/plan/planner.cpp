@@ -155,8 +155,9 @@ double Planner::quantization_error() const {
   if (is_exact_in_float() || (spectrum.short_integers && as_stored)) return 0;
   const double size = real(storage.inner());
   const double top_share = std::min(1.0, 1 / (spectrum.column_ratio * size));
-  const double share = spectrum.last_share > 0 ? spectrum.last_share : 1 / size;
-  return QuantizationError::typical(storage.outer(), storage.inner(), top_share) / share;
+  if (spectrum.last_share == 0) return HUGE_VAL;
+  return QuantizationError::typical(storage.outer(), storage.inner(), top_share) /
+         spectrum.last_share;
 }
 
 bool Planner::may_quantize() const {
@@ -171,7 +172,7 @@ bool Planner::may_quantize() const {
   // Values that are lost in the error would take the whole matrix with them.
   const bool resolves = !task.spectrum.rank_below_k && error <= mendable_error &&
                         task.spectrum.eigenvalue_ratio >= refined_gram_ratio &&
-                        (task.k > 0 ? 2 * task.k <= storage.inner() : task.spectrum.last_share > 0);
+                        2 * task.k <= storage.inner();
   if (!spare_passes || cells(storage) <= small_entries) return false;
   if (error == 0 && !storage.streamed) return true;
   if (storage.float_results()) return resolves && gram_precision(task.k) == Precision::float32;

@@ -36,6 +36,7 @@ struct Planner {
   bool float_gram_suffices() const;
   bool may_quantize() const;
   /// The error expected of the k-th pair of a quantized Gram matrix, as a share of its value.
+  /// Infinite where no sample has shown that value.
   double quantization_error() const;
   /// How many pairs a Gram matrix is expected to need a product for.
   Index pairs_to_refine(const Plan& plan) const;
