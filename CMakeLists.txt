@@ -43,6 +43,7 @@ add_library(topsvd STATIC
   cpp/src/operator/operator.cpp
   cpp/src/operator/project.cpp
   cpp/src/plan/cost_model.cpp
+  cpp/src/plan/gram_planner.cpp
   cpp/src/plan/plan.cpp
   cpp/src/plan/planner.cpp
   cpp/src/plan/spectrum_estimate.cpp

@@ -45,7 +45,7 @@ class ColumnQuantizer {
   }
 
   void choose_units(QuantizedColumns columns) {
-    constexpr double underflow = 1e-35;  // The most that a float sum of squares may have lost.
+    constexpr double underflow = 1e-35;  // Above all that a float sum of squares may have lost.
     for (Index c = 0; c < panel_.cols; ++c) {
       const double by_length = squares_[c] / (longest_quantized_column * longest_quantized_column);
       const double by_peak = peaks_[c] / (largest_quantized_entry * largest_quantized_entry);

@@ -2,24 +2,15 @@
 
 #include <cmath>
 
-#include "accuracy/quantization_error.hpp"
-#include "accuracy/rounding_model.hpp"
 #include "eigen/problem.hpp"
 #include "plan/cost_model.hpp"
 
 namespace topsvd {
 namespace {
 
-/// Up to this many entries, double costs nothing that anyone would notice.
-constexpr double small_entries = 1e5;
 constexpr Index small_space = 64;
-/// At the default tol, the eigenvalue ratios down to which float is good enough:
+/// At the default tol, the eigenvalue ratio down to which float products are good enough.
 constexpr double float_product_ratio = 1e-5;
-constexpr double probed_gram_ratio = 1e-6;    ///< for a Gram matrix whose error is measured,
-constexpr double streamed_gram_ratio = 1e-4;  ///< with a margin where a second read is dear,
-constexpr double refined_gram_ratio = 1e-4;   ///< and for float64 results after one refinement.
-
-double cells(const Storage& storage) { return real(storage.rows) * real(storage.cols); }
 
 }  // namespace
 
@@ -97,134 +88,6 @@ Plan Planner::iterative(Step step, Index k) const {
     plan.block_width = std::max<Index>(plan.block_width, 8);
   }
   plan.most_k = task.k > 0 ? k : storage.shorter();
-  return plan;
-}
-
-/// Whether the bound on a float Gram matrix's error, with room to spare, meets the tolerance.
-bool Planner::float_gram_suffices() const {
-  const SpectrumEstimate& spectrum = task.spectrum;
-  const double local = std::sqrt(std::min(spectrum.column_ratio, 1.0));
-  const double error = GramRounding{Precision::float32, 0, HUGE_VAL}(1, local, 1);
-  const double value = std::sqrt(spectrum.eigenvalue_ratio);
-  return 1.5 * error <= (task.tol * value + gram_floor(task.storage, 1, value, 0)) * value;
-}
-
-bool Planner::is_exact_in_float() const {
-  const Storage storage = task.storage.on_short_side();
-  return storage.small_integers() && !storage.transposed && !storage.sparse && !task.weighted &&
-         !task.has_missing;
-}
-
-Precision Planner::gram_precision(Index k) const {
-  const Storage storage = task.storage.on_short_side();
-  const SpectrumEstimate& spectrum = task.spectrum;
-  const Index size = storage.inner();
-  if (!task.fits_float) return Precision::float64;
-  if (is_exact_in_float()) return Precision::float32;
-  // A float Gram matrix may need a pass to mend it, or to form it again.
-  if (!budget.after(task.compute_u || storage.transposed ? 1 : 0).can_afford(3)) {
-    return Precision::float64;
-  }
-  bool in_float = false;
-  if (storage.streamed) {
-    in_float = storage.float_results() && storage.bytes < machine.memory / 2 &&
-               spectrum.knows_ratio && !spectrum.rank_below_k &&
-               spectrum.eigenvalue_ratio >= streamed_gram_ratio;
-  } else if (storage.float_results()) {
-    const bool mostly_eigensolver = 6 * k > size && storage.outer() < 4 * size;
-    const bool mending_is_dear = spectrum.rank_below_k ? size < 300 : size < 64 && 2 * k > size;
-    // Measuring a narrow matrix's error costs more than its arithmetic does.
-    const bool narrow = size < 48 && !(spectrum.knows_ratio && float_gram_suffices());
-    in_float = (task.method != Method::automatic || cells(storage) > small_entries) && !narrow &&
-               !mostly_eigensolver && !mending_is_dear &&
-               spectrum.eigenvalue_ratio >= probed_gram_ratio;
-  } else {
-    in_float = storage.element == Element::float64 && !storage.sparse && task.k > 0 &&
-               12 * (k + 4) <= size && size >= 300 && storage.outer() >= 16 * size &&
-               task.tol >= 1e-9 && task.modest_mean && !spectrum.rank_below_k &&
-               spectrum.eigenvalue_ratio >= refined_gram_ratio;
-  }
-  return in_float ? Precision::float32 : Precision::float64;
-}
-
-double Planner::quantization_error() const {
-  const Storage storage = task.storage.on_short_side();
-  const SpectrumEstimate& spectrum = task.spectrum;
-  const bool as_stored =
-      !storage.transposed && !storage.sparse && !task.weighted && !task.has_missing;
-  if (is_exact_in_float() || (spectrum.short_integers && as_stored)) return 0;
-  const double size = real(storage.inner());
-  const double top_share = std::min(1.0, 1 / (spectrum.column_ratio * size));
-  if (spectrum.last_share == 0) return HUGE_VAL;
-  return QuantizationError::typical(storage.outer(), storage.inner(), top_share) /
-         spectrum.last_share;
-}
-
-bool Planner::may_quantize() const {
-  constexpr double mendable_error = 1e-3;
-  const Storage storage = task.storage.on_short_side();
-  if (!machine.multiplies_pairs || !task.fits_float || storage.complex) return false;
-  if (is_exact_in_float()) return true;
-  // As for a float Gram matrix, passes are kept to mend it or to form it again.
-  const bool spare_passes =
-      budget.after(task.compute_u || storage.transposed ? 1 : 0).can_afford(3);
-  const double error = quantization_error();
-  // Values that are lost in the error would take the whole matrix with them.
-  const bool resolves = !task.spectrum.rank_below_k && error <= mendable_error &&
-                        task.spectrum.eigenvalue_ratio >= refined_gram_ratio &&
-                        2 * task.k <= storage.inner();
-  if (!spare_passes || cells(storage) <= small_entries) return false;
-  if (error == 0 && !storage.streamed) return true;
-  if (storage.float_results()) return resolves && gram_precision(task.k) == Precision::float32;
-  return !storage.streamed && resolves && task.tol >= 1e-9;
-}
-
-Index Planner::pairs_to_refine(const Plan& plan) const {
-  if (!plan.gram.quantizes) {
-    const bool narrows = plan.gram.precision == Precision::float32 &&
-                         !task.storage.float_results() && !task.storage.small_integers();
-    return narrows ? plan.k : 0;
-  }
-  const double error = quantization_error();
-  const bool in_float = plan.gram.precision == Precision::float32 && !is_exact_in_float();
-  if (error <= task.tol && (!in_float || float_gram_suffices())) return 0;
-  // A refinement goes on to a gap in the spectrum, and a flat one has none near.
-  return std::llround(real(plan.k + 4) * std::max(task.spectrum.steps, 1.0));
-}
-
-Plan Planner::gram(Index k) const {
-  const Plan plain = gram(k, {gram_precision(k)});
-  if (!may_quantize()) return plain;
-  // Whole numbers give an exact sum only if centring them cannot have hidden a fraction.
-  const bool in_float =
-      task.storage.float_results() && plain.gram.precision == Precision::float32 &&
-      (quantization_error() > 0 || float_gram_suffices() || task.storage.streamed);
-  const Plan quantized =
-      gram(k, {in_float || is_exact_in_float() ? Precision::float32 : Precision::float64, true});
-  return time(quantized) < time(plain) ? quantized : plain;
-}
-
-Plan Planner::gram(Index k, GramArithmetic arithmetic) const {
-  const Storage storage = task.storage.on_short_side();
-  const Precision precision = arithmetic.precision;
-  const bool rounds =
-      precision == Precision::float32 && storage.float_results() && !is_exact_in_float();
-  Plan plan = on_side(Step::gram, k, storage.transposed, rounds ? precision : Precision::float64);
-  plan.gram = arithmetic;
-  // Entries that are rounded as they are read would give rounded statistics.
-  const bool narrows =
-      precision == Precision::float32 && !storage.float_results() && !storage.small_integers();
-  const bool few = task.k > 0 && 12 * (k + 4) <= storage.inner();
-  plan.probed =
-      rounds && !arithmetic.quantizes && !(task.spectrum.knows_ratio ? float_gram_suffices() : few);
-  // Probes must be scaled as the columns are, and a fill is the mean, so both wait for those.
-  plan.with_statistics = !task.statistics_done && !storage.transposed && !storage.sparse &&
-                         !storage.complex && !task.has_missing && !narrows &&
-                         !(plan.probed && task.scaled);
-  plan.passes = plan.with_statistics ? 0 : 1;
-  plan.iterates_on_gram =
-      task.k > 0 && stored_lanczos_time(machine, storage.inner(), k, task.spectrum.steps) <
-                        machine.time(eigensolver_cost(machine, storage.inner(), k));
   return plan;
 }
 

@@ -8,6 +8,11 @@ namespace topsvd {
 /// A further stage is not begun with fewer products than this.
 inline constexpr Index products_for_a_stage = 3;
 
+/// Up to this many entries, double costs nothing that anyone would notice.
+inline constexpr double small_entries = 1e5;
+
+inline double cells(const Storage& storage) { return real(storage.rows) * real(storage.cols); }
+
 struct Planner {
   const Task& task;
   const Machine& machine;
