@@ -3,7 +3,6 @@
 #include "linalg/blocks.hpp"
 #include "sources/implicit_terms.hpp"
 #include "support/portions.hpp"
-#include "support/system.hpp"
 
 namespace topsvd {
 namespace {
@@ -28,8 +27,8 @@ Tiling tiling_for(const Storage& storage, Index number_bytes, Index vectors) {
     const Index row_bytes = inner * number_bytes;
     const Index group = active_kernels().tile_rows;
     // Each tile reads the whole block, so a wide block needs more rows to repay that.
-    const Index fewest = row_bytes > os::l2_bytes() / 4 ? 2 : std::clamp<Index>(vectors / 2, 3, 8);
-    const Index groups = std::clamp<Index>(os::l2_bytes() / 7 / row_bytes / group, fewest, 32);
+    const Index fewest = row_bytes > Index{256} << 10 ? 2 : std::clamp<Index>(vectors / 2, 2, 8);
+    const Index groups = std::clamp<Index>((Index{128} << 10) / row_bytes / group, fewest, 32);
     return {least(storage.outer(), group * groups), inner};
   }
   if (is_wide(vectors)) return {least(storage.outer(), 3072 / number_bytes), 128};
@@ -88,10 +87,14 @@ class Product {
     const Index tiles_per_flush = ceil_div(terms_per_flush, tiling_.depth);
     auto workspaces = one_for_each(workers_, [&] { return workspace(); });
     // One block for all, which the pool keeps. Many small ones would be paged in for each product.
-    const Array<T> recents(workers_ * count_, images.cols);
-    const auto rows_of = [&](Index share) { return Range{share * count_, (share + 1) * count_}; };
+    // A page lies between shares, or one core's prefetcher would take the next one's lines.
+    const Index spaced = count_ + ceil_div(4096, round_up(images.cols * bytes_of<T>, cache_line));
+    const Array<T> recents(workers_ * spaced, images.cols);
+    const auto rows_of = [&](Index share) {
+      return Range{share * spaced, share * spaced + count_};
+    };
     const Portions portions = portions_keeping(real(8 * count_ * images.cols));
-    const Matrix sums(portions.count() * count_, images.cols);
+    const Matrix sums(portions.count() * spaced, images.cols);
     std::vector<PartialImages<Block>> parts;
     parts.reserve(portions.count());
     for (int portion = 0; portion < portions.count(); ++portion) {
