@@ -9,8 +9,6 @@
 namespace topsvd::bindings {
 namespace {
 
-using namespace py::literals;
-
 void write_rows(Team& team, Strided<double> from, const Output& out) {
   const int workers = team.workers_for(real(2 * from.rows * from.cols));
   team.run(workers, [&](int worker) {
@@ -22,8 +20,9 @@ void write_rows(Team& team, Strided<double> from, const Output& out) {
   });
 }
 
-py::dict decompose_any(const py::handle& data, const py::handle& given, const py::handle& progress,
-                       const py::handle& log) {
+/// Returns the fields of `_solve.Decomposition`, in order.
+py::tuple decompose_any(const py::handle& data, const py::handle& given, const py::handle& progress,
+                        const py::handle& log) {
   const BoundRequest bound(given, progress, log);
   const Request& request = bound.request;
   Input input(data);
@@ -45,13 +44,11 @@ py::dict decompose_any(const py::handle& data, const py::handle& given, const py
     write(strided<double>(result.right), right);
     return result;
   });
-  return py::dict("U"_a = left, "s"_a = to_array(found.values), "Vt"_a = right,
-                  "residuals"_a = to_array(found.residuals), "centre"_a = to_array(found.centre),
-                  "centre_remainder"_a = to_array(found.centre_remainder),
-                  "scale"_a = to_array(found.scale), "deviations"_a = to_array(found.deviations),
-                  "norm"_a = found.norm, "frobenius_error"_a = found.frobenius_error,
-                  "resolution"_a = found.resolution, "reason"_a = name_of(found.reason),
-                  "passes"_a = found.passes, "method"_a = name_of(found.method));
+  return py::make_tuple(left, to_array(found.values), right, to_array(found.residuals),
+                        to_array(found.centre), to_array(found.centre_remainder),
+                        to_array(found.scale), to_array(found.deviations), found.norm,
+                        found.frobenius_error, found.resolution, name_of(found.reason),
+                        found.passes, name_of(found.method));
 }
 
 /// `which` counts in the order of topsvd::Which.

@@ -26,6 +26,7 @@ __all__ = [
 Array: TypeAlias = npt.NDArray[Any]
 
 FLOAT32, FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
+EPSILON = {dtype: float(np.finfo(dtype).eps) for dtype in (FLOAT32, FLOAT64)}
 
 
 def result_dtype(dtype: np.dtype[Any]) -> np.dtype[Any]:

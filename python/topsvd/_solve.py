@@ -69,7 +69,7 @@ def decompose(
 ) -> Decomposition:
     log = plan_logger()
     try:
-        return Decomposition(**core.decompose(matrix.source(request.threads), request, report, log))
+        return Decomposition(*core.decompose(matrix.source(request.threads), request, report, log))
     except ValueError as error:
         matrix.explain(error)
         raise

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from topsvd._native import Array
+from topsvd._native import EPSILON, Array
 from topsvd._rows import lengths
 from topsvd._solve import Decomposition
 
 
-@dataclass(frozen=True)
+@dataclass
 class Fitted:
     """The names are part of the format of model files."""
 
@@ -27,7 +27,7 @@ class Fitted:
     """Of the scores, in float64. Their squares may be out of range."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class CentredFitted(Fitted):
     scale_: Array | None
     noise_variance_: Any
@@ -39,20 +39,31 @@ class CentredFitted(Fitted):
 
 def fitted(found: Decomposition, count: int, deviations: Array, total_deviation: float) -> Fitted:
     """For the first `count` triplets, given their scores' deviations."""
-    dtype, deviations = found.Vt.dtype, deviations[:count]
-    ratios = (deviations / (total_deviation or 1)) ** 2
     with np.errstate(over="ignore"):
-        return Fitted(
-            components_=found.Vt if count == len(found.s) else found.Vt[:count].copy(),
-            singular_values_=found.s[:count].astype(dtype),
-            explained_variance_=(deviations**2).astype(dtype),
-            explained_variance_ratio_=None if math.isnan(total_deviation) else ratios.astype(dtype),
-            residuals_=found.residuals[:count].astype(dtype),
-            converged_=found.converged,
-            n_iter_=found.passes,
-            n_components_=count,
-            _deviations=deviations,
-        )
+        return Fitted(**_common_fields(found, count, deviations, total_deviation))
+
+
+def _common_fields(
+    found: Decomposition, count: int, deviations: Array, total_deviation: float
+) -> dict[str, Any]:
+    s, Vt, residuals, dtype = found.s, found.Vt, found.residuals, found.Vt.dtype
+    if count < len(s):
+        s, Vt, residuals = s[:count], Vt[:count].copy(), residuals[:count]
+        deviations = deviations[:count]
+    shares = deviations / (total_deviation or 1)
+    return {
+        "components_": Vt,
+        "singular_values_": s.astype(dtype),
+        "explained_variance_": np.square(deviations).astype(dtype, copy=False),
+        "explained_variance_ratio_": (
+            None if math.isnan(total_deviation) else np.square(shares).astype(dtype, copy=False)
+        ),
+        "residuals_": residuals.astype(dtype),
+        "converged_": found.converged,
+        "n_iter_": found.passes,
+        "n_components_": count,
+        "_deviations": deviations,
+    }
 
 
 def centred_fitted(
@@ -67,29 +78,27 @@ def centred_fitted(
 ) -> CentredFitted:
     """`magnitudes` are the columns' root mean squares, as stored."""
     root = math.sqrt(samples - 1 if samples > 1 else 1)
-    tail = math.hypot(found.frobenius_error, *found.s[count:]) / root
+    tail = math.hypot(found.frobenius_error, *found.s.tolist()[count:]) / root
     with np.errstate(over="ignore"):
         noise = found.Vt.dtype.type(tail * tail / (rank - count) if count < rank else 0)
         sizes = magnitudes if scale is None else magnitudes / scale
-        whitening = root / _denoised(found, samples, sizes)[:count]
-    return CentredFitted(
-        **vars(fitted(found, count, found.s / root, found.norm / root)),
-        scale_=scale,
-        noise_variance_=None if math.isnan(tail) else noise,
-        _mean=mean,
-        _whitening=whitening,
-    )
+        return CentredFitted(
+            **_common_fields(found, count, found.s / root, found.norm / root),
+            scale_=scale,
+            noise_variance_=None if math.isnan(tail) else noise,
+            _mean=mean,
+            _whitening=root / _denoised(found, samples, sizes)[:count],
+        )
 
 
 def _denoised(found: Decomposition, samples: float, sizes: Array) -> Array:
     """The values, with infinity for those that the solver's or X's own rounding could produce."""
-    eps = float(np.finfo(found.Vt.dtype).eps)
-    rounding = 2 * eps * (math.sqrt(samples) + math.sqrt(len(sizes)))
-    suspect = found.s <= max(rounding * sizes.max(), found.resolution)
-    if not suspect[-1]:
+    rounding = 2 * EPSILON[found.Vt.dtype] * (math.sqrt(samples) + math.sqrt(len(sizes)))
+    doubtful = max(rounding * sizes.item(sizes.argmax()), found.resolution)
+    if not found.s.item(-1) <= doubtful:
         return found.s
     noise = np.full(len(found.s), found.resolution)
-    suspect &= found.s > found.resolution
+    suspect = (found.s <= doubtful) & (found.s > found.resolution)
     noise[suspect] = rounding * lengths(found.Vt[suspect] * sizes)
     return np.where(found.s > noise, found.s, np.inf)
 

@@ -49,11 +49,12 @@ def check_shape(shape: tuple[int, ...]) -> None:
 
 def in_memory(X: Any) -> Any:
     """A 2-D array, masked or not, or a CSR or CSC matrix. One that is so already is not copied."""
-    block = as_array(X)
+    plain = type(X) is np.ndarray and X.dtype.kind == "f"  # Small fits would feel the other tests.
+    block = X if plain else as_array(X)
     dtype = check_dtype(block.dtype)
     check_shape(block.shape)
     block = block if dtype == block.dtype else block.astype(dtype)
-    return compressed(block) if sp.issparse(block) else block
+    return compressed(block) if not plain and sp.issparse(block) else block
 
 
 def as_array(X: Any) -> Any:
