@@ -53,11 +53,7 @@ Range CompressedMatrix::before(Range part, Index end) const {
   for (Index step = 16; high < part.end && indices[high] < end; step *= 4) {
     low = std::exchange(high, least(part.end, high + step));
   }
-  while (high - low > 1) {
-    const Index middle = (low + high) / 2;
-    (indices[middle] < end ? low : high) = middle;
-  }
-  return {part.begin, high};
+  return {part.begin, first_where({low + 1, high}, [&](Index e) { return indices[e] >= end; })};
 }
 
 Range CompressedMatrix::share_of_lines(int part, int parts) const {

@@ -93,9 +93,14 @@ class ValueReader {
     const T* values = read(line, part, own_.data());
     if (!sorted_ && in_place_) values = std::copy_n(values, part.size(), own_.data()) - part.size();
     const auto is_first = merge_repeats(part, own_.data());
-    for (Index e = 0; e < part.size(); ++e) {
-      if (is_first(e)) body(matrix_.indices[part.begin + e], values[e]);
-    }
+    const auto visit = [&, sorted = sorted_](const auto* indices) {
+      for (Index e = 0; e < part.size(); ++e) {
+        if (sorted || is_first(e)) body(indices[e], values[e]);
+      }
+    };
+    const void* indices = matrix_.indices.at(part.begin);
+    matrix_.indices.wide ? visit(static_cast<const std::int64_t*>(indices))
+                         : visit(static_cast<const std::int32_t*>(indices));
   }
 
   bool in_place() const { return in_place_; }

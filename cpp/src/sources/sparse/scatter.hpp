@@ -17,7 +17,7 @@ class Scatter {
  public:
   /// `sums` must be zero at the start.
   Scatter(const Tables<T>& sums, Index rows)  // NOLINT(*-seed): the bits must repeat.
-      : sums_(sums), tables_(sums.count()), slots_(rows, no_slot) {}
+      : sums_(sums), tables_(sums.count()), width_(sums[0].cols), slots_(rows, no_slot) {}
 
   /// Adds the batch's lines, times their `rows` of coefficients, to the sums.
   void add(const SparseBatch<T>& batch, const Tables<T>& coefficients, Range rows) {
@@ -34,9 +34,7 @@ class Scatter {
 
   /// Completes the sums, after the last batch.
   void finish() {
-    for (const Index row : rows_aside_) {
-      for_each_sum(row, [](T& sum, const CompensatedSum<T>& kept) { sum += kept.total; });
-    }
+    for (const Index row : rows_aside_) topsvd::add(kept(row), sums_.all_of({row, row + 1}));
   }
 
  private:
@@ -50,26 +48,19 @@ class Scatter {
     if (slots_[row] == no_slot) {
       rows_aside_.push_back(row);
       slots_[row] = length(aside_);
-      aside_.resize(aside_.size() + tables_ * sums_[0].cols);
+      aside_.resize(aside_.size() + tables_ * width_);
     }
-    for_each_sum(row, [](T& sum, CompensatedSum<T>& kept) { kept.add(std::exchange(sum, 0)); });
+    absorb(sums_.all_of({row, row + 1}), kept(row));
   }
 
-  template <class Body>
-  void for_each_sum(Index row, Body body) {
-    const Index width = sums_[0].cols;
-    for (Index t = 0; t < tables_; ++t) {
-      T* sums = sums_[t].row(row);
-      CompensatedSum<T>* kept = &aside_[slots_[row] + t * width];
-      for (Index j = 0; j < width; ++j) body(sums[j], kept[j]);
-    }
-  }
+  View<T> kept(Index row) { return {&aside_[slots_[row]], tables_, width_, width_}; }
 
   const Tables<T>& sums_;
   Index tables_;
+  Index width_;
   std::vector<Index> slots_;  ///< Where each row starts in `aside_`.
   std::vector<Index> rows_aside_;
-  std::vector<CompensatedSum<T>> aside_;
+  std::vector<T> aside_;
   std::minstd_rand random_;
   Index next_line_ = mean_gap;
 };

@@ -12,7 +12,7 @@ namespace topsvd {
 namespace {
 
 /// A column's statistics: together, so that an entry touches little memory.
-struct Column {
+struct alignas(cache_line) Column {
   using Two [[gnu::vector_size(16)]] = double;
   CompensatedSum<Two> sum_and_squares;
   Two extremes = {-HUGE_VAL, -HUGE_VAL};  ///< The highest entry, and the lowest negated.
@@ -71,18 +71,19 @@ Moments SparseSource::moments(Team& team, const Standardization& standardization
   team.run(static_cast<int>(parts.size()), [&](int part) { parts[part].resize(storage_.cols); });
   team.run(workers, [&](int worker) {
     ValueReader<double> reader(matrix_, structure_.sorted, standardization);
-    std::vector<Column>& columns = parts[shared ? worker : 0];
+    Column* const columns = parts[shared ? worker : 0].data();
     const Range lines = matrix_.share_of_lines(worker, workers);
     for (Index line = lines.begin; line < lines.end; ++line) {
       if (line % 64 == 0) team.checkpoint();
       if (matrix_.lines_are_rows) {
         const double weight = entry_or(weights, line, 1);
         reader.for_each_position(line,
-                                 [&](Index col, double value) { columns[col].add(value, weight); });
+                                 [=](Index col, double value) { columns[col].add(value, weight); });
       } else {
-        reader.for_each_position(line, [&](Index row, double value) {
-          columns[line].add(value, entry_or(weights, row, 1));
-        });
+        Column own;  // It stays in registers.
+        reader.for_each_position(
+            line, [&](Index row, double value) { own.add(value, entry_or(weights, row, 1)); });
+        columns[line] = own;
       }
     }
   });

@@ -33,6 +33,10 @@ class Tables {
   Strided<T> block(Index table, Range rows) const {
     return transposed((*this)[table].row_range(rows).left(vectors_in(table).size()));
   }
+  /// Some rows of every table, each table's in one row.
+  View<T> all_of(Range rows) const {
+    return storage_.col_range({rows.begin * width_, rows.end * width_});
+  }
   void clear(Range rows) const { fill_zero(all_of(rows)); }
   /// Adds another's rows, from `first` on, to `rows`.
   template <class Other>
@@ -48,13 +52,6 @@ class Tables {
   }
 
  private:
-  template <class>
-  friend class Tables;
-
-  /// Some rows of every table, each table's in one row.
-  View<T> all_of(Range rows) const {
-    return storage_.col_range({rows.begin * width_, rows.end * width_});
-  }
   Index vectors_;
   Index rows_;
   Index width_;
