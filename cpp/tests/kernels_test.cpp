@@ -72,6 +72,56 @@ TYPED_TEST(Kernel, ThinProducts) {
   });
 }
 
+TEST(DotKernel, DotOfAnyLength) {
+  const Tight<double> a(2, 100);
+  for (int rank = 0; const KernelSet* set = supported_kernels(rank); ++rank) {
+    double expected = 0;
+    for (Index size = 0; size < a.view.cols; ++size) {
+      ASSERT_EQ(set->dot(a.view.row(0), a.view.row(1), size), expected) << set->name;
+      expected += a.view(0, size) * a.view(1, size);
+    }
+  }
+}
+
+/// Four vectors, as the pipelined product stores them. The overlap of its last piece is zero.
+template <class T>
+std::vector<T> interleaved(View<T> vectors) {
+  constexpr Index piece = pipeline_piece<T>;
+  std::vector<T> result(pipeline_width * round_up(vectors.cols, piece));
+  for (Index c = 0; c < vectors.cols; ++c) {
+    const Index place = c + c / piece * piece - start_of_piece<T>(c / piece, vectors.cols);
+    for (Index j = 0; j < pipeline_width; ++j) result[interleaved_at<T>(j, place)] = vectors(j, c);
+  }
+  return result;
+}
+
+TYPED_TEST(Kernel, PipelinedProduct) {
+  using T = TypeParam;
+  for (int rank = 0; const KernelSet* set = supported_kernels(rank); ++rank) {
+    for (const Index cols : {48, 49, 96, 143, 1031, 4800}) {
+      SCOPED_TRACE(testing::Message() << set->name << ", " << cols);
+      const Tight<T> a(Index{2} * pipeline_rows, cols);
+      const View<T> even{a.view.data, pipeline_rows, cols, 2 * cols};
+      const View<T> odd{a.view.row(1), pipeline_rows, cols, 2 * cols};
+      const Tight<T> vectors(pipeline_width, cols);
+      const Tight<T> coefficients(pipeline_rows, pipeline_width);
+      std::vector<T> products = coefficients.entries;
+      std::vector<T> images = interleaved(vectors.view);
+      std::get<Kernels<T>>(std::tuple(set->in_float, set->in_double))
+          .pipeline({even, interleaved(vectors.view).data(), products.data()},
+                    {odd, images.data(), coefficients.view.data});
+      ASSERT_EQ(products,
+                plus_product(coefficients.entries, strided(even), transposed(vectors.view)));
+
+      auto expected = plus_product(vectors.entries, transposed(coefficients.view), strided(odd));
+      const auto places = interleaved(View<T>{expected.data(), pipeline_width, cols, cols});
+      for (Index at = 0; at < length(places); ++at) {
+        ASSERT_TRUE(images[at] == places[at] || (places[at] == 0 && cols % pipeline_piece<T> > 0));
+      }
+    }
+  }
+}
+
 TYPED_TEST(Kernel, WideProductsAndTransposes) {
   using T = TypeParam;
   this->for_each_case([](const Kernels<T>& kernel, View<T> a) {
@@ -113,11 +163,17 @@ TYPED_TEST(Kernel, GramInParts) {
   });
 }
 
-Matrix gram_of_words(const KernelSet& set, View<const Word> words, const double* units) {
+struct Strips {
+  Strips(const KernelSet& set, Index rows, Index cols)
+      : storage(Array<Word>::zeros(ceil_div(cols, set.integer.strip), rows * set.integer.strip)),
+        words{storage, rows, cols} {}
+  Array<Word> storage;
+  WordStrips words;
+};
+
+Matrix gram_of_words(const KernelSet& set, WordStrips words, const double* units) {
   Matrix gram = Matrix::zeros(words.cols, words.cols);
-  const Array<Word> scratch(2 * words.rows, gram_scratch_width<Word>);
-  for (int part = 0; part < 3; ++part)
-    set.integer.gram(words, units, scratch.data, gram, {part, 3}, {});
+  for (int part = 0; part < 3; ++part) set.integer.gram(words, units, gram, {part, 3}, {});
   return gram;
 }
 
@@ -125,7 +181,7 @@ TEST(IntegerKernel, BytesGiveExactSumsAndMoments) {
   for (int rank = 0; const KernelSet* set = supported_kernels(rank); ++rank) {
     const int per_word = set->integer.integers_per_word();
     if (per_word == 0) continue;
-    for (const auto& [rows, cols] : {std::pair<Index, Index>{1, 1}, {2, 9}, {7, 530}, {511, 37}}) {
+    for (const auto& [rows, cols] : {std::pair<Index, Index>{1, 1}, {2, 9}, {7, 590}, {511, 37}}) {
       SCOPED_TRACE(testing::Message() << set->name << ", " << rows << " x " << cols);
       const bool is_signed = rows % 2 == 0;
       std::minstd_rand random(rows);
@@ -141,10 +197,13 @@ TEST(IntegerKernel, BytesGiveExactSumsAndMoments) {
       for (double& gap : gaps.entries) gap = -gap;
       set->in_double.column_moments(a.view, gaps.view.data, nullptr, expected.from(0, {}), {});
       for (double& gap : gaps.entries) gap = -gap;
-      const auto words = Array<Word>::zeros(ceil_div(rows, per_word), cols);
-      set->integer.pack_bytes({{bytes.data(), rows, cols, cols}, is_signed, gaps.view.data}, words,
-                              moments.from(0, {}));
-      expect_gram_of(a.view, gram_of_words(*set, words, Vector(words.stride, 1).data()));
+      const Strips strips(*set, ceil_div(rows, per_word), cols);
+      const Index cut = least(cols, set->integer.strip);
+      for (const Range own : {Range{0, cut}, Range{cut, cols}}) {
+        set->integer.pack_bytes({{bytes.data(), rows, cols, cols}, is_signed, gaps.view.data}, own,
+                                strips.words, moments.from(0, {}));
+      }
+      expect_gram_of(a.view, gram_of_words(*set, strips.words, Vector(cols + 16, 1).data()));
       for (Index field = 0; field < Moments::fields; ++field) {
         for (Index c = 0; c < cols; ++c)
           ASSERT_EQ(moments.table()(field, c), expected.table()(field, c));
@@ -161,12 +220,12 @@ void with_quantized(View<T> a, std::uint64_t seed, Check check) {
   for (int rank = 0; const KernelSet* set = supported_kernels(rank); ++rank) {
     if (set->integer.integers_per_word() != 2) continue;
     SCOPED_TRACE(set->name);
-    const auto words = Array<Word>::zeros(ceil_div(a.rows, 2), a.cols);
-    const Matrix columns = Matrix::zeros(3, words.stride);
+    const Strips strips(*set, ceil_div(a.rows, 2), a.cols);
+    const Matrix columns = Matrix::zeros(3, a.cols + 16);
     std::get<Kernels<T>>(std::tuple(set->in_float, set->in_double))
-        .quantize(panel, {0, a.cols}, seed, words,
+        .quantize(panel, {0, a.cols}, seed, strips.words,
                   {columns.row(0), columns.row(1), columns.row(2)});
-    check(gram_of_words(*set, words, columns.row(0)), columns.row(1));
+    check(gram_of_words(*set, strips.words, columns.row(0)), columns.row(1));
   }
 }
 

@@ -209,6 +209,17 @@ TEST_P(Plans, DearPassesGetWideBlocks) {
   EXPECT_GT(make_plan(task(with(&Storage::streamed, storage), 30), machine, ample).block_width, 30);
 }
 
+TEST(Widths, FollowTheBalanceOfArithmeticAndBandwidth) {
+  const Task large = task(floats(100'000, 20'000), 50);
+  const auto width_on = [](const Machine& machine, const Task& given) {
+    return make_plan(given, machine, ample).block_width;
+  };
+  EXPECT_EQ(width_on({.threads = 2}, large), 4);
+  EXPECT_EQ(width_on({.threads = 2}, with(&Task::capped, true, large)), 8);
+  EXPECT_GE(width_on({.threads = 64}, large), 16);
+  EXPECT_GE(width_on({.threads = 128, .fmas_per_cycle = 14}, large), 32);
+}
+
 TEST_P(Plans, ReadAlongTheLinesUnlessThatSidesVectorsAreTooDear) {
   const auto is_transposed = [&](Index rows, Index cols) {
     const Task wide = with(&Task::method, Method::krylov, task(dense(rows, cols), 5));

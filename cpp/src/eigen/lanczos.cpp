@@ -117,7 +117,8 @@ class CheckSchedule {
     const double digits = std::fmin(std::log10(ratio + 1), 99.0);
     const double recent = 1.25 * (last_digits_ - digits) / real(steps - last_steps_);
     const double rate = steps_per_check > 0.5 ? std::clamp(recent, 0.3, 1.0) : 1;
-    const double safe = std::min({10 * std::sqrt(steps_per_check), digits / rate, 8.0});
+    const double safe = std::min({10 * std::sqrt(steps_per_check), digits / rate,
+                                  8 * std::max(1.0, std::sqrt(steps_per_check))});
     // Where checks are dear, this balances them against the steps that may overshoot.
     const double thrifty = std::min(std::sqrt(real(steps) * steps_per_check) / 2, real(steps) / 3);
     next_ = steps + std::llround(std::max({1.0, safe, thrifty}));

@@ -1,58 +1,119 @@
 // Takes a panel of bytes straight to the words that integer products multiply.
 #pragma once
 
-#include "kernels/simd.hpp"
+#include <utility>
+
+#include "kernels/integer_gram.hpp"
 
 namespace topsvd::TOPSVD_ISA {
 
+/// One vector's worth of columns, and their moments so far.
 template <int PerWord>
-void pack_bytes_by(BytePanel panel, View<Word> words, MomentSums out) {
-  constexpr Index most_cols = 512;
-  constexpr unsigned bits = 32 / PerWord;
+class ByteColumns {
+ public:
+  static constexpr int lanes = native_lanes<Word>;
+
+  /// row(i) gives `lanes` bytes. Only `rows` are real, and the rest must repeat one of those.
+  template <class Row>
+  TOPSVD_INLINE Vec<Word> pack(Row row, Index rows, std::uint8_t flip) {
+    const Integers integers = interleaved(row, flip);
+    lows_ = integers < lows_ ? integers : lows_;
+    highs_ = integers > highs_ ? integers : highs_;
+    auto words = Vec<Word>(integers);
+    if (rows < PerWord) words &= (Word{1} << (32 / PerWord * rows)) - 1;
+    multiply_add(sums_, Vec<Word>(Integers{} + 1), words);
+    multiply_add(squares_, words, words);
+    return words;
+  }
+
+  void add_moments(Range cols, Index rows, const double* gaps, MomentSums out) const {
+    for (Index lane = 0, c = cols.begin; c < cols.end; ++lane, ++c) {
+      const double gap = gaps[c];
+      out.sums[c] += sums_[lane] + real(rows) * gap;
+      out.squares[c] += squares_[lane] + gap * (2.0 * sums_[lane] + real(rows) * gap);
+      for (Index at = lane * PerWord; at < (lane + 1) * PerWord; ++at) {
+        if (lows_[at] + gap < out.lows[c]) out.lows[c] = lows_[at] + gap;
+        if (highs_[at] + gap > out.highs[c]) out.highs[c] = highs_[at] + gap;
+      }
+    }
+  }
+
+ private:
+  using Integer = std::conditional_t<PerWord == 2, std::int16_t, std::int8_t>;
+  using Integers = Vec<Integer, PerWord * lanes>;
+
+  /// An entry from each in turn.
+  template <int Size, class Entries, std::size_t... At>
+  TOPSVD_INLINE static auto zip(Entries a, Entries b, std::index_sequence<At...> /*all*/) {
+    return __builtin_shufflevector(a, b, (At / 2 + At % 2 * Size)...);
+  }
+
+  template <class Row>
+  TOPSVD_INLINE static Integers interleaved(Row row, std::uint8_t flip) {
+    const auto pair = [&](int upper, int lower) {
+      return zip<lanes>(row(upper), row(lower), std::make_index_sequence<2 * lanes>()) ^ flip;
+    };
+    if constexpr (PerWord == 4) {
+      return Integers(
+          zip<2 * lanes>(pair(0, 2), pair(1, 3), std::make_index_sequence<4 * lanes>()));
+    } else {
+      const auto bytes = Vec<std::int8_t, 2 * lanes>(pair(0, 1));
+#if defined(__AVX2__) && !defined(__AVX512F__)
+      return Integers(_mm256_cvtepi8_epi16(__m128i(bytes)));  // GCC 12 would convert it in halves.
+#else
+      return __builtin_convertvector(bytes, Integers);
+#endif
+    }
+  }
+
+  Vec<Word> sums_ = {};
+  Vec<Word> squares_ = {};
+  Integers lows_ = Integers{} + 127;
+  Integers highs_ = Integers{} - 128;
+};
+
+template <int PerWord>
+void pack_bytes_by(BytePanel panel, Range cols, WordStrips words, MomentSums out) {
+  constexpr int lanes = native_lanes<Word>;
+  constexpr Index band = 32;          // Rows whose cache lines stay in L1 until they are used up.
+  constexpr Index most_vectors = 64;  // As do the moments of this many.
   const std::uint8_t flip = panel.is_signed ? 0 : 0x80;
   const View<const std::uint8_t> bytes = panel.bytes;
-  for (Index first = 0; first < bytes.cols; first += most_cols) {
-    const Index cols = least(most_cols, bytes.cols - first);
-    std::int32_t sums[most_cols] = {};
-    std::int32_t squares[most_cols] = {};
-    std::int8_t lows[most_cols];
-    std::int8_t highs[most_cols];
-    __builtin_memset(lows, 0x7f, sizeof lows);
-    __builtin_memset(highs, 0x80, sizeof highs);
-    for (Index top = 0; top < bytes.rows; top += PerWord) {
-      Word* __restrict to = words.row(top / PerWord) + first;
-      const std::uint8_t* __restrict from = bytes.row(top) + first;
-      with_constant<PerWord>(bytes.rows - top, [&](auto rows) {
-        for (Index c = 0; c < cols; ++c) {
-          std::uint32_t word = 0;
-          std::int16_t sum = 0;
-          std::int32_t square = 0;
-          TOPSVD_UNROLL for (int i = 0; i < decltype(rows)::value; ++i) {
-            const auto entry = static_cast<std::int8_t>(from[i * bytes.stride + c] ^ flip);
-            word |= (static_cast<std::uint32_t>(entry) & ((1U << bits) - 1)) << (i * bits);
-            sum = static_cast<std::int16_t>(sum + entry);
-            square += static_cast<std::uint16_t>(entry * entry);
-            lows[c] = entry < lows[c] ? entry : lows[c];
-            highs[c] = entry > highs[c] ? entry : highs[c];
-          }
-          to[c] = static_cast<Word>(word);
-          sums[c] += sum;
-          squares[c] += square;
+  for (Index left = cols.begin; left < cols.end; left += most_vectors * lanes) {
+    const Range block = cols.piece(left, most_vectors * lanes);
+    ByteColumns<PerWord> all[most_vectors];
+    for (Index top = 0; top < bytes.rows; top += band) {
+      const Index bottom = least(top + band, bytes.rows);
+      for (Index c = block.begin; c < block.end; c += lanes) {
+        ByteColumns<PerWord> own = all[(c - left) / lanes];
+        Word* to = strip_from(words, c).row(top / PerWord);
+        Index i = top;
+        for (; i + PerWord <= bottom && c + lanes <= cols.end; i += PerWord, to += word_strip) {
+          const auto row = [&](int r) { return load<lanes>(&bytes(i + r, c)); };
+          store<lanes>(to, own.pack(row, PerWord, flip));
         }
-      });
+        for (; i < bottom; i += PerWord, to += word_strip) {
+          const auto padded_row = [&](int r) {
+            auto entries = Vec<std::uint8_t, lanes>{} + flip;
+            __builtin_memcpy(&entries, &bytes(least(i + r, bottom - 1), c),
+                             least(lanes, cols.end - c));
+            return entries;
+          };
+          store<lanes>(to, own.pack(padded_row, bottom - i, flip));
+        }
+        all[(c - left) / lanes] = own;
+      }
     }
-    for (Index c = 0, at = first; c < cols; ++c, ++at) {
-      const double gap = panel.gaps[at];
-      out.sums[at] += sums[c] + real(bytes.rows) * gap;
-      out.squares[at] += squares[c] + gap * (2.0 * sums[c] + real(bytes.rows) * gap);
-      if (lows[c] + gap < out.lows[at]) out.lows[at] = lows[c] + gap;
-      if (highs[c] + gap > out.highs[at]) out.highs[at] = highs[c] + gap;
+    for (Index c = block.begin; c < block.end; c += lanes) {
+      all[(c - left) / lanes].add_moments(block.piece(c, lanes), bytes.rows, panel.gaps, out);
     }
   }
 }
 
-inline void pack_bytes(BytePanel panel, View<Word> words, MomentSums out) {
-  (integers_per_word() == 4 ? pack_bytes_by<4> : pack_bytes_by<2>)(panel, words, out);
-}
+#ifdef __ARM_FEATURE_DOTPROD
+inline constexpr auto pack_bytes = pack_bytes_by<4>;
+#else
+inline constexpr auto pack_bytes = pack_bytes_by<2>;
+#endif
 
 }  // namespace topsvd::TOPSVD_ISA

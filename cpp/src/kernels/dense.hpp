@@ -120,6 +120,22 @@ void dots(View<const T> a, View<const T> b, View<T> out, Upcoming upcoming) {
   }
 }
 
+inline double dot(const double* a, const double* b, Index size) {
+  constexpr int lanes = native_lanes<double>;
+  constexpr Index chains = 4;
+  Vec<double> sums[chains] = {};
+  Index c = 0;
+  for (; c + chains * lanes <= size; c += chains * lanes) {
+    TOPSVD_UNROLL for (Index u = 0; u < chains; ++u) {
+      sums[u] += load<lanes>(a + c + u * lanes) * load<lanes>(b + c + u * lanes);
+    }
+  }
+  for (; c + lanes <= size; c += lanes) sums[0] += load<lanes>(a + c) * load<lanes>(b + c);
+  double rest = 0;
+  for (; c < size; ++c) rest += a[c] * b[c];
+  return fold<1, double, lanes>((sums[0] + sums[1]) + (sums[2] + sums[3]))[0] + rest;
+}
+
 /// sums += coefficients a, for `Count` rows of coefficients and `Width` vectors of each row of a.
 template <int Lanes, int RowsPerStep, int Count, int Width, class T>
 TOPSVD_INLINE void outer_products(View<const T> a, Strided<const T> coefficients,

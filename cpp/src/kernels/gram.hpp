@@ -38,15 +38,13 @@ class Strips {
 
 /// Tiles run over into the padding of the Arrays, and a little below the diagonal.
 template <class T>
-void gram_in_units(View<const T> panel, const double* units, T* scratch, Block out, GramPart own,
-                   Upcoming upcoming) {
+void gram(View<const T> panel, T* scratch, Block out, GramPart own, Upcoming upcoming) {
   constexpr int lanes = native_lanes<T>;
   constexpr int strip = gram_tile_vectors * lanes;
   constexpr Index band = cache_line / bytes_of<T>;
   // A block of columns stays in L2 while bands of the Gram matrix's rows go by.
-  const bool short_words = std::is_same_v<T, Word> && panel.rows <= 128;
-  const Index block_bytes = (many_registers ? widest_gram_block : 1024) * (short_words ? 2 : 1);
-  const Index block = block_bytes / bytes_of<T> / strip * strip;
+  constexpr Index block_bytes = many_registers ? widest_gram_block : 1024;
+  constexpr Index block = block_bytes / bytes_of<T> / strip * strip;
   const Index size = round_up(panel.cols, lanes);
   const bool packs = size * bytes_of<T> > 1024;
   const Index area = size * (size + band) / 2;
@@ -75,9 +73,7 @@ void gram_in_units(View<const T> panel, const double* units, T* scratch, Block o
           const Index rest = least(entries.cols, end - col) / lanes;
           // A last tile of one vector would wait on its own sums.
           const Index vectors = rest == gram_tile_vectors + 1 ? 2 : least(rest, gram_tile_vectors);
-          const TileTotals totals{out.row_range({row, out.rows}).col_range({col, out.cols}),
-                                  units == nullptr ? units : units + row,
-                                  units == nullptr ? units : units + col};
+          const TileTotals totals{out.row_range({row, out.rows}).col_range({col, out.cols})};
           with_constant<gram_tile_vectors>(vectors, [&](auto width) {
             gram_tile<decltype(width)::value>(left.from(row), entries, totals, ahead);
           });
@@ -87,12 +83,5 @@ void gram_in_units(View<const T> panel, const double* units, T* scratch, Block o
     }
   }
 }
-
-template <class T>
-void gram(View<const T> panel, T* scratch, Block out, GramPart part, Upcoming upcoming) {
-  gram_in_units(panel, nullptr, scratch, out, part, upcoming);
-}
-
-inline constexpr auto integer_gram = gram_in_units<Word>;
 
 }  // namespace topsvd::TOPSVD_ISA

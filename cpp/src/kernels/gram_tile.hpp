@@ -10,6 +10,8 @@ inline constexpr int gram_tile_rows = many_registers ? 8 : 4;
 inline constexpr int gram_tile_vectors = 3;
 inline constexpr int gram_rows_per_step = 32;
 
+inline constexpr Index word_strip = Index{gram_tile_vectors} * native_lanes<Word>;
+
 /// Where a tile's sums go.
 struct TileTotals {
   Block block;
@@ -121,19 +123,20 @@ template <int Width, class T>
     TOPSVD_UNROLL for (Index w = 0; w < Width; ++w) store<lanes>(rows[j] + w * lanes, sums[j][w]);
   }
   const TileTotals own = totals;
-  const auto add_rows = [&](bool whole) __attribute__((always_inline)) {
+  const auto add_rows = [&](bool is_whole) __attribute__((always_inline)) {
     TOPSVD_UNROLL for (int j = 0; j < gram_tile_rows; ++j) {
-      if (!whole && j >= out.rows) break;
+      if (!is_whole && j >= out.rows) break;
       const double row_unit = std::is_same_v<T, Word> ? own.row_units[j] : 1;
       TOPSVD_UNROLL for (Index c = 0; c < Index{Width} * lanes; c += doubles) {
-        if (!whole && c >= out.cols) break;
+        if (!is_whole && c >= out.cols) break;
         Vec<double> terms = load_as_double<doubles>(rows[j] + c);
         if constexpr (std::is_same_v<T, Word>) terms *= row_unit * load<doubles>(own.col_units + c);
         add_to<doubles>(&out(j, c), terms);
       }
     }
   };
-  out.rows >= gram_tile_rows&& out.cols >= Index{Width} * lanes ? add_rows(true) : add_rows(false);
+  const bool whole = out.rows >= gram_tile_rows && out.cols >= Index{Width} * lanes;
+  whole ? add_rows(true) : add_rows(false);
 }
 
 }  // namespace topsvd::TOPSVD_ISA

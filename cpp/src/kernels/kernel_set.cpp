@@ -3,7 +3,9 @@
 #include "kernels/dense.hpp"
 #include "kernels/gemm.hpp"
 #include "kernels/gram.hpp"
+#include "kernels/integer_gram.hpp"
 #include "kernels/moments.hpp"
+#include "kernels/pipeline.hpp"
 #include "kernels/quantize.hpp"
 #include "kernels/reflections.hpp"
 #include "kernels/sparse.hpp"
@@ -20,9 +22,9 @@ namespace topsvd {
 namespace TOPSVD_ISA {
 
 template <class T>
-constexpr Kernels<T> table = {dots<T>,        combine<T>,   gemm<T>,   gram<T>,
-                              quantize<T>,    transpose<T>, stage<T>,  column_moments<T>,
-                              row_moments<T>, gather<T>,    scatter<T>};
+constexpr Kernels<T> table = {dots<T>,           combine<T>,     pipeline<T>,  gemm<T>,
+                              gram<T>,           quantize<T>,    transpose<T>, stage<T>,
+                              column_moments<T>, row_moments<T>, gather<T>,    scatter<T>};
 
 constexpr KernelSet set(const char* name) noexcept {
   return {name,
@@ -31,7 +33,8 @@ constexpr KernelSet set(const char* name) noexcept {
           table<float>,
           table<double>,
           {update_and_multiply, count_below, inverse_iteration},
-          {integers_per_word, pack_bytes, integer_gram},
+          {integers_per_word, word_strip, pack_bytes, integer_gram},
+          dot,
           reflect};
 }
 

@@ -52,6 +52,33 @@ struct SparseBatch {
   bool runs_on = false;
 };
 
+/// The pipelined product takes this many rows at a time, and this many vectors.
+inline constexpr int pipeline_rows = 6;
+inline constexpr int pipeline_width = 4;
+
+/// It cuts them into pieces of this many columns. A ragged last piece overlaps the one before.
+template <class T>
+inline constexpr Index pipeline_piece = 3 * cache_line / bytes_of<T>;
+template <class T>
+TOPSVD_INLINE Index start_of_piece(Index piece, Index cols) {
+  return least(piece * pipeline_piece<T>, cols - pipeline_piece<T>);
+}
+
+/// The vectors' pieces are stored a cache line from each in turn, so that they are one stream.
+template <class T>
+TOPSVD_INLINE constexpr Index interleaved_at(Index vector, Index col) {
+  constexpr Index line = cache_line / bytes_of<T>;
+  return (col / line * pipeline_width + vector) * line + col % line;
+}
+
+/// One half of a step of the pipelined product.
+template <class Entry, class Product>
+struct PipelineRows {
+  View<const Entry> rows;  ///< `pipeline_rows` of them or none, at least a piece long.
+  Entry* vectors;
+  Product* products;  ///< `pipeline_width` for each row.
+};
+
 /// In bytes of a panel's row.
 inline constexpr Index widest_gram_block = 1536;
 /// The Gram kernel's scratch holds this many numbers for each row of the panel.
@@ -66,6 +93,14 @@ struct GramPart {
 
 /// A few short integers, one above the other in a panel. The product of two is their dot product.
 using Word = std::int32_t;
+
+/// A panel of words, as strips of IntegerKernels::strip columns that each lie in one piece. The
+/// last is padded with zeros.
+struct WordStrips {
+  View<Word> strips;  ///< One in each row, where its own rows follow one another.
+  Index rows;
+  Index cols;
+};
 
 /// The most rows that a panel may have, if it is to be rounded to 16 bits.
 inline constexpr Index tallest_quantized_panel = 256;
@@ -86,14 +121,16 @@ struct Kernels {
   void (*dots)(View<const T> a, View<const T> b, View<T> out, Upcoming upcoming);
   /// out += coefficients a
   void (*combine)(View<const T> a, View<const T> coefficients, View<T> out, Upcoming upcoming);
+  /// fresh.products += fresh.rows fresh.vectors^T, and cached.vectors += cached.products^T
+  /// cached.rows. Where pieces of `fresh.vectors` overlap, the later must hold zeros.
+  void (*pipeline)(PipelineRows<const T, T> fresh, PipelineRows<T, const T> cached);
   /// out += factor a b
   void (*gemm)(T factor, Strided<const T> a, Strided<const T> b, View<T> out, Upcoming upcoming);
   /// Adds a part of panel^T panel. The panel and `out` are Arrays.
   void (*gram)(View<const T> panel, T* scratch, Block out, GramPart part, Upcoming upcoming);
   /// Rounds columns `cols` of a panel up or down at random, without bias, to words of two integers
-  /// whose products can be summed in 32 bits. `cols` starts at a multiple of 16, and all are
-  /// Arrays.
-  void (*quantize)(View<const T> panel, Range cols, std::uint64_t seed, View<Word> words,
+  /// whose products can be summed in 32 bits. `cols` starts at a strip, and all are Arrays.
+  void (*quantize)(View<const T> panel, Range cols, std::uint64_t seed, WordStrips words,
                    QuantizedColumns columns);
   void (*transpose)(View<const T> from, View<T> to);
   /// Converts, then applies the map.
@@ -137,13 +174,13 @@ struct BytePanel {
 };
 
 struct IntegerKernels {
-  /// 2 of 16 bits or 4 of 8; or 0 if floats are as fast, and the next two must not be called.
+  /// 2 of 16 bits or 4 of 8; or 0 if floats are as fast, and nothing here may be called.
   int (*integers_per_word)();
-  /// `words` is an Array.
-  void (*pack_bytes)(BytePanel panel, View<Word> words, MomentSums out);
-  /// As Kernels::gram, with each column times its unit, and twice the scratch for each row.
-  void (*gram)(View<const Word> words, const double* units, Word* scratch, Block out, GramPart part,
-               Upcoming upcoming);
+  Index strip;
+  /// For columns `cols`, which start at a strip.
+  void (*pack_bytes)(BytePanel panel, Range cols, WordStrips words, MomentSums out);
+  /// As Kernels::gram, with each column times its unit.
+  void (*gram)(WordStrips words, const double* units, Block out, GramPart part, Upcoming upcoming);
 };
 
 inline constexpr int short_reflections = 4;
@@ -156,6 +193,8 @@ struct KernelSet {
   Kernels<double> in_double;
   SymmetricKernels symmetric;
   IntegerKernels integer;
+  /// `dots` for one pair of vectors, which may be too short to repay its planning.
+  double (*dot)(const double* a, const double* b, Index size);
   /// Subtracts [I; V^T] lower (above + V below) from [above; below], where V is `vectors` and has
   /// `short_reflections` rows.
   void (*reflect)(ConstBlock vectors, ConstBlock lower, Block above, Block below);

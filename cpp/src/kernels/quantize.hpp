@@ -2,7 +2,7 @@
 // each is rounded up or down at random: the errors are then independent, whatever the data.
 #pragma once
 
-#include "kernels/simd.hpp"
+#include "kernels/integer_gram.hpp"
 
 namespace topsvd::TOPSVD_ISA {
 
@@ -22,7 +22,7 @@ TOPSVD_INLINE std::uint32_t first_state(std::uint64_t seed, Index col) {
 template <class T>
 class ColumnQuantizer {
  public:
-  static constexpr Index most_cols = 512 / bytes_of<T>;
+  static constexpr Index most_cols = 512 / bytes_of<T> / word_strip * word_strip + word_strip;
 
   explicit ColumnQuantizer(View<const T> panel) : panel_(panel) {
     for (Flag& flag : whole_) flag = -1;
@@ -58,31 +58,12 @@ class ColumnQuantizer {
     }
   }
 
-  /// With 16 bits of fraction, adding 16 random bits and dropping the fraction rounds without bias.
-  void round(std::uint64_t seed, Index first_col, View<Word> words) const {
-    using Bits = Vec<std::uint32_t, lanes>;
-    std::uint32_t states[most_cols];
-    for (Index c = 0; c < panel_.cols; ++c) states[c] = first_state(seed, first_col + c);
-    const View<const T> panel = panel_;
-    for (Index i = 0; i < panel.rows; i += 2) {
-      const bool alone = i + 1 == panel.rows;
-      const T* upper = panel.row(i);
-      const T* lower = alone ? zeros : panel.row(i + 1);
-      Word* to = words.row(i / 2);
-      for (Index c = 0; c < panel.cols; c += lanes) {
-        Bits random = load<lanes>(states + c);
-        random ^= random << 13U;  // Marsaglia's xorshift (2003).
-        random ^= random >> 17U;
-        random ^= random << 5U;
-        store<lanes>(states + c, random);
-        const Vec<T> gains = load<lanes>(gains_ + c);
-        const auto fixed_point = [&](const T* row) {
-          return Bits(__builtin_convertvector(load<lanes>(row + c) * gains, Vec<Word, lanes>));
-        };
-        const Bits low = (fixed_point(upper) + (random & 0xffffU)) >> 16U;
-        const Bits high = (fixed_point(lower) + (random >> 16U)) & 0xffff0000U;
-        store<lanes>(to + c, Vec<Word, lanes>(low | high));
-      }
+  void round(std::uint64_t seed, Index first_col, WordStrips words) const {
+    for (Index c = 0; c < panel_.cols; c += Index{gram_tile_vectors} * lanes) {
+      with_constant<gram_tile_vectors>((panel_.cols - c) / lanes, [&](auto vectors) {
+        round_vectors<decltype(vectors)::value>(seed, first_col, c,
+                                                strip_from(words, first_col + c));
+      });
     }
   }
 
@@ -91,6 +72,39 @@ class ColumnQuantizer {
   static constexpr double fraction_steps = 65'536;
   static constexpr T zeros[most_cols] = {};
   using Flag = std::conditional_t<std::is_same_v<T, float>, std::int32_t, std::int64_t>;
+
+  /// With 16 bits of fraction, adding 16 random bits and dropping the fraction rounds without bias.
+  template <int Count>
+  void round_vectors(std::uint64_t seed, Index first_col, Index col, View<Word> words) const {
+    using Bits = Vec<std::uint32_t, lanes>;
+    std::uint32_t first_states[Count * lanes];
+    for (int c = 0; c < Count * lanes; ++c)
+      first_states[c] = first_state(seed, first_col + col + c);
+    Bits states[Count];
+    Vec<T> gains[Count];
+    TOPSVD_UNROLL for (Index v = 0; v < Count; ++v) {
+      states[v] = load<lanes>(first_states + v * lanes);
+      gains[v] = load<lanes>(gains_ + col + v * lanes);
+    }
+    const View<const T> panel = panel_.col_range({col, panel_.cols});
+    for (Index i = 0; i < panel.rows; i += 2) {
+      const T* upper = panel.row(i);
+      const T* lower = i + 1 == panel.rows ? zeros : panel.row(i + 1);
+      TOPSVD_UNROLL for (Index v = 0; v < Count; ++v) {
+        Bits& random = states[v];
+        random ^= random << 13U;  // Marsaglia's xorshift (2003).
+        random ^= random >> 17U;
+        random ^= random << 5U;
+        const auto fixed_point = [&](const T* row) {
+          return Bits(
+              __builtin_convertvector(load<lanes>(row + v * lanes) * gains[v], Vec<Word, lanes>));
+        };
+        const Bits low = (fixed_point(upper) + (random & 0xffffU)) >> 16U;
+        const Bits high = (fixed_point(lower) + (random >> 16U)) & 0xffff0000U;
+        store<lanes>(words.row(i / 2) + v * lanes, Vec<Word, lanes>(low | high));
+      }
+    }
+  }
 
   TOPSVD_INLINE void measure(View<const T> rows, Index c) {
     const auto larger = [](Vec<T> a, Vec<T> b) { return a > b ? a : b; };
@@ -115,7 +129,7 @@ class ColumnQuantizer {
 };
 
 template <class T>
-void quantize(View<const T> panel, Range cols, std::uint64_t seed, View<Word> words,
+void quantize(View<const T> panel, Range cols, std::uint64_t seed, WordStrips words,
               QuantizedColumns columns) {
   constexpr Index width = ColumnQuantizer<T>::most_cols;
   for (Index c = cols.begin; c < cols.end; c += width) {
@@ -123,7 +137,7 @@ void quantize(View<const T> panel, Range cols, std::uint64_t seed, View<Word> wo
     const Range own{c, round_up(least(c + width, cols.end), native_lanes<T>)};
     ColumnQuantizer<T> quantizer(panel.col_range(own));
     quantizer.choose_units({columns.units + c, columns.errors + c, columns.squares + c});
-    quantizer.round(seed, c, words.col_range(own));
+    quantizer.round(seed, c, words);
   }
 }
 

@@ -110,8 +110,9 @@ inline int integers_per_word() {
 #endif
 }
 
-TOPSVD_INLINE void multiply_add(Vec<Word>& sum, Word coefficient, Vec<Word> entries) {
-  const auto factors = spread<Vec<Word>>(coefficient);
+template <class Factor>
+TOPSVD_INLINE void multiply_add(Vec<Word>& sum, Factor factor, Vec<Word> entries) {
+  const auto factors = spread<Vec<Word>>(factor);
   Vec<Word> next = sum;
 #ifdef __AVX512F__
   asm("vpdpwssd %2, %1, %0" : "+v"(next) : "v"(factors), "v"(entries));

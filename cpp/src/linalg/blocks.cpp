@@ -210,16 +210,16 @@ Matrix project_out(Team& team, ConstBlock basis, Block block) {
   return components;
 }
 
-double norm(ConstBlock block, Index row) {
-  CompensatedSum<> squares;
-  for (Index c = 0; c < block.cols; c += tile_cols) {
-    const ConstBlock part =
-        block.row_range({row, row + 1}).col_range(Range{0, block.cols}.piece(c, tile_cols));
-    double square = 0;
-    kernels<double>().dots(part, part, {&square, 1, 1, 1}, {});
-    squares.add(square);
+double dot(const double* a, const double* b, Index size) {
+  CompensatedSum<> sum;
+  for (Index c = 0; c < size; c += tile_cols) {
+    sum.add(active_kernels().dot(a + c, b + c, least(tile_cols, size - c)));
   }
-  return std::sqrt(squares.total);
+  return sum.total;
+}
+
+double norm(ConstBlock block, Index row) {
+  return std::sqrt(dot(block.row(row), block.row(row), block.cols));
 }
 
 double sum_of_squares(ConstBlock block) {

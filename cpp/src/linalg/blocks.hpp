@@ -44,6 +44,7 @@ void substitute(Team& team, ConstBlock lower, Block block);
 /// Subtracts from `block` its components along an orthonormal basis, and returns them.
 Matrix project_out(Team& team, ConstBlock basis, Block block);
 
+double dot(const double* a, const double* b, Index size);
 double norm(ConstBlock block, Index row);
 double sum_of_squares(ConstBlock block);
 Matrix transpose_of(ConstBlock block);

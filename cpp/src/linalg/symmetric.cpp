@@ -70,8 +70,7 @@ void SymmetricEigensolver::reduce(Block a) {
       add(products.row_range({worker, worker + 1}).left(m), sum);
     }
     std::swap(v, next);
-    double overlap = 0;
-    kernels<double>().dots(sum, {v, 1, m, 0}, {&overlap, 1, 1, 1}, {});
+    const double overlap = dot(sum.data, v, m);
     const double tau = tau_[m];
     for (Index j = 0; j < m; ++j) w[j] = tau * (sum(0, j) - tau / 2 * overlap * v[j]);
     w[m] = 0;
@@ -110,14 +109,14 @@ void SymmetricEigensolver::apply_reflections(Block vectors) const {
     const Matrix buffer(run, band);
     for (Index top = span.begin; top < span.end; top += band) {
       for (Index first = 0; first < size; first += run) {
-        team_.checkpoint();
+        if (first % 64 < run) team_.checkpoint();
         const ConstBlock v = rows_of(ConstBlock(reflections_), run_at(first));
         const Block part = vectors.row_range(span.piece(top, band)).left(v.cols);
         if (run == 1) {
           const Block along{buffer.data, part.rows, 1, 1};
-          fill_zero(along);
-          kernels<double>().dots(v, part, along, {});
-          scale_row({buffer.data, 1, part.rows, 0}, 0, -tau_[first]);
+          for (Index i = 0; i < part.rows; ++i) {
+            along(i, 0) = -tau_[first] * dot(v.data, part.row(i), v.cols);
+          }
           kernels<double>().combine(v, along, part, {});
           continue;
         }

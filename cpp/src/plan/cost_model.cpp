@@ -20,6 +20,21 @@ Cost lanczos_overhead(const Machine& machine, Index size, Index k, Index width, 
          eigensolver_cost(machine, std::llround(basis), k) * 4;
 }
 
+bool is_converted(const Storage& storage, Precision precision) {
+  return storage.element != (precision == Precision::float32 ? Element::float32 : Element::float64);
+}
+
+bool is_pipelined(const Storage& storage, Precision precision, Index vectors) {
+  return !is_converted(storage, precision) && storage.suits_pipeline(vectors);
+}
+
+double lanczos_time_at(const Machine& machine, const Storage& storage, Precision precision, Index k,
+                       Index width, double steps) {
+  const double products = steps * lanczos_steps(k, width);
+  return products * machine.time(product_cost(machine, storage, precision, width)) +
+         machine.time(lanczos_overhead(machine, storage.inner(), k, width, products));
+}
+
 }  // namespace
 
 Machine this_machine(int threads) {
@@ -29,9 +44,9 @@ Machine this_machine(int threads) {
           .multiplies_pairs = active_kernels().integer.integers_per_word() == 2};
 }
 
-Index stored_block_width(Index k) { return k < 32 ? 4 : 8; }
+Index stored_block_width(Index k) { return k < 96 ? 4 : 8; }
 
-Index block_width(const Storage& storage, Index k) {
+Index usual_block_width(const Storage& storage, Index k) {
   // Sparse kernels take 16 vectors at a time, and each further 16 cost about as much as a read.
   if (storage.streamed && storage.sparse && k > 8) return std::max<Index>(16, (k + 8) / 16 * 16);
   if (storage.streamed) return round_up(k + 8, 4);
@@ -39,6 +54,23 @@ Index block_width(const Storage& storage, Index k) {
   if (storage.sparse && storage.float_results() && k >= 32) return 16;
   if (storage.sparse || storage.matrix_free) return k < 8 ? 4 : 8;
   return k < (storage.strided() ? 8 : 40) ? 4 : 8;
+}
+
+Index block_width(const Machine& machine, const Storage& storage, Precision precision, Index k) {
+  constexpr Index widest = 32;
+  constexpr double doubt = 1.2;  // A wider block must beat the usual one by this.
+  const Index usual = usual_block_width(storage, k);
+  if (storage.sparse || storage.streamed || storage.matrix_free) return usual;
+  Index best = usual;
+  double least_time = HUGE_VAL;
+  for (Index width = 4; width <= std::max(usual, least(widest, 2 * k)); width *= 2) {
+    if (width < usual && !is_pipelined(storage, precision, width)) continue;
+    const double time =
+        lanczos_time_at(machine, storage, precision, k, width, 1) * (width > usual ? doubt : 1);
+    if (time < least_time) best = width;
+    least_time = std::min(least_time, time);
+  }
+  return best;
 }
 
 Index subspace_width(Index k, std::optional<Index> oversamples, bool capped) {
@@ -61,10 +93,13 @@ Cost product_cost(const Machine& machine, const Storage& storage, Precision prec
   const double width = real(vectors) * machine.fma_cycles(precision);
   if (storage.sparse) return read_cost(storage) + Cost{storage.entries * (3 + 8 * width)} + sides;
   const bool in_float = precision == Precision::float32;
-  const bool converted = storage.element != (in_float ? Element::float32 : Element::float64);
+  const bool converted = is_converted(storage, precision);
   const Cost arithmetic{storage.entries * (2.5 * width + (converted ? 0.3 : 0))};
   if (storage.streamed) return read_cost(storage) + arithmetic + sides;
   if (storage.strided()) return read_cost(storage) * 2 + arithmetic + sides;
+  if (is_pipelined(storage, precision, vectors)) {
+    return read_cost(storage) * 0.9 + arithmetic * 0.8 + sides;
+  }
   // Long lines are slow: the block, its image and two tiles no longer fit in L2 together.
   const double block_bytes = real(storage.inner() * least(vectors, 8) * (in_float ? 4 : 8));
   return (read_cost(storage) + arithmetic) * std::clamp(block_bytes / 2.5e5, 1.0, 2.0) + sides;
@@ -100,10 +135,8 @@ Cost qr_cost(const Machine& machine, const Storage& storage) {
 
 double lanczos_time(const Machine& machine, const Storage& storage, Precision precision, Index k,
                     double steps) {
-  const Index width = block_width(storage, k);
-  const double products = steps * lanczos_steps(k, width);
-  return products * machine.time(product_cost(machine, storage, precision, width)) +
-         machine.time(lanczos_overhead(machine, storage.inner(), k, width, products));
+  return lanczos_time_at(machine, storage, precision, k,
+                         block_width(machine, storage, precision, k), steps);
 }
 
 double stored_lanczos_time(const Machine& machine, Index size, Index k, double steps) {

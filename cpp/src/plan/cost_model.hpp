@@ -9,9 +9,12 @@
 
 namespace topsvd {
 
-/// The widest block for which a product is still bound by reading X.
-Index block_width(const Storage& storage, Index k);
-/// The same for a stored Gram matrix.
+/// The widest block for which a product on a few cores is still bound by reading X.
+Index usual_block_width(const Storage& storage, Index k);
+/// For Lanczos. A wider block takes fewer passes and more arithmetic, so it grows with the cores
+/// that share the memory's bandwidth.
+Index block_width(const Machine& machine, const Storage& storage, Precision precision, Index k);
+/// For Lanczos on a stored Gram matrix.
 Index stored_block_width(Index k);
 /// How many vectors subspace iteration carries. With a cap on its steps, it keeps to the request.
 Index subspace_width(Index k, std::optional<Index> oversamples, bool capped);

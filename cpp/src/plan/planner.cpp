@@ -50,9 +50,10 @@ bool Planner::iterates_on_long_side(Index k) const {
   // A solve that may be cut short keeps to the short side, so that its answer does not depend on
   // X's layout.
   if (task.k == 0 || task.capped || task.power_steps) return false;
-  const Index capacity = lanczos_capacity(k, block_width(long_side, k), long_side.inner());
-  const double bytes = 8 * real(long_side.inner()) * real(capacity + 2 * k);
   const Precision precision = product_precision(k);
+  const Index capacity =
+      lanczos_capacity(k, block_width(machine, long_side, precision, k), long_side.inner());
+  const double bytes = 8 * real(long_side.inner()) * real(capacity + 2 * k);
   const auto time_on = [&](const Storage& side) {
     const double closing = machine.time(product_cost(machine, side, precision, k)) / 2;
     return lanczos_time(machine, side, precision, k, 1) + (side.transposed ? closing : 0);
@@ -69,7 +70,10 @@ Plan Planner::iterative(Step step, Index k) const {
   plan.passes = storage.passes_per_product();
   plan.block_width = step == Step::subspace_iteration
                          ? subspace_width(k, task.oversamples, task.power_steps.has_value())
-                         : block_width(storage, k);
+                         : block_width(machine, storage, plan.arithmetic.precision, k);
+  // A narrower block is quicker only where the passes that it adds are allowed.
+  if (task.capped && step == Step::lanczos)
+    plan.block_width = std::max(plan.block_width, usual_block_width(storage, k));
   // One product with all of a small space costs less than a few narrow ones, and can miss nothing.
   const bool whole = step == Step::lanczos && storage.inner() <= small_space;
   if (whole) plan.block_width = storage.inner();

@@ -28,7 +28,8 @@ Plan symmetric_plan(const Task& task, const Machine& machine, PassBudget budget)
   plan.transposed = !storage.lines_are_rows;
   plan.passes = plan.closing_passes = 1;
   plan.most_products = budget.after(plan.closing_passes).left();
-  plan.block_width = block_width(storage.oriented(plan.transposed), task.k);
+  plan.block_width =
+      block_width(machine, storage.oriented(plan.transposed), plan.arithmetic.precision, task.k);
   // A product with A alone has half the arithmetic of a fused one, for the same read.
   if (!storage.sparse && !storage.matrix_free && task.k > plan.block_width) {
     plan.block_width = std::max<Index>(plan.block_width, 8);

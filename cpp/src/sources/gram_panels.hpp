@@ -10,8 +10,22 @@
 
 namespace topsvd {
 
-/// Workers share out a panel's columns in whole cache lines.
-inline constexpr Index column_grain = 16;
+/// Workers share out a panel's columns in whole cache lines, and whole strips of words.
+inline constexpr Index column_grain = 48;
+
+class Words {
+ public:
+  Words(Index rows, Index cols)
+      : cols_(cols),
+        strips_(Array<Word>::zeros(ceil_div(cols, active_kernels().integer.strip),
+                                   rows * active_kernels().integer.strip)) {}
+
+  WordStrips top(Index rows) const { return {strips_, rows, cols_}; }
+
+ private:
+  Index cols_;
+  Array<Word> strips_;
+};
 
 /// Where one group of workers keeps its totals.
 struct GramTotals {
@@ -67,11 +81,10 @@ class FloatPanel {
       kernels<T>().combine(panel, products, images, {});
       add(images, totals.below.row_range(probes));
     }
-    kernels<T>().gram(panel, scratch(own.part), totals.gram, own, upcoming);
+    kernels<T>().gram(panel, scratch_.row(own.part * buffer_.rows), totals.gram, own, upcoming);
   }
 
   View<const T> entries(Index rows) const { return buffer_.top(rows); }
-  T* scratch(int part) const { return scratch_.row(part * buffer_.rows); }
 
  private:
   const GramJob& job_;
@@ -90,32 +103,31 @@ class QuantizedPanel {
 
   static Index most_rows(Index /*size*/) { return tallest_quantized_panel; }
 
-  QuantizedPanel(const GramJob& job, const Input& input, Index rows, int parts)
+  QuantizedPanel(const GramJob& job, const Input& input, Index rows, int /*parts*/)
       : first_line_(job.standardization.first_line),
-        floats_(job, input, round_up(rows, 2), parts),
-        words_(Array<Word>::zeros(ceil_div(rows, 2), job.storage.inner())),
-        columns_(Matrix::zeros(3, round_up(words_.cols, column_grain))) {}
+        floats_(job, input, round_up(rows, 2), 0),
+        words_(ceil_div(rows, 2), job.storage.inner()),
+        columns_(Matrix::zeros(3, round_up(job.storage.inner(), column_grain))) {}
 
   void load(Range rows, Range own) const { floats_.load(rows, own); }
 
   void prepare(Range rows, Range cols, const GramTotals& totals) const {
     floats_.prepare(rows, cols, totals);
     const QuantizedColumns columns{columns_.row(0), columns_.row(1), columns_.row(2)};
-    kernels<T>().quantize(floats_.entries(rows.size()), cols, first_line_ + rows.begin, words_,
-                          columns);
+    kernels<T>().quantize(floats_.entries(rows.size()), cols, first_line_ + rows.begin,
+                          words_.top(ceil_div(rows.size(), 2)), columns);
     QuantizationSums{totals.below}.include(columns, cols);
   }
 
   void multiply(Index rows, GramPart own, const GramTotals& totals, Upcoming upcoming) const {
-    active_kernels().integer.gram(words_.top(ceil_div(rows, 2)), columns_.row(0),
-                                  reinterpret_cast<Word*>(floats_.scratch(own.part)), totals.gram,
-                                  own, upcoming);
+    active_kernels().integer.gram(words_.top(ceil_div(rows, 2)), columns_.row(0), totals.gram, own,
+                                  upcoming);
   }
 
  private:
   Index first_line_;
   FloatPanel<T> floats_;
-  Array<Word> words_;
+  Words words_;
   Matrix columns_;
 };
 
@@ -124,37 +136,34 @@ class StoredBytePanel {
  public:
   using Input = BytePanel;
 
-  static Index most_rows(Index /*size*/) { return 512; }
+  static Index most_rows(Index /*size*/) { return 768; }
 
-  StoredBytePanel(const GramJob& job, const Input& input, Index rows, int parts)
+  StoredBytePanel(const GramJob& job, const Input& input, Index rows, int /*parts*/)
       : job_(job),
         all_(input),
         per_word_(active_kernels().integer.integers_per_word()),
-        words_(Array<Word>::zeros(ceil_div(rows, per_word_), job.storage.inner())),
-        scratch_(2 * words_.rows * parts, gram_scratch_width<Word>),
-        units_(round_up(words_.cols, column_grain), 1) {}
+        words_(ceil_div(rows, per_word_), job.storage.inner()),
+        units_(round_up(job.storage.inner(), column_grain), 1) {}
 
   void load(Range /*rows*/, Range /*own*/) const {}
 
   void prepare(Range rows, Range cols, const GramTotals& totals) const {
-    active_kernels().integer.pack_bytes(
-        {all_.bytes.row_range(rows).col_range(cols), all_.is_signed, all_.gaps + cols.begin},
-        words_.col_range(cols), totals.moments.from(cols.begin, job_.standardization));
+    active_kernels().integer.pack_bytes({all_.bytes.row_range(rows), all_.is_signed, all_.gaps},
+                                        cols, words_.top(ceil_div(rows.size(), per_word_)),
+                                        totals.moments.from(0, job_.standardization));
     totals.moments.settle(cols);
   }
 
   void multiply(Index rows, GramPart own, const GramTotals& totals, Upcoming upcoming) const {
-    active_kernels().integer.gram(words_.top(ceil_div(rows, per_word_)), units_.data(),
-                                  scratch_.row(2 * words_.rows * own.part), totals.gram, own,
-                                  upcoming);
+    active_kernels().integer.gram(words_.top(ceil_div(rows, per_word_)), units_.data(), totals.gram,
+                                  own, upcoming);
   }
 
  private:
   const GramJob& job_;
   const Input& all_;
   Index per_word_;
-  Array<Word> words_;
-  Array<Word> scratch_;
+  Words words_;
   Vector units_;
 };
 

@@ -63,25 +63,45 @@ class ImplicitTerms {
   }
 
   /// The same, and on to the coefficients for S^T. `offset_sums` collects what `finish` subtracts.
+  /// The rows are `gap` apart.
   template <class T>
   void prepare_transpose(Strided<T> products, Index first, const double* offset_dots,
-                         CompensatedSum<>* offset_sums) const {
+                         CompensatedSum<>* offset_sums, Index gap = 1) const {
     if (standardization_.offset.empty() && outer_gain_.empty()) return;
     for (Index left = 0; left < products.cols; left += tile) {
       const Range outer = Range{0, products.cols}.piece(left, tile);
-      for (Index top = 0; top < products.rows; top += widest_table) {
-        const Range vectors = Range{0, products.rows}.piece(top, widest_table);
-        double sums[widest_table] = {};
-        for (Index i = outer.begin; i < outer.end; ++i) {
-          const double offset = outer_offset(first + i);
-          const double gain = entry_or(outer_gain_, first + i, 1);
-          for (Index j = 0; j < vectors.size(); ++j) {
-            T& product = products(top + j, i);
-            product = static_cast<T>((product - offset * offset_dots[top + j]) * gain * gain);
-            sums[j] += product * offset;
-          }
+      double offsets[tile];
+      double gains[tile];
+      for (Index i = 0; i < outer.size(); ++i) {
+        offsets[i] = outer_offset(first + (left + i) * gap);
+        gains[i] = entry_or(outer_gain_, first + (left + i) * gap, 1);
+      }
+      const auto turn = [&](T& product, Index i, double offset_dot) {
+        product = static_cast<T>((product - offsets[i] * offset_dot) * gains[i] * gains[i]);
+        return product * offsets[i];
+      };
+      // Four at a time along the memory, which the compiler can vectorize.
+      Index j = 0;
+      for (; products.row_stride == 1 && j + 4 <= products.rows; j += 4) {
+        const double dots[] = {offset_dots[j], offset_dots[j + 1], offset_dots[j + 2],
+                               offset_dots[j + 3]};
+        double sums[4] = {};
+        for (Index i = 0; i < outer.size(); ++i) {
+          T* four = &products(j, left + i);
+          for (int u = 0; u < 4; ++u) sums[u] += turn(four[u], i, dots[u]);
         }
-        for (Index j = 0; j < vectors.size(); ++j) offset_sums[top + j].add(sums[j]);
+        for (int u = 0; u < 4; ++u) offset_sums[j + u].add(sums[u]);
+      }
+      for (; j < products.rows; ++j) {
+        const double dot = offset_dots[j];
+        double sums[4] = {};
+        Index i = 0;
+        for (; products.col_stride == 1 && i + 4 <= outer.size(); i += 4) {
+          T* four = &products(j, left + i);
+          for (int u = 0; u < 4; ++u) sums[u] += turn(four[u], i + u, dot);
+        }
+        for (; i < outer.size(); ++i) sums[0] += turn(products(j, left + i), i, dot);
+        offset_sums[j].add((sums[0] + sums[1]) + (sums[2] + sums[3]));
       }
     }
   }
@@ -129,6 +149,17 @@ class ImplicitTerms {
   const Vector& inner_gain_;
   const Vector& outer_gain_;
 };
+
+/// Moves running sums on to their totals.
+template <class T, class Total>
+void flush(View<T> recent, View<Total> totals) {
+  if constexpr (std::is_same_v<T, Total>) {
+    absorb(recent, totals);
+  } else {
+    add(recent, totals);
+    fill_zero(recent);
+  }
+}
 
 /// One portion's share of S^T y. Running sums are kept short, and flushed into these.
 template <class Sums>

@@ -1,7 +1,7 @@
 // What a plan may know about how X is stored.
 #pragma once
 
-#include "kernels/element.hpp"
+#include "kernels/kernels.hpp"
 
 namespace topsvd {
 
@@ -34,6 +34,11 @@ struct Storage {
   Index shorter() const { return least(rows, cols); }
   bool along() const { return lines_are_rows != transposed; }
   bool strided() const { return slow_across && !along(); }
+  /// Shorter rows would not repay what each step of the pipelined product spends on them.
+  bool suits_pipeline(Index vectors) const {
+    return along() && vectors == pipeline_width && outer() >= pipeline_rows &&
+           inner() * info(element).bits / 8 >= page_bytes;
+  }
   int passes_per_product() const { return unfused || (two_passes_across && !along()) ? 2 : 1; }
   bool float_results() const { return info(element).float_results; }
   bool small_integers() const { return info(element).small_integer; }

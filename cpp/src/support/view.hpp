@@ -21,6 +21,9 @@ TOPSVD_INLINE constexpr double real(Index count) { return static_cast<double>(co
 template <class T>
 inline constexpr Index bytes_of = sizeof(T);
 inline constexpr Index cache_line = 64;
+/// What workers write lies this far apart, or one core's prefetcher would take the next one's
+/// lines.
+inline constexpr Index page_bytes = 4096;
 
 struct Range {
   Index begin = 0;

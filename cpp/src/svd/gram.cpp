@@ -78,7 +78,7 @@ bool GramSolver::solve_by_lanczos(Index count) {
   // Steps are cheap here, so the eigensolver takes almost none of the tolerance.
   const TripletRule rule(
       {.size = size(),
-       .tol = std::min(job_.task.tol, 1e-4) / 100,
+       .tol = std::min(job_.task.tol, 1e-4) / 20,
        .floor = aimed_floor / 4 * DBL_EPSILON,
        .rounding = [](double, double top, double) { return DBL_EPSILON * top * top; }});
   RitzPairs found = lanczos({job_.team, job_.random, matrix, rule, count, gram_.matrix.top(0)});
@@ -143,8 +143,7 @@ void GramSolver::measure(Range pairs) {
       parts(0, c) = std::abs(vector[c]);
       parts(1, c) = vector[c] * gram_.summed_lengths[c];
     }
-    double local_sum = 0;
-    kernels<double>().dots(parts.top(1), as_row(gram_.summed_lengths), {&local_sum, 1, 1, 1}, {});
+    const double local_sum = dot(parts.row(0), gram_.summed_lengths.data(), size());
     const double local = norm(parts, 1);
     for (Index c = 0; c < size(); ++c) parts(0, c) *= parts(2, c);
     PairError& error = errors_[i];

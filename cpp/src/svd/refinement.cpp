@@ -16,11 +16,8 @@ namespace {
 constexpr double largest_correction = 1e-3;
 constexpr int most_gradient_steps = 100;
 
-double dot(ConstBlock a, ConstBlock b, Index row) {
-  double sum = 0;
-  kernels<double>().dots(a.row_range({row, row + 1}), b.row_range({row, row + 1}), {&sum, 1, 1, 1},
-                         {});
-  return sum;
+double row_dot(ConstBlock a, ConstBlock b, Index row) {
+  return dot(a.row(row), b.row(row), a.cols);
 }
 
 /// Conjugate gradients (Hestenes and Stiefel, 1952) on (shift_i - G) x_i = r_i, for each row, among
@@ -38,15 +35,15 @@ Matrix solve_shifted(Team& team, ConstBlock gram, ConstBlock basis, const double
       if (!active[i]) continue;
       for (Index c = 0; c < gram.cols; ++c)
         images(i, c) = shifts[i] * directions(i, c) - images(i, c);
-      const double before = dot(residuals, residuals, i);
-      const double curvature = dot(directions, images, i);
+      const double before = row_dot(residuals, residuals, i);
+      const double curvature = row_dot(directions, images, i);
       active[i] = curvature > 0;
       if (!active[i]) continue;
       for (Index c = 0; c < gram.cols; ++c) {
         solutions(i, c) += before / curvature * directions(i, c);
         residuals(i, c) -= before / curvature * images(i, c);
       }
-      const double after = dot(residuals, residuals, i);
+      const double after = row_dot(residuals, residuals, i);
       for (Index c = 0; c < gram.cols; ++c) {
         directions(i, c) = residuals(i, c) + after / before * directions(i, c);
       }
@@ -175,7 +172,7 @@ void GramSolver::probe_remainder(const Plan& plan) {
   double squares = 0;
   double local = 0;
   for (Index i = 0; i < probes.rows; ++i) {
-    squares += std::abs(dot(probes, images, i)) / share;
+    squares += std::abs(row_dot(probes, images, i)) / share;
     for (Index c = 0; c < size(); ++c) local += probes(i, c) * probes(i, c) * gram_.matrix(c, c);
   }
   const double margin = share < 1 ? probe_margin : 1;

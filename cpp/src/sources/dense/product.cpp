@@ -1,7 +1,7 @@
 #include "sources/dense/product.hpp"
 
 #include "linalg/blocks.hpp"
-#include "sources/implicit_terms.hpp"
+#include "sources/dense/pipeline.hpp"
 #include "support/portions.hpp"
 
 namespace topsvd {
@@ -82,31 +82,70 @@ class Product {
     });
   }
 
-  /// The fused product: each tile multiplies the vectors and then, still in cache, the result.
   void apply_normal(Block images) const {
-    const Index tiles_per_flush = ceil_div(terms_per_flush, tiling_.depth);
-    auto workspaces = one_for_each(workers_, [&] { return workspace(); });
-    // One block for all, which the pool keeps. Many small ones would be paged in for each product.
-    // A page lies between shares, or one core's prefetcher would take the next one's lines.
-    const Index spaced = count_ + ceil_div(4096, round_up(images.cols * bytes_of<T>, cache_line));
-    const Array<T> recents(workers_ * spaced, images.cols);
-    const auto rows_of = [&](Index share) {
-      return Range{share * spaced, share * spaced + count_};
-    };
+    if (!job_.storage.suits_pipeline(count_) || !stager_.in_place() || skips_zeros_) {
+      return apply_normal_by_tiles(images);
+    }
+    const Pipeline<T> pipeline(view_of<T>(job_.layout.lines), scaled_, terms_, offset_dots_,
+                               workers_);
+    sum_portions(images, [&](int worker, Range span, PartialImages<Block>& own) {
+      pipeline.add_rows(job_.team, worker, span, own);
+    });
+  }
+
+ private:
+  struct Workspace {
+    TileReader<T> reader;
+    Array<T> totals;
+    Array<T> recent;  ///< Empty where the sums are short as they are.
+  };
+
+  /// Sums for many are one block, which the pool keeps: small ones would be paged in each time.
+  template <class Number>
+  class Shares {
+   public:
+    Shares(Index shares, Index rows, Index cols)
+        : rows_(rows),
+          spaced_(rows + ceil_div(page_bytes, round_up(cols * bytes_of<Number>, cache_line))),
+          all_(shares * spaced_, cols) {}
+    View<Number> operator[](Index share) const {
+      return all_.row_range({share * spaced_, share * spaced_ + rows_});
+    }
+
+   private:
+    Index rows_;
+    Index spaced_;
+    Array<Number> all_;
+  };
+
+  /// add_rows(worker, some of B's rows, zeros) is to give those rows' share of the images.
+  template <class AddRows>
+  void sum_portions(Block images, AddRows add_rows) const {
     const Portions portions = portions_keeping(real(8 * count_ * images.cols));
-    const Matrix sums(portions.count() * spaced, images.cols);
+    const Shares<double> sums(portions.count(), count_, images.cols);
     std::vector<PartialImages<Block>> parts;
     parts.reserve(portions.count());
     for (int portion = 0; portion < portions.count(); ++portion) {
-      parts.push_back({sums.row_range(rows_of(portion)), Totals(count_)});
+      parts.push_back({sums[portion], Totals(count_)});
     }
     portions.run(job_.team, [&](int worker, int portion) {
-      const Range span = span_of(portions, portion);
+      fill_zero(parts[portion].sums);
+      add_rows(worker, span_of(portions, portion), parts[portion]);
+    });
+    sum_partial_images(job_.team, terms_, parts, images, [&](ConstBlock part, Range cols) {
+      add(part.col_range(cols), images.col_range(cols));
+    });
+  }
+
+  /// Each tile multiplies the vectors and then, still in cache, the result.
+  void apply_normal_by_tiles(Block images) const {
+    const Index tiles_per_flush = ceil_div(terms_per_flush, tiling_.depth);
+    auto workspaces = one_for_each(workers_, [&] { return workspace(); });
+    const Shares<T> recents(workers_, count_, images.cols);
+    sum_portions(images, [&](int worker, Range span, PartialImages<Block>& own) {
       TileReader<T>& reader = workspaces[worker].reader;
-      const View<T> recent = recents.row_range(rows_of(worker));
-      PartialImages<Block>& own = parts[portion];
+      const View<T> recent = recents[worker];
       fill_zero(recent);
-      fill_zero(own.sums);
       for (Index first = span.begin, done = 1; first < span.end; first += tiling_.depth, ++done) {
         job_.team.checkpoint();
         const Range outer = span.piece(first, tiling_.depth);
@@ -126,26 +165,6 @@ class Product {
         if (done % tiles_per_flush == 0 || outer.end == span.end) flush(recent, own.sums);
       }
     });
-    sum_partial_images(job_.team, terms_, parts, images, [&](ConstBlock part, Range cols) {
-      add(part.col_range(cols), images.col_range(cols));
-    });
-  }
-
- private:
-  struct Workspace {
-    TileReader<T> reader;
-    Array<T> totals;
-    Array<T> recent;  ///< Empty where the sums are short as they are.
-  };
-
-  template <class Total>
-  static void flush(View<T> recent, View<Total> totals) {
-    if constexpr (std::is_same_v<T, Total>) {
-      absorb(recent, totals);
-    } else {
-      add(recent, totals);
-      fill_zero(recent);
-    }
   }
 
   /// Room for the vectors, or their products, in the layout that the kernels take.
@@ -183,7 +202,7 @@ class Product {
   Range span_of(const Portions& portions, int portion) const {
     const Index rows = job_.storage.outer();
     return portions.span(portion, [&](int part, int parts) {
-      if (!skips_zeros_) return share(rows, part, parts, 16);
+      if (!skips_zeros_) return share(rows, part, parts, along_ ? pipeline_rows : 16);
       const auto cut = [&](int i) {
         return std::llround(real(rows) * (1 - std::sqrt(1 - real(i) / parts)));
       };

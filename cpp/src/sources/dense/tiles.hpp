@@ -50,6 +50,13 @@ class DenseLayout {
   }
 };
 
+/// For lines that are `readable_as` T.
+template <class T>
+View<const T> view_of(const RawMatrix& lines) {
+  return {reinterpret_cast<const T*>(lines.data), lines.rows, lines.cols,
+          lines.row_step / bytes_of<T>};
+}
+
 /// Converts tiles to T, line by line, with a standardization's changes to their entries.
 template <class T>
 class Stager {
@@ -136,10 +143,7 @@ class TileReader {
 
   View<const T> read(Range outer, Range inner, Upcoming upcoming = {}) {
     const RawMatrix slice = layout_.tile(outer, inner);
-    if (buffer_.data == nullptr) {
-      return {reinterpret_cast<const T*>(slice.data), slice.rows, slice.cols,
-              slice.row_step / bytes_of<T>};
-    }
+    if (buffer_.data == nullptr) return view_of<T>(slice);
     const View<T> staged = buffer_.top(slice.rows).left(slice.cols);
     if (in_slices() || outer.begin != staged_row_) {
       stager_.stage(outer, inner, staged, upcoming);
