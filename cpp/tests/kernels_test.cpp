@@ -143,7 +143,7 @@ template <class T>
 void expect_gram_of(View<T> a, ConstBlock gram) {
   const auto expected = plus_product(std::vector<T>(a.cols * a.cols), transposed(a), strided(a));
   for (Index i = 0; i < a.cols; ++i) {
-    for (Index j = i; j < a.cols; ++j) ASSERT_EQ(gram(i, j), expected[i * a.cols + j]);
+    for (Index j = 0; j <= i; ++j) ASSERT_EQ(gram(i, j), expected[i * a.cols + j]);
   }
 }
 

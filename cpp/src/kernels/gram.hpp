@@ -36,7 +36,7 @@ class Strips {
   const T* buffer_;
 };
 
-/// Tiles run over into the padding of the Arrays, and a little below the diagonal.
+/// Tiles run over into the padding of the Arrays, and a little above the diagonal.
 template <class T>
 void gram(View<const T> panel, T* scratch, Block out, GramPart own, Upcoming upcoming) {
   constexpr int lanes = native_lanes<T>;
@@ -51,15 +51,15 @@ void gram(View<const T> panel, T* scratch, Block out, GramPart own, Upcoming upc
   Prefetcher ahead(upcoming, panel.rows * area /
                                  (Index{strip} * gram_tile_rows * gram_rows_per_step * own.parts));
   Index area_before = 0;
-  for (Index end = size; end > 0; end -= block) {
-    const Index begin = end - least(end, block);
+  for (Index begin = 0; begin < size; begin += block) {
+    const Index end = least(begin + block, size);
     // A part is a run of bands, so that it packs few of the blocks.
-    Range tops{end, 0};
-    for (Index top = 0; top < end; top += band) {
+    Range tops{size, 0};
+    for (Index top = begin / band * band; top < panel.cols; top += band) {
       if (least(area_before * own.parts / area, own.parts - 1) == own.part) {
         tops = {least(tops.begin, top), least(top + band, panel.cols)};
       }
-      area_before += band * (end - (top > begin ? top : begin));
+      area_before += band * (least(top + band, end) - begin);
     }
     if (tops.size() <= 0) continue;
     const Strips<T, strip, lanes> right(panel, {begin, end},
@@ -68,9 +68,10 @@ void gram(View<const T> panel, T* scratch, Block out, GramPart own, Upcoming upc
       const Strips<T, gram_tile_rows, gram_tile_rows> left(panel, {top, top + band},
                                                            packs ? scratch : nullptr);
       for (Index row = top; row < least(top + band, tops.end); row += gram_tile_rows) {
-        for (Index col = row > begin ? row / lanes * lanes : begin; col < end;) {
+        const Index last = least(round_up(row + gram_tile_rows, lanes), end);
+        for (Index col = begin; col < last;) {
           const View<const T> entries = right.from(col);
-          const Index rest = least(entries.cols, end - col) / lanes;
+          const Index rest = least(entries.cols, last - col) / lanes;
           // A last tile of one vector would wait on its own sums.
           const Index vectors = rest == gram_tile_vectors + 1 ? 2 : least(rest, gram_tile_vectors);
           const TileTotals totals{out.row_range({row, out.rows}).col_range({col, out.cols})};

@@ -12,24 +12,25 @@ TOPSVD_INLINE View<Word> strip_from(WordStrips words, Index col) {
           word_strip - col % word_strip, word_strip};
 }
 
-/// Tiles run over into the padding of `out`, and a little below the diagonal.
+/// Tiles run over into the padding of `out`, and a little above the diagonal. In the lower triangle,
+/// a ragged last strip costs a few whole tiles, not many narrow ones.
 inline void integer_gram(WordStrips words, const double* units, Block out, GramPart own,
                          Upcoming upcoming) {
   constexpr int lanes = native_lanes<Word>;
   const Index strips = ceil_div(words.cols, word_strip);
   const Index pairs = strips * (strips + 1) / 2;
   const Range share{pairs * own.part / own.parts, pairs * (own.part + 1) / own.parts};
-  Prefetcher ahead(upcoming,
-                   share.size() * word_strip / gram_tile_rows * (words.rows / gram_rows_per_step));
+  const Index tiles = words.cols * (words.cols + word_strip) / (2 * word_strip * gram_tile_rows);
+  Prefetcher ahead(upcoming, tiles / own.parts * (words.rows / gram_rows_per_step));
   Index pair = 0;
   for (Index top = 0; top < words.cols; top += word_strip) {
-    for (Index begin = top; begin < words.cols; begin += word_strip, ++pair) {
+    const Index bottom = least(top + word_strip, words.cols);
+    for (Index col = 0; col <= top; col += word_strip, ++pair) {
       if (pair < share.begin || pair >= share.end) continue;
-      const Index end = least(begin + word_strip, words.cols);
-      for (Index row = top; row < least(top + word_strip, words.cols); row += gram_tile_rows) {
-        const Index col = row > begin ? row / lanes * lanes : begin;
+      for (Index row = top; row < bottom; row += gram_tile_rows) {
         const TileTotals totals{out.row_range({row, out.rows}).col_range({col, out.cols}),
                                 units + row, units + col};
+        const Index end = least(row + gram_tile_rows, bottom);
         with_constant<gram_tile_vectors>(ceil_div(end - col, lanes), [&](auto width) {
           gram_tile<decltype(width)::value, Word>(strip_from(words, row), strip_from(words, col),
                                                   totals, ahead);

@@ -85,7 +85,7 @@ inline constexpr Index widest_gram_block = 1536;
 template <class T>
 inline constexpr Index gram_scratch_width = (widest_gram_block + cache_line) / bytes_of<T>;
 
-/// Share `part` of `parts` of a Gram matrix's upper triangle.
+/// Share `part` of `parts` of a Gram matrix's lower triangle.
 struct GramPart {
   int part = 0;
   int parts = 1;

@@ -76,11 +76,57 @@ TOPSVD_INLINE void column_moments_at(View<const T> a, Index first, const double*
   }
 }
 
+/// The same for two whole vectors of floats, none of them missing. Their extremes are found before
+/// they are widened, which leaves registers for twice as many sums at once.
+template <bool Shifted>
+TOPSVD_INLINE void float_moments_at(View<const float> a, Index first, const double* shift,
+                                    MomentSums out, Prefetcher& ahead) {
+  constexpr int lanes = native_lanes<double>;
+  const auto origin = [&](Index v) {
+    return Shifted ? load<lanes>(shift + first + v * lanes) : Vec<double>{};
+  };
+  Vec<double> sums[4] = {};
+  Vec<double> squares[4] = {};
+  Vec<float> lows[2];
+  Vec<float> highs[2];
+  TOPSVD_UNROLL for (Index v = 0; v < 2; ++v) {
+    highs[v] = -(lows[v] = spread<Vec<float>>(__builtin_inff()));
+  }
+  for_each_row<moments_per_step / 4>(a.rows, ahead, [&](Index i) __attribute__((always_inline)) {
+    const float* row = a.row(i) + first;
+    TOPSVD_UNROLL for (Index v = 0; v < 2; ++v) {
+      const Vec<float> entries = load<2 * lanes>(row + 2 * v * lanes);
+      lows[v] = entries < lows[v] ? entries : lows[v];
+      highs[v] = entries > highs[v] ? entries : highs[v];
+    }
+    TOPSVD_UNROLL for (Index v = 0; v < 4; ++v) {
+      const Vec<double> value = load_as_double<lanes>(row + v * lanes) - origin(v);
+      sums[v] += value;
+      squares[v] += value * value;
+    }
+  });
+  float extremes[2][4 * lanes];
+  TOPSVD_UNROLL for (Index v = 0; v < 2; ++v) {
+    store<2 * lanes>(extremes[0] + 2 * v * lanes, lows[v]);
+    store<2 * lanes>(extremes[1] + 2 * v * lanes, highs[v]);
+  }
+  TOPSVD_UNROLL for (Index v = 0; v < 4; ++v) {
+    const Index c = first + v * lanes;
+    add_to<lanes>(out.sums + c, sums[v]);
+    add_to<lanes>(out.squares + c, squares[v]);
+    const Vec<double> low = load_as_double<lanes>(extremes[0] + v * lanes) - origin(v);
+    const Vec<double> high = load_as_double<lanes>(extremes[1] + v * lanes) - origin(v);
+    store<lanes>(out.lows + c, low < load<lanes>(out.lows + c) ? low : load<lanes>(out.lows + c));
+    store<lanes>(out.highs + c,
+                 high > load<lanes>(out.highs + c) ? high : load<lanes>(out.highs + c));
+  }
+}
+
 template <class T>
 void column_moments(View<const T> a, const double* shift, const double* weights, MomentSums out,
                     Upcoming upcoming) {
   constexpr int lanes = native_lanes<double>;
-  constexpr Index band = 16;
+  constexpr Index band = 32;
   Prefetcher ahead(upcoming, a.rows * ceil_div(a.cols, lanes) / moments_per_step);
   with_constant<2>(out.missing == nullptr ? 1 : 2, [&](auto kind) {
     constexpr bool selective = decltype(kind)::value == 2;
@@ -96,6 +142,12 @@ void column_moments(View<const T> a, const double* shift, const double* weights,
         }
       };
       constexpr Constant<1> one;
+      if constexpr (!selective && std::is_same_v<T, float>) {
+        for (; c + Index{4} * lanes <= a.cols; c += Index{4} * lanes) {
+          shift == nullptr ? float_moments_at<false>(rows, c, shift, out, ahead)
+                           : float_moments_at<true>(rows, c, shift, out, ahead);
+        }
+      }
       if constexpr (!selective) in_vectors_of(Constant<lanes>{}, Constant<2>{});
       in_vectors_of(Constant<lanes>{}, one);
       if constexpr (lanes > 4) in_vectors_of(Constant<4>{}, one);

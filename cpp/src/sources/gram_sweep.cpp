@@ -62,8 +62,7 @@ class Group {
 
   void settle(int part) const {
     for (Index i = part; i < recent_.rows; i += parts_) {
-      absorb(recent_.row_range({i, i + 1}).col_range({i, size_}),
-             sums_.row_range({i, i + 1}).col_range({i, size_}));
+      absorb(recent_.row_range({i, i + 1}).left(i + 1), sums_.row_range({i, i + 1}).left(i + 1));
     }
   }
 
@@ -78,7 +77,7 @@ class Group {
   Moments moments_;
 };
 
-/// Adds the others to the first, and fills its lower triangle from its upper.
+/// Adds the others to the first, and fills its upper triangle from its lower.
 void merge(const GramJob& job, const std::vector<Block>& sums) {
   constexpr Index band = 16;
   const Block total = sums[0];
@@ -88,11 +87,10 @@ void merge(const GramJob& job, const std::vector<Block>& sums) {
     for (Index top = worker * band; top < size; top += workers * band) {
       const Range rows = Range{0, size}.piece(top, band);
       for (Index group = 1; group < length(sums); ++group) {
-        add(sums[group].row_range(rows).col_range({top, size}),
-            total.row_range(rows).col_range({top, size}));
+        add(sums[group].row_range(rows).left(rows.end), total.row_range(rows).left(rows.end));
       }
-      for (Index j = top; j < size; ++j) {
-        for (Index i = top; i < least(j, rows.end); ++i) total(j, i) = total(i, j);
+      for (Index j = 0; j < rows.end; ++j) {
+        for (Index i = std::max(top, j + 1); i < rows.end; ++i) total(j, i) = total(i, j);
       }
     }
   });
