@@ -6,6 +6,7 @@
 #include "kernels/integer_gram.hpp"
 #include "kernels/moments.hpp"
 #include "kernels/pipeline.hpp"
+#include "kernels/pivot.hpp"
 #include "kernels/quantize.hpp"
 #include "kernels/reflections.hpp"
 #include "kernels/sparse.hpp"
@@ -22,7 +23,7 @@ namespace topsvd {
 namespace TOPSVD_ISA {
 
 template <class T>
-constexpr Kernels<T> table = {dots<T>,           combine<T>,     pipeline<T>,  gemm<T>,
+constexpr Kernels<T> table = {dots<T>,           combine<T>,     pipeline<T>, pivot<T>,  gemm<T>,
                               gram<T>,           quantize<T>,    transpose<T>, stage<T>,
                               column_moments<T>, row_moments<T>, gather<T>,    scatter<T>};
 

@@ -115,6 +115,12 @@ struct QuantizedColumns {
 /// Sparse kernels take tables whose rows hold 1, 4, 8 or 16 numbers.
 inline constexpr Index widest_table = 16;
 
+struct PivotTerms {
+  const double* offsets;  ///< One for each row, as are the gains.
+  const double* gains;
+  const double* offset_dots;  ///< One for each column.
+};
+
 template <class T>
 struct Kernels {
   /// out += b a^T
@@ -124,6 +130,8 @@ struct Kernels {
   /// fresh.products += fresh.rows fresh.vectors^T, and cached.vectors += cached.products^T
   /// cached.rows. Where pieces of `fresh.vectors` overlap, the later must hold zeros.
   void (*pipeline)(PipelineRows<const T, T> fresh, PipelineRows<T, const T> cached);
+  /// products = gains^2 (products - offsets offset_dots^T), and offset_sums = offsets^T products
+  void (*pivot)(View<T> products, PivotTerms terms, double* offset_sums);
   /// out += factor a b
   void (*gemm)(T factor, Strided<const T> a, Strided<const T> b, View<T> out, Upcoming upcoming);
   /// Adds a part of panel^T panel. The panel and `out` are Arrays.

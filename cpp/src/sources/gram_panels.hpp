@@ -1,7 +1,7 @@
 // The three ways in which a panel of B's rows is made ready and multiplied by itself: in floating
 // point, rounded to 16 bits, or as the bytes that are stored.
 //
-// Each takes a panel through `load`, `prepare` and `multiply`. Within one of those the workers that
+// Once cleared, each takes a panel through `load`, `prepare` and `multiply`. Within one of those the workers that
 // share it touch different memory, so nothing is done twice, however many they are.
 #pragma once
 
@@ -13,13 +13,21 @@ namespace topsvd {
 /// Workers share out a panel's columns in whole cache lines, and whole strips of words.
 inline constexpr Index column_grain = 48;
 
+/// Padding and all. Fresh memory is paged in here, which the workers had better share.
+template <class T>
+void clear_part(const Array<T>& array, GramPart own) {
+  const Range span = share(array.rows * array.stride, own.part, own.parts);
+  std::fill_n(array.data + span.begin, span.size(), T{0});
+}
+
 class Words {
  public:
   Words(Index rows, Index cols)
       : cols_(cols),
-        strips_(Array<Word>::zeros(ceil_div(cols, active_kernels().integer.strip),
-                                   rows * active_kernels().integer.strip)) {}
+        strips_(ceil_div(cols, active_kernels().integer.strip),
+                rows * active_kernels().integer.strip) {}
 
+  void clear(GramPart own) const { clear_part(strips_, own); }
   WordStrips top(Index rows) const { return {strips_, rows, cols_}; }
 
  private:
@@ -48,11 +56,13 @@ class FloatPanel {
   FloatPanel(const GramJob& job, const Input& input, Index rows, int parts)
       : job_(job),
         load_(input),
-        buffer_(Array<T>::zeros(rows, job.storage.inner())),
+        buffer_(rows, job.storage.inner()),
         scratch_(parts * rows, gram_scratch_width<T>),
         probes_(Array<T>::copy_of(job.probes)),
         probed_(probes_.rows, rows),
         probe_images_(probes_.rows, buffer_.cols) {}
+
+  void clear(GramPart own) const { clear_part(buffer_, own); }
 
   void load(Range rows, Range own) const {
     load_(own, buffer_.row_range({own.begin - rows.begin, own.end - rows.begin}));
@@ -109,6 +119,11 @@ class QuantizedPanel {
         words_(ceil_div(rows, 2), job.storage.inner()),
         columns_(Matrix::zeros(3, round_up(job.storage.inner(), column_grain))) {}
 
+  void clear(GramPart own) const {
+    floats_.clear(own);
+    words_.clear(own);
+  }
+
   void load(Range rows, Range own) const { floats_.load(rows, own); }
 
   void prepare(Range rows, Range cols, const GramTotals& totals) const {
@@ -145,6 +160,7 @@ class StoredBytePanel {
         words_(ceil_div(rows, per_word_), job.storage.inner()),
         units_(round_up(job.storage.inner(), column_grain), 1) {}
 
+  void clear(GramPart own) const { words_.clear(own); }
   void load(Range /*rows*/, Range /*own*/) const {}
 
   void prepare(Range rows, Range cols, const GramTotals& totals) const {

@@ -29,16 +29,22 @@ class Group {
         size_(job.storage.inner()),
         panel_rows_(least(layout.panel_rows, span.size())),
         panel_(job, input, panel_rows_, parts_),
-        recent_(zeros(job.team, layout.long_sums ? size_ : 0, size_)),
-        sums_(zeros(job.team,
-                    size_ + (job.standardization.quantizes ? Index{QuantizationSums::rows}
-                                                           : job.probes.rows),
-                    size_)),
+        recent_(layout.long_sums ? size_ : 0, size_),
+        sums_(size_ + (job.standardization.quantizes ? Index{QuantizationSums::rows}
+                                                     : job.probes.rows),
+              size_),
         moments_(job.moments != nullptr ? size_ : 0) {}
 
   Index panels() const { return ceil_div(span_.size(), panel_rows_); }
   Matrix& sums() { return sums_; }
   const Moments& moments() const { return moments_; }
+
+  /// Before the first panel.
+  void clear(int part) const {
+    panel_.clear({part, parts_});
+    clear_part(recent_, {part, parts_});
+    clear_part(sums_, {part, parts_});
+  }
 
   void run(int phase, Index panel, int part) const {
     if (panel >= panels()) return;
@@ -135,14 +141,18 @@ Matrix sweep(const GramJob& job, const typename Panel::Input& input) {
   };
   if (layout.parts == 1) {
     team.run(layout.groups, [&](int own) {
+      groups[own].clear(0);
       for_each_phase(groups[own].panels(),
                      [&](int phase, Index panel) { groups[own].run(phase, panel, 0); });
     });
   } else {
+    const auto for_each_part = [&](auto body) {
+      team.run(layout.groups * layout.parts,
+               [&](int worker) { body(groups[worker / layout.parts], worker % layout.parts); });
+    };
+    for_each_part([](const Group<Panel>& group, int part) { group.clear(part); });
     for_each_phase(groups.back().panels(), [&](int phase, Index panel) {  // The last is longest.
-      team.run(layout.groups * layout.parts, [&](int worker) {
-        groups[worker / layout.parts].run(phase, panel, worker % layout.parts);
-      });
+      for_each_part([&](const Group<Panel>& group, int part) { group.run(phase, panel, part); });
     });
   }
   std::vector<Block> sums;

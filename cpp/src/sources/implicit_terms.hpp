@@ -76,31 +76,28 @@ class ImplicitTerms {
         offsets[i] = outer_offset(first + (left + i) * gap);
         gains[i] = entry_or(outer_gain_, first + (left + i) * gap, 1);
       }
-      const auto turn = [&](T& product, Index i, double offset_dot) {
-        product = static_cast<T>((product - offsets[i] * offset_dot) * gains[i] * gains[i]);
-        return product * offsets[i];
-      };
-      // Four at a time along the memory, which the compiler can vectorize.
-      Index j = 0;
-      for (; products.row_stride == 1 && j + 4 <= products.rows; j += 4) {
-        const double dots[] = {offset_dots[j], offset_dots[j + 1], offset_dots[j + 2],
-                               offset_dots[j + 3]};
-        double sums[4] = {};
-        for (Index i = 0; i < outer.size(); ++i) {
-          T* four = &products(j, left + i);
-          for (int u = 0; u < 4; ++u) sums[u] += turn(four[u], i, dots[u]);
+      if (products.col_stride != 1) {  // The vectors are interleaved.
+        for (Index j = 0; j < products.rows; j += tile) {
+          const Index count = least(tile, products.rows - j);
+          double sums[tile];
+          kernels<T>().pivot({&products(j, left), outer.size(), count, products.col_stride},
+                             {offsets, gains, offset_dots + j}, sums);
+          for (Index u = 0; u < count; ++u) offset_sums[j + u].add(sums[u]);
         }
-        for (int u = 0; u < 4; ++u) offset_sums[j + u].add(sums[u]);
+        continue;
       }
-      for (; j < products.rows; ++j) {
-        const double dot = offset_dots[j];
-        double sums[4] = {};
+      for (Index j = 0; j < products.rows; ++j) {
+        T* own = &products(j, left);
+        const auto turn = [&, dot = offset_dots[j]](Index i) {
+          own[i] = static_cast<T>((own[i] - offsets[i] * dot) * gains[i] * gains[i]);
+          return own[i] * offsets[i];
+        };
+        double sums[4] = {};  // Which need not wait for one another.
         Index i = 0;
-        for (; products.col_stride == 1 && i + 4 <= outer.size(); i += 4) {
-          T* four = &products(j, left + i);
-          for (int u = 0; u < 4; ++u) sums[u] += turn(four[u], i + u, dot);
+        for (; i + 4 <= outer.size(); i += 4) {
+          for (int u = 0; u < 4; ++u) sums[u] += turn(i + u);
         }
-        for (; i < outer.size(); ++i) sums[0] += turn(products(j, left + i), i, dot);
+        for (; i < outer.size(); ++i) sums[0] += turn(i);
         offset_sums[j].add((sums[0] + sums[1]) + (sums[2] + sums[3]));
       }
     }

@@ -75,10 +75,14 @@ Team::~Team() {
 int Team::workers_for(double cycles, double bytes_each, double budget) {
   const bool long_call = cycles_so_far_ > cycles_of_a_long_call;
   cycles_so_far_ += cycles;
-  double workers =
+  const double workers =
       std::min<double>(size_, cycles / (long_call ? cycles_worth_waking : cycles_worth_starting));
-  if (bytes_each > 0) workers = std::min(workers, std::max(2.0, budget / bytes_each));
-  return std::max(1, static_cast<int>(workers));
+  return affordable(std::max(1, static_cast<int>(workers)), bytes_each, budget);
+}
+
+int Team::affordable(int workers, double bytes_each, double budget) {
+  if (bytes_each <= 0) return workers;
+  return static_cast<int>(std::min<double>(workers, std::max(2.0, budget / bytes_each)));
 }
 
 template <class Action>

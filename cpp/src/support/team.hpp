@@ -63,6 +63,9 @@ class Team {
   /// of its own and all together may use `budget`. Only the caller's thread may ask.
   int workers_for(double cycles, double bytes_each = 0, double budget = 0);
 
+  /// As many of `workers` as that budget holds, but at least two of them.
+  static int affordable(int workers, double bytes_each, double budget);
+
   /// Says that about this much is to come, though each job may be small.
   void expect(double cycles) { cycles_so_far_ += cycles; }
 

@@ -32,6 +32,7 @@ struct CompressedMatrix {
   Index lines() const { return lines_are_rows ? rows : cols; }
   Index line_length() const { return lines_are_rows ? cols : rows; }
   Range line(Index i) const { return {starts[i], starts[i + 1]}; }
+  Range entries_in(Range some) const { return {starts[some.begin], starts[some.end]}; }
   Index entries() const { return starts[lines()]; }
   Position position(Index line, Index index) const {
     return lines_are_rows ? Position{line, index} : Position{index, line};
@@ -42,6 +43,8 @@ struct CompressedMatrix {
   }
   /// The entries of `part`, whose indices must ascend, that come before index `end`.
   Range before(Range part, Index end) const;
+  /// Each line's part ends before some `next` indices, and becomes the entries among those.
+  void advance(std::vector<Range>& parts, Range next) const;
   /// Share `part` of the lines, out of `parts` with about as many entries each.
   Range share_of_lines(int part, int parts) const;
 };
@@ -192,7 +195,7 @@ class BatchReader {
         if (const T* stored = values_.as_stored(part)) lines_[count].stored = stored;
         used += part.size();
       }
-      const Range stored{matrix_.starts[first], matrix_.starts[first + count]};
+      const Range stored = matrix_.entries_in({first, first + count});
       const bool runs_on =
           used == stored.size() && stored.end + sparse_lookahead <= matrix_.entries();
       body(SparseBatch<T>{lines_.data(), count, matrix_.indices.wide, first_index, runs_on},

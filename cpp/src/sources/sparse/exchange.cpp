@@ -1,5 +1,7 @@
 #include "sources/sparse/exchange.hpp"
 
+#include <numeric>
+
 #include "support/compensated_sum.hpp"
 
 namespace topsvd {
@@ -17,31 +19,67 @@ Index owner_of(Index row, int workers) {
 
 }  // namespace
 
-Exchange::Exchange(Team& team, int workers, Index vectors, Index rows)
+Exchange::Exchange(Team& team, int workers, const CompressedMatrix& matrix, Index vectors)
     : team_(team),
       workers_(workers),
-      sums_(vectors, rows),
-      carried_(vectors, rows),
+      matrix_(matrix),
+      rounds_(static_cast<int>(ceil_div(
+          ceil_div(matrix.entries(), entries_per_round) + ceil_div(matrix.lines(), lines_per_round),
+          workers))),
+      sums_(vectors, matrix.line_length()),
+      carried_(vectors, matrix.line_length()),
       width_(sums_.count() * sums_[0].cols),
-      outboxes_(workers, {std::vector<std::vector<Entry>>(workers), {}}) {
+      ends_(workers, workers),
+      outboxes_(workers) {
+  make_outboxes();
   team.run(workers, [&](int worker) {
-    sums_.clear(share(rows, worker, workers));
-    carried_.clear(share(rows, worker, workers));
+    sums_.clear(share(matrix.line_length(), worker, workers));
+    carried_.clear(share(matrix.line_length(), worker, workers));
   });
 }
 
-void Exchange::run(const CompressedMatrix& matrix,
-                   const std::function<void(int, Range)>& post_lines) {
-  const Index shares =
-      ceil_div(matrix.entries(), entries_per_round) + ceil_div(matrix.lines(), lines_per_round);
-  const auto rounds = static_cast<int>(ceil_div(shares, workers_));
-  for (int round = 0; round < rounds; ++round) {
+Range Exchange::lines_of(int round, int worker) const {
+  return matrix_.share_of_lines(round * workers_ + worker, rounds_ * workers_);
+}
+
+void Exchange::make_outboxes() {
+  std::vector<Index> entries(workers_);
+  std::vector<Index> lines(workers_);
+  team_.run(workers_, [&](int worker) {
+    for (int round = 0; round < rounds_; ++round) {
+      const Range own = lines_of(round, worker);
+      entries[worker] = std::max(entries[worker], matrix_.entries_in(own).size());
+      lines[worker] = std::max(lines[worker], own.size());
+    }
+  });
+  entries_ = allocate(real(std::reduce(entries.begin(), entries.end()) * bytes_of<Entry>));
+  coefficients_ = Matrix(1, std::reduce(lines.begin(), lines.end()) * width_);
+  Outbox next{static_cast<Entry*>(entries_.get()), coefficients_.data};
+  for (int worker = 0; worker < workers_; ++worker) {
+    next.ends = ends_.row(worker);
+    outboxes_[worker] = next;
+    next.entries += entries[worker];
+    next.coefficients += lines[worker] * width_;
+  }
+}
+
+/// Counts what each owner is to get from these lines, and leaves room for just that.
+void Exchange::open(Outbox& outbox, Range lines) const {
+  Index* ends = outbox.ends;
+  std::fill_n(ends, workers_, 0);
+  const Range entries = matrix_.entries_in(lines);
+  for (Index e = entries.begin; e < entries.end; ++e) ++ends[owner_of(matrix_.indices[e], workers_)];
+  std::exclusive_scan(ends, ends + workers_, ends, Index{0});
+  outbox.lines = 0;
+}
+
+void Exchange::run(const std::function<void(int, Range)>& post_lines) {
+  for (int round = 0; round < rounds_; ++round) {
     team_.checkpoint();
     team_.run(workers_, [&](int worker) {
-      Outbox& own = outboxes_[worker];
-      own.coefficients.clear();
-      for (std::vector<Entry>& entries : own.entries) entries.clear();
-      post_lines(worker, matrix.share_of_lines(round * workers_ + worker, rounds * workers_));
+      const Range lines = lines_of(round, worker);
+      open(outboxes_[worker], lines);
+      post_lines(worker, lines);
     });
     team_.run(workers_, [&](int owner) { collect(owner); });
   }
@@ -50,18 +88,20 @@ void Exchange::run(const CompressedMatrix& matrix,
 template <class T>
 void Exchange::post(int worker, const SparseBatch<T>& batch, const Tables<T>& coefficients,
                     Range rows) {
-  Outbox& own = outboxes_[worker];
+  Outbox& outbox = outboxes_[worker];
+  const int owners = workers_;
   for (Index i = 0; i < batch.count; ++i) {
     const SparseLine<T> line = batch.lines[i];
     if (line.count == 0) continue;
-    const Index place = length(own.coefficients) / width_;
+    const Index place = outbox.lines++;
+    double* to = outbox.coefficients + place * width_;
     for (Index t = 0; t < coefficients.count(); ++t) {
-      const T* row = coefficients[t].row(rows.begin + i);
-      own.coefficients.insert(own.coefficients.end(), row, row + coefficients[t].cols);
+      to = std::copy_n(coefficients[t].row(rows.begin + i), coefficients[t].cols, to);
     }
     const IndexArray indices{line.indices, line.count, batch.wide_indices};
     for (Index e = 0; e < line.count; ++e) {
-      own.entries[owner_of(indices[e], workers_)].push_back({indices[e], place, line.values[e]});
+      outbox.entries[outbox.ends[owner_of(indices[e], owners)]++] = {indices[e], place,
+                                                                     line.values[e]};
     }
   }
 }
@@ -74,9 +114,10 @@ void Exchange::collect(int owner) {
     const Block sums = sums_[t];
     const Block carried = carried_[t];
     for (const Outbox& outbox : outboxes_) {
-      const std::vector<Entry>& entries = outbox.entries[owner];
-      for (Index e = 0; e < length(entries); ++e) {
-        const Entry& later = entries[least(e + 8, length(entries) - 1)];
+      const Entry* entries = outbox.entries;
+      const Index end = outbox.ends[owner];
+      for (Index e = owner > 0 ? outbox.ends[owner - 1] : 0; e < end; ++e) {
+        const Entry& later = entries[least(e + 8, end - 1)];
         __builtin_prefetch(sums.row(later.row));
         __builtin_prefetch(carried.row(later.row));
         __builtin_prefetch(&outbox.coefficients[later.line * width_]);
