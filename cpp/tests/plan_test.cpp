@@ -216,8 +216,9 @@ TEST(Widths, FollowTheBalanceOfArithmeticAndBandwidth) {
   };
   EXPECT_EQ(width_on({.threads = 2}, large), 4);
   EXPECT_EQ(width_on({.threads = 2}, with(&Task::capped, true, large)), 8);
-  EXPECT_GE(width_on({.threads = 64}, large), 16);
-  EXPECT_GE(width_on({.threads = 128, .fmas_per_cycle = 14}, large), 32);
+  EXPECT_EQ(width_on({.threads = 64}, large), 8);  // Wider blocks would read such long rows twice.
+  const Task shorter = with(&Task::method, Method::krylov, task(floats(400'000, 5000), 50));
+  EXPECT_GE(width_on({.threads = 64}, shorter), 16);
 }
 
 TEST_P(Plans, ReadAlongTheLinesUnlessThatSidesVectorsAreTooDear) {

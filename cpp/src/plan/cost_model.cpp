@@ -102,7 +102,12 @@ Cost product_cost(const Machine& machine, const Storage& storage, Precision prec
   }
   // Long lines are slow: the block, its image and two tiles no longer fit in L2 together.
   const double block_bytes = real(storage.inner() * least(vectors, 8) * (in_float ? 4 : 8));
-  return (read_cost(storage) + arithmetic) * std::clamp(block_bytes / 2.5e5, 1.0, 2.0) + sides;
+  const double slowness = std::clamp(block_bytes / 2.5e5, 1.0, 2.0);
+  if (vectors > 8) return (read_cost(storage) + arithmetic) * slowness + sides;
+  // A thin block's tiles still come from L3, so the wait is each core's own and not the memory's.
+  const double waiting =
+      std::sqrt(slowness * slowness - 1) * storage.bytes / machine.bytes_per_cycle;
+  return read_cost(storage) + Cost{std::hypot(slowness * arithmetic.parallel, waiting)} + sides;
 }
 
 Cost stored_product_cost(const Machine& machine, Index size, Index vectors) {
