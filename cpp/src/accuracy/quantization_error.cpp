@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "kernels/kernels.hpp"
 #include "linalg/blocks.hpp"
 
 namespace topsvd {
@@ -67,8 +68,8 @@ double QuantizationError::largest(double top) const {
 }
 
 double QuantizationError::typical(Index rows, Index cols, double top_share) {
-  constexpr double unit = 16 / 46'300.0;  // Of an entry's size, in a panel of 256 rows.
-  constexpr double unevenness = 1.25;     // The largest unit over the typical one.
+  const double unit = std::sqrt(real(tallest_quantized_panel)) / longest_quantized_column;
+  constexpr double unevenness = 1.25;  // The largest unit over the typical one.
   const double terms = 1 + unevenness * (deviations * std::sqrt(top_share) + self_selection);
   return terms * unit / 2 / std::sqrt(real(rows) * real(cols));
 }

@@ -12,8 +12,8 @@ TOPSVD_INLINE View<Word> strip_from(WordStrips words, Index col) {
           word_strip - col % word_strip, word_strip};
 }
 
-/// Tiles run over into the padding of `out`, and a little above the diagonal. In the lower triangle,
-/// a ragged last strip costs a few whole tiles, not many narrow ones.
+/// Tiles run over into the padding of `out`, and a little above the diagonal. In the lower
+/// triangle, a ragged last strip costs a few whole tiles, not many narrow ones.
 inline void integer_gram(WordStrips words, const double* units, Block out, GramPart own,
                          Upcoming upcoming) {
   constexpr int lanes = native_lanes<Word>;

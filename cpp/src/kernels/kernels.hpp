@@ -104,6 +104,8 @@ struct WordStrips {
 
 /// The most rows that a panel may have, if it is to be rounded to 16 bits.
 inline constexpr Index tallest_quantized_panel = 256;
+/// By Cauchy-Schwarz no sum of products of such columns passes 2^31, even if all entries round up.
+inline constexpr double longest_quantized_column = 46'300;
 
 /// What rounding a panel to integers has done to each of its columns.
 struct QuantizedColumns {

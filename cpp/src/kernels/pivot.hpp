@@ -16,8 +16,8 @@ void pivot(View<T> products, PivotTerms terms, double* offset_sums) {
       for (Index i = 0; i < products.rows; ++i) {
         T* own = &products(i, j);
         const auto centred = load_as_double<lanes>(own) - terms.offsets[i] * dots;
-        store<lanes>(own, __builtin_convertvector(centred * terms.gains[i] * terms.gains[i],
-                                                  Vec<T, lanes>));
+        store<lanes>(
+            own, __builtin_convertvector(centred * terms.gains[i] * terms.gains[i], Vec<T, lanes>));
         sums += load_as_double<lanes>(own) * terms.offsets[i];
       }
       store<lanes>(offset_sums + j, sums);

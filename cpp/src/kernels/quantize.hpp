@@ -6,8 +6,6 @@
 
 namespace topsvd::TOPSVD_ISA {
 
-/// By Cauchy-Schwarz no sum of products of such columns passes 2^31, even if all entries round up.
-inline constexpr double longest_quantized_column = 46'300;
 inline constexpr double largest_quantized_entry = 32'760;
 
 /// SplitMix64's finaliser (Steele, Lea and Flood, 2014). Never zero, where xorshift would stay.

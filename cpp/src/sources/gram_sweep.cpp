@@ -30,8 +30,8 @@ class Group {
         panel_rows_(least(layout.panel_rows, span.size())),
         panel_(job, input, panel_rows_, parts_),
         recent_(layout.long_sums ? size_ : 0, size_),
-        sums_(size_ + (job.standardization.quantizes ? Index{QuantizationSums::rows}
-                                                     : job.probes.rows),
+        sums_(size_ +
+                  (job.standardization.quantizes ? Index{QuantizationSums::rows} : job.probes.rows),
               size_),
         moments_(job.moments != nullptr ? size_ : 0) {}
 

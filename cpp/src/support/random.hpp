@@ -21,7 +21,8 @@ class Random {
     }
   }
 
-  /// The same, shared out. Each piece has a stream of its own, so the workers' number does not matter.
+  /// The same, shared out. Each piece has a stream of its own, so the workers' number does not
+  /// matter.
   void fill(Team& team, Block block) {
     constexpr Index piece = 8192;
     if (block.cols <= piece) return fill(block);

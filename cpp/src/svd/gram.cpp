@@ -1,7 +1,5 @@
 #include "svd/gram.hpp"
 
-#include <numeric>
-
 #include "accuracy/stopping_rule.hpp"
 #include "linalg/blocks.hpp"
 #include "linalg/symmetric.hpp"
@@ -148,12 +146,13 @@ void GramSolver::measure(Range pairs) {
     for (Index c = 0; c < size(); ++c) parts(0, c) *= parts(2, c);
     PairError& error = errors_[i];
     error.local = norm(parts, 0);
-    const double along_mean =
-        std::inner_product(gram_.removed.begin(), gram_.removed.end(), vector, 0.0);
-    const double summed = std::max(pairs_.values[i], 0.0) + along_mean * along_mean;
-    error.rounding =
-        gram_.rounding(top, local, local_sum) +
-        gram_.quantization.along(vector, std::sqrt(top + gram_.rounding.excess), std::sqrt(summed));
+    error.rounding = gram_.rounding(top, local, local_sum);
+    if (!gram_.quantization.is_zero()) {
+      const double along_mean = dot(gram_.removed.data(), vector, length(gram_.removed));
+      const double summed = std::max(pairs_.values[i], 0.0) + along_mean * along_mean;
+      error.rounding += gram_.quantization.along(vector, std::sqrt(top + gram_.rounding.excess),
+                                                 std::sqrt(summed));
+    }
     if (probed.rows == 0) continue;
     double squares = 0;
     for (Index j = 0; j < probed.rows; ++j) squares += std::pow(probed(j, i - pairs.begin), 2);

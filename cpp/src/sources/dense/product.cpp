@@ -37,9 +37,8 @@ Tiling tiling_for(const Storage& storage, Index number_bytes, Index vectors) {
   // Otherwise long runs are best, since memory serves short ones slowly.
   const Index longest = 16384 / number_bytes;
   const bool stays = inner * 4096 <= Index{12} << 20;
-  const Index depth = least(storage.outer(), stays          ? longest / 4
-                                             : vectors <= 8 ? longest
-                                                            : longest / 2);
+  const Index run = vectors <= 8 ? longest : longest / 2;
+  const Index depth = least(storage.outer(), stays ? longest / 4 : run);
   return {depth, 12 * least(stays ? 2 : 8, longest / depth)};
 }
 

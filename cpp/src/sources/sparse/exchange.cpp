@@ -68,7 +68,8 @@ void Exchange::open(Outbox& outbox, Range lines) const {
   Index* ends = outbox.ends;
   std::fill_n(ends, workers_, 0);
   const Range entries = matrix_.entries_in(lines);
-  for (Index e = entries.begin; e < entries.end; ++e) ++ends[owner_of(matrix_.indices[e], workers_)];
+  for (Index e = entries.begin; e < entries.end; ++e)
+    ++ends[owner_of(matrix_.indices[e], workers_)];
   std::exclusive_scan(ends, ends + workers_, ends, Index{0});
   outbox.lines = 0;
 }

@@ -8,7 +8,8 @@ namespace topsvd {
 
 /// Each row of the sums has one owner. The work goes in rounds: every worker posts some lines'
 /// entries to their owners, and then every owner adds what it was sent, in the senders' order. So a
-/// further worker needs room for one round and not for a table, and the bits do not depend on timing.
+/// further worker needs room for one round and not for a table, and the bits do not depend on
+/// timing.
 class Exchange {
  public:
   Exchange(Team& team, int workers, const CompressedMatrix& matrix, Index vectors);

@@ -24,7 +24,7 @@ class Halves {
     std::vector<Vector> parts(workers);
     job.team.run(workers, [&](int worker) {
       const Range inner = share(vectors.cols, worker, workers);
-      scaled.clear(inner);
+      if (scaled.has_padding()) scaled.clear(inner);
       for (Index t = 0; t < scaled.count(); ++t) {
         const Vector offset_dots = terms.prepare(vectors.row_range(scaled.vectors_in(t)),
                                                  scaled.block(t, {0, vectors.cols}), inner);

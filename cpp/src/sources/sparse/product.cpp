@@ -130,17 +130,17 @@ std::vector<SparseShare> sweep(const Halves<T>& halves) {
       storage.entries * real(4 + halves.count) + real(halves.count * storage.outer());
   const int wanted = job.team.workers_for(cycles);
   // Cutting the lines gains nothing where one strip would hold all the products, and those are few.
-  const bool in_order =
-      along || (job.structure.sorted &&
-                (storage.outer() > 2 * storage.inner() || strip_depth(halves) < storage.outer()));
+  const bool in_order = along || (job.structure.sorted && (storage.outer() > 2 * storage.inner() ||
+                                                           strip_depth(halves) < storage.outer()));
   const double bytes = real(16 * halves.count * (in_order ? storage.inner() : storage.outer()));
   const int workers =
       along && !halves.goes_on() ? wanted : Team::affordable(wanted, bytes, job.accumulator_budget);
   const double shared_bytes = real(20 * halves.count * job.matrix.line_length());
   if (wanted >= exchange_cost * workers &&
       shared_bytes <= std::max(job.accumulator_budget, 2 * bytes)) {
-    return one_for_each(
-        1, [&] { return along ? exchange_along(halves, wanted) : exchange_across(halves, wanted); });
+    return one_for_each(1, [&] {
+      return along ? exchange_along(halves, wanted) : exchange_across(halves, wanted);
+    });
   }
   if (!in_order) return one_for_each(1, [&] { return across_whole_lines(halves, workers); });
 

@@ -27,6 +27,7 @@ class Tables {
   }
 
   Index count() const { return ceil_div(vectors_, width_); }
+  bool has_padding() const { return vectors_ % width_ != 0; }
   Range vectors_in(Index table) const { return Range{0, vectors_}.piece(table * width_, width_); }
   View<T> operator[](Index table) const { return {storage_.row(table), rows_, width_, width_}; }
   /// The real vectors of a table, one in each row.
