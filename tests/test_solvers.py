@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 
 import topsvd
@@ -39,6 +40,21 @@ def test_every_k_of_small_shapes(rng, shape, method):
     X = rng.normal(size=shape)
     for k in range(1, min(shape) + 1):
         assert_contract(X, topsvd.svd(X, k, method=method))
+
+
+RANKS = np.arange(1.0, 701)
+DRIFTING = {
+    "many restarts": RANKS**-0.05,
+    "one far above": np.r_[300, RANKS[1:] ** -0.2],
+    "the space runs out": np.where(RANKS < 100, RANKS**-0.1, 1e-7 * np.sin(RANKS) ** 2),
+}
+
+
+@pytest.mark.parametrize("tol", [1e-2, None, 1e-9])
+@pytest.mark.parametrize("spectrum", DRIFTING)
+def test_skipped_reorthogonalisation_keeps_the_contract(spectrum, tol):
+    X = sp.diags_array(DRIFTING[spectrum], format="csr")
+    assert_contract(X, topsvd.svd(X, 30, method="krylov", tol=tol), tol=tol)
 
 
 @every_method

@@ -132,6 +132,16 @@ class CheckSchedule {
   double last_digits_ = 1e9;
 };
 
+/// Takes what the basis has drifted off the tolerances, and says how far it may go on.
+void allow_drift(const EigenProblem& problem, const RitzPairs& pairs, Vector& tolerances, Index k,
+                 LanczosBasis& basis) {
+  // Deflation needs every digit, and further pairs would have tolerances that are not yet known.
+  if (problem.locked.rows > 0 || problem.most > problem.k || !problem.matrix.semidefinite) return;
+  basis.allow_drift(*std::min_element(tolerances.begin(), tolerances.begin() + k), pairs.values[0]);
+  const double drifted = basis.drift();
+  for (double& tolerance : tolerances) tolerance = std::max(tolerance - drifted, tolerance / 2);
+}
+
 /// Nothing if a value is repeated more often than the block can find.
 std::optional<RitzPairs> iterate(const EigenProblem& problem, Index width) {
   const StoppingRule& rule = problem.rule;
@@ -148,6 +158,7 @@ std::optional<RitzPairs> iterate(const EigenProblem& problem, Index width) {
     const Index judged = least(wanted, length(pairs.values));
     problem.report(rule.relative_residual(pairs, judged));
     Vector tolerances = rule.tolerances(pairs, judged, steps);
+    allow_drift(problem, pairs, tolerances, judged, basis);
     const bool repeated = separate_clusters(rule, pairs, judged, width, tolerances);
     const double ratio = residual_ratio(pairs, tolerances, judged);
     const bool met = ratio <= 1 && start.rules_out_larger(basis, pairs, tolerances, judged, steps);

@@ -45,10 +45,7 @@ void LanczosBasis::step(Index k) {
   } else {
     const Range fresh{size_, size_ + width_};
     problem_.matrix.apply(basis_.row_range(next), basis_.row_range(fresh));
-    const Expansion expansion = extend(fresh, least(2 * width_, size_));
-    const Index locked = problem_.locked.rows;
-    copy(expansion.along_basis.col_range({locked, locked + fresh.begin}), rows);
-    copy(expansion.within, rows.col_range(fresh));
+    extend_by_images(fresh, rows);
   }
   for (Index i = next.begin; i < next.end; ++i) squared_norms_.push_back(std::abs(h_(i, i)));
   done_ = next.end;
@@ -68,6 +65,8 @@ RitzPairs LanczosBasis::ritz_pairs(Index count) const {
 
 RitzPairs LanczosBasis::finished(RitzPairs pairs, Index k, bool met) const {
   pairs.stop = met || exhausted() ? Stop::by_rule : Stop::out_of_products;
+  const double drifted = drift();
+  for (double& residual : pairs.residuals) residual += drifted;
   pairs.vectors = combinations(problem_.team, pairs.vectors.top(k), basis_.top(done_));
   return pairs;
 }
@@ -90,6 +89,32 @@ Expansion LanczosBasis::extend(Range fresh, Index recent) {
   return extend_basis(problem_.team, problem_.random, known, basis_.row_range(fresh), recent);
 }
 
+/// Writes the images' `coordinates` in the basis, which must be zero before.
+void LanczosBasis::extend_by_images(Range fresh, Block coordinates) {
+  Team& team = problem_.team;
+  const Index locked = problem_.locked.rows;
+  const Range recent{size_ - least(2 * width_, size_), size_};
+  const Range own{locked, locked + size_};
+  if (!drift_.may_skip()) {
+    const Expansion full = extend(fresh, recent.size());
+    copy(full.along_basis.col_range(own), coordinates);
+    copy(full.within, coordinates.col_range(fresh));
+    drift_.note_full_step(full.along_basis.left(locked + recent.begin), full.within);
+    return;
+  }
+  const Expansion local = extend_basis(team, problem_.random, basis_.row_range(recent),
+                                       basis_.row_range(fresh), recent.size());
+  copy(local.along_basis, coordinates.col_range(recent));
+  if (drift_.try_to_skip(local.within)) {
+    copy(local.within, coordinates.col_range(fresh));
+    size_ = fresh.end;
+    return;
+  }
+  const Expansion rest = extend(fresh, 0);
+  add_combinations(team, local.within, rest.along_basis.col_range(own), coordinates);
+  add_combinations(team, local.within, rest.within, coordinates.col_range(fresh));
+}
+
 /// Less than a block of the whole space is missing: add it.
 void LanczosBasis::complete() {
   const Range fresh{size_, basis_.rows};
@@ -105,6 +130,7 @@ void LanczosBasis::restart(Index k) {
   const Matrix couplings = couplings_of(pairs.vectors);
   recombine(problem_.team, pairs.vectors, basis_.top(done_));
   copy(basis_.row_range({done_, size_}), basis_.row_range({keep, keep + width_}));
+  drift_.note_restart(h_.top(done_));
   fill_zero(h_);
   copy(couplings, h_.col_range({keep, keep + width_}));
   squared_norms_.resize(keep);

@@ -1,7 +1,8 @@
-// The block Lanczos factorisation (Golub and Underwood, 1977), with full reorthogonalisation and
+// The block Lanczos factorisation (Golub and Underwood, 1977), with reorthogonalisation and
 // thick restarts (Wu and Simon, 2000).
 #pragma once
 
+#include "eigen/drift.hpp"
 #include "eigen/rayleigh_ritz.hpp"
 
 namespace topsvd {
@@ -25,6 +26,10 @@ class LanczosBasis {
   void step(Index k);
   /// Makes room for a larger k.
   void reserve(Index k);
+  /// As in Drift. Until it is called, every block is made orthogonal to all the others.
+  void allow_drift(double tolerance, double top) { drift_.allow(tolerance, top); }
+  /// The residuals of `ritz_pairs` leave this out, and those of `finished` include it.
+  double drift() const { return drift_.error(h_.top(done_)); }
   /// The vectors are left as coefficients of the basis.
   RitzPairs ritz_pairs(Index count) const;
   /// The first k of those, with their vectors.
@@ -35,6 +40,7 @@ class LanczosBasis {
  private:
   Matrix couplings_of(ConstBlock coefficients) const;
   Expansion extend(Range fresh, Index recent);
+  void extend_by_images(Range fresh, Block coordinates);
   void complete();
   void restart(Index k);
 
@@ -44,6 +50,7 @@ class LanczosBasis {
   Block basis_;
   Matrix h_;
   Vector squared_norms_;
+  Drift drift_;
   Index done_ = 0;
   Index size_ = 0;
 };
