@@ -129,7 +129,7 @@ void LanczosBasis::restart(Index k) {
   const RitzPairs pairs = ritz_pairs(keep);
   const Matrix couplings = couplings_of(pairs.vectors);
   recombine(problem_.team, pairs.vectors, basis_.top(done_));
-  copy(basis_.row_range({done_, size_}), basis_.row_range({keep, keep + width_}));
+  copy(problem_.team, basis_.row_range({done_, size_}), basis_.row_range({keep, keep + width_}));
   drift_.note_restart(h_.top(done_));
   fill_zero(h_);
   copy(couplings, h_.col_range({keep, keep + width_}));

@@ -8,7 +8,7 @@ namespace topsvd {
 
 void fill_start(const EigenProblem& problem, ConstBlock guesses, Block block) {
   const Index count = least(guesses.rows, block.rows);
-  copy(guesses.top(count), block);
+  copy(problem.team, guesses.top(count), block);
   problem.random.fill(problem.team, block.row_range({count, block.rows}));
   extend_basis(problem.team, problem.random, problem.locked, block);
 }

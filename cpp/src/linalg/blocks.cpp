@@ -106,6 +106,14 @@ Matrix zeros(Team& team, Index rows, Index cols) {
   return result;
 }
 
+void copy(Team& team, ConstBlock from, Block to) {
+  const int workers = team.workers_for(real(from.rows * from.cols));
+  team.run(workers, [&](int worker) {
+    const Range span = share(from.cols, worker, workers, 8);
+    copy(from.col_range(span), to.col_range(span));
+  });
+}
+
 void add_product(Team& team, double factor, Strided<const double> a, Strided<const double> b,
                  Block out) {
   const Range terms{0, a.cols};

@@ -18,6 +18,8 @@ Upcoming upcoming(View<T> view) {
 
 /// Its workers each touch their own share first, which is most of what a new matrix costs.
 Matrix zeros(Team& team, Index rows, Index cols);
+/// Workers share out the columns, so `to` may be earlier rows of the same block.
+void copy(Team& team, ConstBlock from, Block to);
 
 /// out += factor a b
 void add_product(Team& team, double factor, Strided<const double> a, Strided<const double> b,

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <string_view>
 #include <utility>
 
@@ -176,7 +177,8 @@ class BatchReader {
               const Standardization& standardization)
       : matrix_(matrix),
         values_(matrix, structure.sorted, standardization),
-        buffer_(1, values_.in_place() ? 0 : entries_per_batch + structure.longest_line) {}
+        buffer_(values_.in_place() ? Array<T>()
+                                   : Array<T>(1, entries_per_batch + structure.longest_line)) {}
 
   /// Calls body(batch, its lines). part_of(line) gives the entries wanted from each line.
   template <class Part, class Body>
@@ -215,7 +217,7 @@ class BatchReader {
   const CompressedMatrix& matrix_;
   ValueReader<T> values_;
   Array<T> buffer_;
-  std::vector<SparseLine<T>> lines_{most_lines};
+  std::array<SparseLine<T>, most_lines> lines_{};
 };
 
 }  // namespace topsvd

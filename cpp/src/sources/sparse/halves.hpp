@@ -39,19 +39,19 @@ class Halves {
   bool goes_on() const { return out_ == nullptr; }
   /// The rows of the sums.
   Range summed() const { return {0, goes_on() ? job.storage.inner() : 0}; }
-  SparseShare share_with(Index rows) const { return {{count, rows}, Totals(count)}; }
+  SparseShare empty_share() const { return {{count, summed().size()}, Totals(count)}; }
   BatchReader<T> reader() const { return {job.matrix, job.structure, job.standardization}; }
   auto whole_lines() const {
     return [this](Index line) { return job.matrix.line(line); };
   }
 
   /// Ends the first half for some `rows` of the products, which belong to B's from `first` on.
-  void pivot(const Tables<T>& products, Range rows, Index first, SparseShare& own) const {
+  void pivot(const Tables<T>& products, Range rows, Index first, Totals& offset_sums) const {
     for (Index t = 0; t < products.count(); ++t) {
       const Strided<T> block = products.block(t, rows);
       const Index vector = products.vectors_in(t).begin;
       if (goes_on()) {
-        terms.prepare_transpose(block, first, &offset_dots_[vector], &own.offset_sums[vector]);
+        terms.prepare_transpose(block, first, &offset_dots_[vector], &offset_sums[vector]);
       } else {
         terms.complete_product(block, first, &offset_dots_[vector]);
         out_->write(first, vector, transposed(block));
@@ -61,9 +61,9 @@ class Halves {
 
   /// The first half, where lines are B's rows.
   void gather_and_pivot(const SparseBatch<T>& batch, Range lines, const Tables<T>& products,
-                        SparseShare& own) const {
+                        Totals& offset_sums) const {
     for (Index t = 0; t < scaled.count(); ++t) kernels<T>().gather(batch, scaled[t], products[t]);
-    pivot(products, {0, lines.size()}, lines.begin, own);
+    pivot(products, {0, lines.size()}, lines.begin, offset_sums);
   }
 
   /// The first multiplication, where lines cross B's rows. part_of(line) lies in the `outer` ones.
@@ -97,7 +97,7 @@ class Halves {
   template <class Complete>
   SparseShare pivot_and_gather(int workers, const Tables<T>& products, Complete complete) const {
     constexpr Index cached_rows = 256;
-    auto parts = one_for_each(workers, [&] { return share_with(0); });
+    std::vector<Totals> parts(workers, Totals(count));
     job.team.run(workers, [&](int worker) {
       const Range span = share(job.storage.outer(), worker, workers);
       for (Index first = span.begin; first < span.end; first += cached_rows) {
@@ -117,10 +117,10 @@ class Halves {
   }
 
   /// For workers that share their sums, and keep only totals of their own.
-  SparseShare joined(Tables<double> sums, const std::vector<SparseShare>& parts) const {
+  SparseShare joined(Tables<double> sums, const std::vector<Totals>& parts) const {
     SparseShare whole{std::move(sums), Totals(count)};
-    for (const SparseShare& part : parts) {
-      for (Index j = 0; j < count; ++j) whole.offset_sums[j].add(part.offset_sums[j].total);
+    for (const Totals& part : parts) {
+      for (Index j = 0; j < count; ++j) whole.offset_sums[j].add(part[j].total);
     }
     return whole;
   }

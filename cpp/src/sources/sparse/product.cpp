@@ -20,7 +20,7 @@ void along_lines(const Halves<T>& halves, Range lines, SparseShare& own) {
   const auto add_lines = [&](const Tables<T>& sums) {
     Scatter<T> scatter(sums, inner.size());
     reader.for_each_batch(halves.job.team, lines, [&](const auto& batch, Range done) {
-      halves.gather_and_pivot(batch, done, products, own);
+      halves.gather_and_pivot(batch, done, products, own.offset_sums);
       if (halves.goes_on()) scatter.add(batch, products, {0, done.size()});
     });
     scatter.finish();
@@ -62,7 +62,7 @@ void across_strips(const Halves<T>& halves, Range outer, SparseShare& own) {
     const Range strip = outer.piece(first, depth);
     matrix.advance(parts, strip);
     halves.scatter_lines(reader, lines, strip, part_of, products);
-    halves.pivot(products, {0, strip.size()}, first, own);
+    halves.pivot(products, {0, strip.size()}, first, own.offset_sums);
     if (halves.goes_on()) halves.gather_lines(reader, lines, first, part_of, products, own.sums);
   }
 }
@@ -90,16 +90,15 @@ template <class T>
 SparseShare exchange_along(const Halves<T>& halves, int workers) {
   Exchange exchange(halves.job.team, workers, halves.job.matrix, halves.count);
   auto readers = one_for_each(workers, [&] { return halves.reader(); });
-  auto parts = one_for_each(workers, [&] { return halves.share_with(0); });
-  const auto products =
-      one_for_each(workers, [&] { return Tables<T>(halves.count, BatchReader<T>::most_lines); });
+  std::vector<Totals> offset_sums(workers, Totals(halves.count));
   exchange.run([&](int worker, Range lines) {
+    const Tables<T> products(halves.count, BatchReader<T>::most_lines);
     readers[worker].for_each_batch(halves.job.team, lines, [&](const auto& batch, Range done) {
-      halves.gather_and_pivot(batch, done, products[worker], parts[worker]);
-      exchange.post(worker, batch, products[worker], {0, done.size()});
+      halves.gather_and_pivot(batch, done, products, offset_sums[worker]);
+      exchange.post(worker, batch, products, {0, done.size()});
     });
   });
-  return halves.joined(std::move(exchange).sums(), parts);
+  return halves.joined(std::move(exchange).sums(), offset_sums);
 }
 
 /// `across_whole_lines`, likewise.
@@ -147,8 +146,7 @@ std::vector<SparseShare> sweep(const Halves<T>& halves) {
   // Across the lines, every further portion would have to visit each of them.
   const Portions portions(workers, along ? job.matrix.lines() : workers, cycles, bytes,
                           job.accumulator_budget);
-  auto parts =
-      one_for_each(portions.count(), [&] { return halves.share_with(halves.summed().size()); });
+  auto parts = one_for_each(portions.count(), [&] { return halves.empty_share(); });
   const auto cut = [&](int part, int count) {
     return along ? job.matrix.share_of_lines(part, count) : share(storage.outer(), part, count);
   };
