@@ -54,8 +54,8 @@ class ByteColumns {
       return zip<lanes>(row(upper), row(lower), std::make_index_sequence<2 * lanes>()) ^ flip;
     };
     if constexpr (PerWord == 4) {
-      return Integers(
-          zip<2 * lanes>(pair(0, 2), pair(1, 3), std::make_index_sequence<4 * lanes>()));
+      return Integers(zip<2 * lanes>(pair(0, 2), pair(1, 3),
+                                     std::make_index_sequence<std::size_t{4} * lanes>()));
     } else {
       const auto bytes = Vec<std::int8_t, 2 * lanes>(pair(0, 1));
 #if defined(__AVX2__) && !defined(__AVX512F__)
@@ -69,7 +69,7 @@ class ByteColumns {
   Vec<Word> sums_ = {};
   Vec<Word> squares_ = {};
   Integers lows_ = Integers{} + 127;
-  Integers highs_ = Integers{} - 128;
+  Integers highs_ = Integers{} + Integer{-128};
 };
 
 template <int PerWord>

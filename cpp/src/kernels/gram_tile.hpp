@@ -1,6 +1,8 @@
 // The innermost loop of a Gram matrix, in the form that suits each instruction set.
 #pragma once
 
+#include <numeric>
+
 #include "kernels/dense.hpp"
 
 namespace topsvd::TOPSVD_ISA {
@@ -10,7 +12,9 @@ inline constexpr int gram_tile_rows = many_registers ? 8 : 4;
 inline constexpr int gram_tile_vectors = 3;
 inline constexpr int gram_rows_per_step = 32;
 
-inline constexpr Index word_strip = Index{gram_tile_vectors} * native_lanes<Word>;
+inline constexpr Index word_tile_cols = Index{gram_tile_vectors} * native_lanes<Word>;
+/// No tile may straddle two strips, by its columns or by its rows.
+inline constexpr Index word_strip = std::lcm(word_tile_cols, gram_tile_rows);
 
 /// Where a tile's sums go.
 struct TileTotals {

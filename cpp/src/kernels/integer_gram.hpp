@@ -20,21 +20,24 @@ inline void integer_gram(WordStrips words, const double* units, Block out, GramP
   const Index strips = ceil_div(words.cols, word_strip);
   const Index pairs = strips * (strips + 1) / 2;
   const Range share{pairs * own.part / own.parts, pairs * (own.part + 1) / own.parts};
-  const Index tiles = words.cols * (words.cols + word_strip) / (2 * word_strip * gram_tile_rows);
+  const Index tiles =
+      words.cols * (words.cols + word_strip) / (2 * word_tile_cols * gram_tile_rows);
   Prefetcher ahead(upcoming, tiles / own.parts * (words.rows / gram_rows_per_step));
   Index pair = 0;
   for (Index top = 0; top < words.cols; top += word_strip) {
     const Index bottom = least(top + word_strip, words.cols);
-    for (Index col = 0; col <= top; col += word_strip, ++pair) {
+    for (Index left = 0; left <= top; left += word_strip, ++pair) {
       if (pair < share.begin || pair >= share.end) continue;
       for (Index row = top; row < bottom; row += gram_tile_rows) {
-        const TileTotals totals{out.row_range({row, out.rows}).col_range({col, out.cols}),
-                                units + row, units + col};
-        const Index end = least(row + gram_tile_rows, bottom);
-        with_constant<gram_tile_vectors>(ceil_div(end - col, lanes), [&](auto width) {
-          gram_tile<decltype(width)::value, Word>(strip_from(words, row), strip_from(words, col),
-                                                  totals, ahead);
-        });
+        const Index end = least(left + word_strip, least(row + gram_tile_rows, bottom));
+        for (Index col = left; col < end; col += word_tile_cols) {
+          const TileTotals totals{out.row_range({row, out.rows}).col_range({col, out.cols}),
+                                  units + row, units + col};
+          with_constant<gram_tile_vectors>(ceil_div(end - col, lanes), [&](auto width) {
+            gram_tile<decltype(width)::value, Word>(strip_from(words, row), strip_from(words, col),
+                                                    totals, ahead);
+          });
+        }
       }
     }
   }

@@ -78,8 +78,8 @@ TOPSVD_INLINE void column_moments_at(View<const T> a, Index first, const double*
 
 /// The same for two whole vectors of floats, none of them missing. Their extremes are found before
 /// they are widened, which leaves registers for twice as many sums at once.
-template <bool Shifted>
-TOPSVD_INLINE void float_moments_at(View<const float> a, Index first, const double* shift,
+template <bool Shifted, class T>
+TOPSVD_INLINE void float_moments_at(View<const T> a, Index first, const double* shift,
                                     MomentSums out, Prefetcher& ahead) {
   constexpr int lanes = native_lanes<double>;
   const auto origin = [&](Index v) {
@@ -87,15 +87,15 @@ TOPSVD_INLINE void float_moments_at(View<const float> a, Index first, const doub
   };
   Vec<double> sums[4] = {};
   Vec<double> squares[4] = {};
-  Vec<float> lows[2];
-  Vec<float> highs[2];
+  Vec<T> lows[2];
+  Vec<T> highs[2];
   TOPSVD_UNROLL for (Index v = 0; v < 2; ++v) {
-    highs[v] = -(lows[v] = spread<Vec<float>>(__builtin_inff()));
+    highs[v] = -(lows[v] = spread<Vec<T>>(__builtin_inff()));
   }
   for_each_row<moments_per_step / 4>(a.rows, ahead, [&](Index i) __attribute__((always_inline)) {
-    const float* row = a.row(i) + first;
+    const T* row = a.row(i) + first;
     TOPSVD_UNROLL for (Index v = 0; v < 2; ++v) {
-      const Vec<float> entries = load<2 * lanes>(row + 2 * v * lanes);
+      const Vec<T> entries = load<2 * lanes>(row + 2 * v * lanes);
       lows[v] = entries < lows[v] ? entries : lows[v];
       highs[v] = entries > highs[v] ? entries : highs[v];
     }
@@ -105,7 +105,7 @@ TOPSVD_INLINE void float_moments_at(View<const float> a, Index first, const doub
       squares[v] += value * value;
     }
   });
-  float extremes[2][4 * lanes];
+  T extremes[2][4 * lanes];
   TOPSVD_UNROLL for (Index v = 0; v < 2; ++v) {
     store<2 * lanes>(extremes[0] + 2 * v * lanes, lows[v]);
     store<2 * lanes>(extremes[1] + 2 * v * lanes, highs[v]);
