@@ -40,14 +40,15 @@ class Drift {
     may_skip_ = false;
   }
 
-  /// A bound on what the drift adds to any residual, from the square part of H.
+  /// A bound on what the drift adds to any residual, from the square part of H. Making the
+  /// final vectors orthonormal may add as much again as the asymmetry itself.
   double error(ConstBlock square) const {
     if (!skipped_) return 0;
     double squares = 0;
     for (Index i = 0; i < square.rows; ++i) {
       for (Index j = 0; j < i; ++j) squares += std::pow(square(i, j) - square(j, i), 2);
     }
-    return earlier_ + std::sqrt(squares);
+    return earlier_ + 2 * std::sqrt(squares);
   }
 
  private:

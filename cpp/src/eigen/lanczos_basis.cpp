@@ -51,6 +51,11 @@ void LanczosBasis::step(Index k) {
   done_ = next.end;
 }
 
+/// The last step in a basis that fills the space relies on its orthogonality.
+void LanczosBasis::allow_drift(double tolerance, double top) {
+  if (basis_.rows < problem_.room()) drift_.allow(tolerance, top);
+}
+
 /// For an eigenpair (theta, y) of H's square part, y Q G - theta y Q lies along the next block.
 RitzPairs LanczosBasis::ritz_pairs(Index count) const {
   Spectrum spectrum = projected_eigenpairs(problem_.team, h_.top(done_).left(done_), squared_norms_,

@@ -27,7 +27,7 @@ class LanczosBasis {
   /// Makes room for a larger k.
   void reserve(Index k);
   /// As in Drift. Until it is called, every block is made orthogonal to all the others.
-  void allow_drift(double tolerance, double top) { drift_.allow(tolerance, top); }
+  void allow_drift(double tolerance, double top);
   /// The residuals of `ritz_pairs` leave this out, and those of `finished` include it.
   double drift() const { return drift_.error(h_.top(done_)); }
   /// The vectors are left as coefficients of the basis.
