@@ -76,6 +76,7 @@ add_library(topsvd::topsvd ALIAS topsvd)
 topsvd_configure(topsvd)
 target_include_directories(topsvd INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/cpp/include>
                                             $<INSTALL_INTERFACE:include>)
+target_precompile_headers(topsvd PRIVATE cpp/src/sources/source.hpp)
 target_link_libraries(topsvd PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 
 # One copy of the kernels for each instruction set; dispatch.cpp picks among them at run time.
