@@ -7,6 +7,7 @@
 
 #include "accuracy/hidden_values.hpp"
 #include "accuracy/rounding_model.hpp"
+#include "eigen/check_schedule.hpp"
 #include "eigen/lanczos_basis.hpp"
 
 namespace topsvd {
@@ -104,34 +105,6 @@ class Start {
   Index first_in_rounding_ = 0;
 };
 
-/// When to take Ritz pairs, which can cost more than a step.
-class CheckSchedule {
- public:
-  bool is_due(Index steps) const { return steps >= next_; }
-
-  /// After a check that left the worst residual at `ratio` times its tolerance.
-  void plan_next(const EigenProblem& problem, Index basis_size, Index steps, double ratio) {
-    const double size = real(basis_size);
-    const double steps_per_check = size * size * (0.2 * size + 150) / problem.matrix.product_time;
-    // Residuals seldom fall more than tenfold a step, or much faster than they have just done.
-    const double digits = std::fmin(std::log10(ratio + 1), 99.0);
-    const double recent = 1.25 * (last_digits_ - digits) / real(steps - last_steps_);
-    const double rate = steps_per_check > 0.5 ? std::clamp(recent, 0.3, 1.0) : 1;
-    const double safe = std::min({10 * std::sqrt(steps_per_check), digits / rate,
-                                  8 * std::max(1.0, std::sqrt(steps_per_check))});
-    // Where checks are dear, this balances them against the steps that may overshoot.
-    const double thrifty = std::min(std::sqrt(real(steps) * steps_per_check) / 2, real(steps) / 3);
-    next_ = steps + std::llround(std::max({1.0, safe, thrifty}));
-    last_digits_ = digits;
-    last_steps_ = steps;
-  }
-
- private:
-  Index next_ = 1;
-  Index last_steps_ = 0;
-  double last_digits_ = 1e9;
-};
-
 /// Takes what the basis has drifted off the tolerances, and says how far it may go on.
 void allow_drift(const EigenProblem& problem, const RitzPairs& pairs, Vector& tolerances, Index k,
                  LanczosBasis& basis) {
@@ -147,13 +120,14 @@ std::optional<RitzPairs> iterate(const EigenProblem& problem, Index width) {
   const StoppingRule& rule = problem.rule;
   Start start(problem, width);
   LanczosBasis basis(problem, start.block());
-  CheckSchedule checks;
+  CheckSchedule checks(problem.matrix.product_time);
   for (Index k = problem.k, steps = 1;; ++steps) {
     basis.step(k);
     const bool last = problem.matrix.products_left() == 0 || basis.exhausted();
-    if (!last && (basis.done() <= k || !checks.is_due(steps))) continue;
+    const bool due = checks.is_due(steps, basis.done(), basis.steps_before_restart());
+    if (!last && (basis.done() <= k || !due)) continue;
 
-    RitzPairs pairs = basis.ritz_pairs(k + start.spare_pairs());
+    RitzPairs pairs = basis.ritz_pairs(k, start.spare_pairs());
     const Index wanted = rule.wanted(pairs, k);
     const Index judged = least(wanted, length(pairs.values));
     problem.report(rule.relative_residual(pairs, judged));
@@ -172,7 +146,7 @@ std::optional<RitzPairs> iterate(const EigenProblem& problem, Index width) {
     } else if (met || last) {
       return basis.finished(std::move(pairs), judged, met && !repeated);
     }
-    checks.plan_next(problem, basis.done(), steps, ratio);
+    checks.plan_next(steps, basis.done(), ratio);
   }
 }
 

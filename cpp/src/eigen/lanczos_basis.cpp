@@ -1,6 +1,8 @@
 #include "eigen/lanczos_basis.hpp"
 
 #include <cmath>
+#include <limits>
+#include <utility>
 
 namespace topsvd {
 
@@ -33,9 +35,16 @@ void LanczosBasis::reserve(Index k) {
   basis_ = storage_.row_range({locked, storage_.rows});
 }
 
+Index LanczosBasis::steps_before_restart() const {
+  if (basis_.rows == problem_.room()) return std::numeric_limits<Index>::max();
+  return (basis_.rows - size_) / width_;
+}
+
 /// Q_j G = (its coordinates in the basis so far) Q + C Q_{j+1}, with C triangular.
 void LanczosBasis::step(Index k) {
-  if (size_ + width_ > basis_.rows) basis_.rows < problem_.room() ? restart(k) : complete();
+  RitzPairs found = std::exchange(for_restart_, {});
+  if (steps_before_restart() == 0) restart(k, std::move(found));
+  if (size_ + width_ > basis_.rows) complete();
   const Range next = Range{0, size_}.piece(done_, width_);
   const Block rows = h_.row_range(next);
   if (size_ == problem_.room()) {
@@ -56,8 +65,14 @@ void LanczosBasis::allow_drift(double tolerance, double top) {
   if (basis_.rows < problem_.room()) drift_.allow(tolerance, top);
 }
 
+RitzPairs LanczosBasis::ritz_pairs(Index k, Index spare) {
+  if (steps_before_restart() > 0) return solve_projection(k + spare);
+  for_restart_ = solve_projection(kept_by_restart(k));
+  return for_restart_.first(least(k + spare, kept_by_restart(k)));
+}
+
 /// For an eigenpair (theta, y) of H's square part, y Q G - theta y Q lies along the next block.
-RitzPairs LanczosBasis::ritz_pairs(Index count) const {
+RitzPairs LanczosBasis::solve_projection(Index count) const {
   Spectrum spectrum = projected_eigenpairs(problem_.team, h_.top(done_).left(done_), squared_norms_,
                                            least(count, done_));
   const Matrix couplings = couplings_of(spectrum.vectors);
@@ -129,9 +144,9 @@ void LanczosBasis::complete() {
 }
 
 /// Ritz vectors and the next block satisfy the same identity, with a diagonal square part.
-void LanczosBasis::restart(Index k) {
-  const Index keep = k + std::max<Index>(1, 2 * (done_ - k) / 5);
-  const RitzPairs pairs = ritz_pairs(keep);
+void LanczosBasis::restart(Index k, RitzPairs pairs) {
+  const Index keep = kept_by_restart(k);
+  if (length(pairs.values) != keep) pairs = solve_projection(keep);
   const Matrix couplings = couplings_of(pairs.vectors);
   recombine(problem_.team, pairs.vectors, basis_.top(done_));
   copy(problem_.team, basis_.row_range({done_, size_}), basis_.row_range({keep, keep + width_}));

@@ -22,6 +22,9 @@ class LanczosBasis {
   Index done() const { return done_; }
   bool exhausted() const { return done_ == problem_.room(); }
 
+  /// At zero the basis is full. One that can fill the whole space never restarts.
+  Index steps_before_restart() const;
+
   /// One product. If the basis is full, it first shrinks to a little more than k Ritz vectors.
   void step(Index k);
   /// Makes room for a larger k.
@@ -30,19 +33,22 @@ class LanczosBasis {
   void allow_drift(double tolerance, double top);
   /// The residuals of `ritz_pairs` leave this out, and those of `finished` include it.
   double drift() const { return drift_.error(h_.top(done_)); }
-  /// The vectors are left as coefficients of the basis.
-  RitzPairs ritz_pairs(Index count) const;
+  /// The first k, and some spare ones. The vectors are left as coefficients of the basis. In a full
+  /// basis they cost nothing, since the restart needs them too.
+  RitzPairs ritz_pairs(Index k, Index spare = 0);
   /// The first k of those, with their vectors.
   RitzPairs finished(RitzPairs pairs, Index k, bool met) const;
   /// The squared length of each Ritz vector's part along an orthonormal block.
   Vector weights_along(ConstBlock block, ConstBlock coefficients) const;
 
  private:
+  RitzPairs solve_projection(Index count) const;
+  Index kept_by_restart(Index k) const { return k + std::max<Index>(1, 2 * (done_ - k) / 5); }
   Matrix couplings_of(ConstBlock coefficients) const;
   Expansion extend(Range fresh, Index recent);
   void extend_by_images(Range fresh, Block coordinates);
   void complete();
-  void restart(Index k);
+  void restart(Index k, RitzPairs pairs);
 
   const EigenProblem& problem_;
   Index width_;
@@ -51,6 +57,7 @@ class LanczosBasis {
   Matrix h_;
   Vector squared_norms_;
   Drift drift_;
+  RitzPairs for_restart_;  // Empty unless `ritz_pairs` has found them since the last step.
   Index done_ = 0;
   Index size_ = 0;
 };

@@ -34,6 +34,14 @@ struct RitzPairs {
   Vector product_norms;
   Matrix vectors;
   Stop stop = Stop::out_of_products;
+
+  RitzPairs first(Index count) const {
+    const auto cut = [count](const Vector& all) {
+      return Vector(all.begin(), all.begin() + count);
+    };
+    return {cut(values), cut(residuals), cut(product_norms), Matrix::copy_of(vectors.top(count)),
+            stop};
+  }
 };
 
 /// Says how exact pairs must be. A solver asks about its first k, but may show it more.
