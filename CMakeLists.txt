@@ -40,6 +40,7 @@ add_library(topsvd STATIC
   cpp/src/linalg/tridiagonal.cpp
   cpp/src/operator/column_stats.cpp
   cpp/src/operator/gram_matrix.cpp
+  cpp/src/operator/observed_columns.cpp
   cpp/src/operator/operator.cpp
   cpp/src/operator/project.cpp
   cpp/src/plan/cost_model.cpp
