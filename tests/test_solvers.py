@@ -90,6 +90,19 @@ def test_a_tail_far_below_the_total_is_measured(method):
     assert result.frobenius_error == pytest.approx(1e-10 * 58**0.5, rel=0.01)
 
 
+@pytest.mark.parametrize("center", [False, True])
+@pytest.mark.parametrize("few_values", [False, True])
+def test_a_tail_in_mixed_units_takes_no_further_pass(center, few_values):
+    rng = np.random.default_rng(0)
+    shape = (30_000, 60)
+    entries = rng.choice([-0.3, 0.7], shape) if few_values else rng.standard_normal(shape)
+    X = (entries * np.geomspace(1, 1e5, 60)).astype("f4")
+    result = topsvd.svd(X, 24, center=center, compute_u=False)
+    exact = np.linalg.svd(X - center * X.mean(axis=0, dtype="f8"), compute_uv=False)
+    assert result.frobenius_error == pytest.approx(np.linalg.norm(exact[24:]), rel=1e-4)
+    assert result.passes == 1
+
+
 @every_method
 @pytest.mark.parametrize("smallest", [1e-2, 1e-3, 1e-4])
 def test_the_error_of_a_complete_answer_is_as_stated(smallest, method):

@@ -35,6 +35,12 @@ double GramRounding::operator()(double top, double local, double local_sum) cons
   return FLT_EPSILON * in_float + DBL_EPSILON * (16 * coherent + scattered);
 }
 
+/// No entry of E exceeds this many epsilons of D_i D_j, nor one of P the root of P_ii P_jj.
+double GramRounding::of_trace(double lengths) const {
+  constexpr double worst_entry = 200;
+  return worst_entry * epsilon_of(precision) * lengths * lengths;
+}
+
 double bearable_cancellation(const Storage& storage, bool centres, bool scales, double tol) {
   // A scale's error is one in A itself. So is a mean's, and float64 results can show both.
   if (scales && !storage.float_results()) return 4;

@@ -50,6 +50,8 @@ struct GramRounding {
 
   /// A bound on ||E v||, given the largest eigenvalue and the 2-norm and 1-norm of D v.
   double operator()(double top, double local, double local_sum) const;
+  /// A bound on the trace of P E, for a projection P, given the sum of all sqrt(P_cc) D_c.
+  double of_trace(double lengths) const;
 };
 
 /// How many random vectors measure an error that is not bounded beforehand.

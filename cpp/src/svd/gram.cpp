@@ -257,6 +257,26 @@ Outcome GramSolver::judge() const {
   return outcome;
 }
 
+/// The stored matrix's trace less its first values. Rounding cancels along with them, so only that
+/// of the columns which their vectors do not span is left.
+Squares GramSolver::trace_beyond(Index count) const {
+  Vector outside(size(), 1 + real(count) * DBL_EPSILON);
+  Squares rest;
+  for (Index i = 0; i < count; ++i) {
+    for (Index c = 0; c < size(); ++c) outside[c] -= pairs_.vectors(i, c) * pairs_.vectors(i, c);
+    rest.sum -= pairs_.values[i];
+    rest.error += errors_[i].solver;
+  }
+  double lengths = 0;
+  for (Index c = 0; c < size(); ++c) {
+    rest.sum += std::max(gram_.matrix(c, c), 0.0);
+    lengths += std::sqrt(std::max(outside[c], 0.0)) * gram_.summed_lengths[c];
+  }
+  rest.error +=
+      gram_.rounding.of_trace(lengths) + real(size()) * DBL_EPSILON * gram_.rounding.trace;
+  return rest;
+}
+
 Solution GramSolver::solution() const {
   Solution solution{.floor = aimed_floor * DBL_EPSILON, .orthonormal = orthonormal_};
   const std::vector<Triplet> all = live_ > 0 ? triplets() : std::vector<Triplet>();
@@ -281,6 +301,8 @@ Solution GramSolver::solution() const {
       solution.remainder->sum += pairs_.values[i];
       solution.remainder->error += errors_[i].total();
     }
+  } else if (!refined_ && gram_.quantization.is_zero() && job_.task.storage.float_results()) {
+    solution.remainder = trace_beyond(length(all));
   }
   return solution;
 }

@@ -54,6 +54,7 @@ class GramSolver {
   void adopt(Spectrum pairs, const Vector& residuals);
   void measure(Range pairs);
   Range limited_by_solver() const;
+  Squares trace_beyond(Index count) const;
 
   // In refinement.cpp.
   /// `images` are those of the pairs: by the stored matrix if `product` is null.
@@ -68,6 +69,7 @@ class GramSolver {
   Spectrum pairs_;
   std::vector<PairError> errors_;
   bool orthonormal_ = false;
+  bool refined_ = false;  ///< Some values are then no longer the stored matrix's.
 
   struct Remainder {
     Index rank;

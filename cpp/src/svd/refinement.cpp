@@ -60,6 +60,7 @@ void GramSolver::refine(const Plan& plan) {
   Matrix images(plan.pairs.size(), size());
   matrix.apply_normal(pairs_.vectors.row_range(plan.pairs), images);
   improve(plan.pairs, std::move(images), &matrix.rounding());
+  refined_ = true;
 }
 
 void GramSolver::improve(Range pairs, Matrix images, const ProductRounding* product) {
