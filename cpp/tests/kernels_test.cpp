@@ -122,6 +122,29 @@ TYPED_TEST(Kernel, PipelinedProduct) {
   }
 }
 
+TYPED_TEST(Kernel, PivotInEitherLayout) {
+  using T = TypeParam;
+  this->for_each_case([](const Kernels<T>& kernel, View<T> a) {
+    for (const bool interleaved : {false, true}) {
+      const auto turned = Array<T>::copy_of(a);
+      const Strided<T> before = interleaved ? transposed(a) : strided(a);
+      const Strided<T> after = interleaved ? transposed(turned) : strided(turned);
+      const Tight<double> terms(2, before.cols);
+      const Tight<double> dots(1, before.rows);
+      Vector sums(before.rows, NAN);
+      kernel.pivot(after, {terms.view.row(0), terms.view.row(1), dots.view.data}, sums.data());
+      for (Index j = 0; j < before.rows; ++j) {
+        for (Index i = 0; i < before.cols; ++i) {
+          const double gain = terms.view(1, i);
+          ASSERT_EQ(after(j, i), (before(j, i) - terms.view(0, i) * dots.entries[j]) * gain * gain);
+          sums[j] -= after(j, i) * terms.view(0, i);
+        }
+        ASSERT_EQ(sums[j], 0);
+      }
+    }
+  });
+}
+
 TYPED_TEST(Kernel, WideProductsAndTransposes) {
   using T = TypeParam;
   this->for_each_case([](const Kernels<T>& kernel, View<T> a) {

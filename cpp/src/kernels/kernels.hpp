@@ -118,9 +118,9 @@ struct QuantizedColumns {
 inline constexpr Index widest_table = 16;
 
 struct PivotTerms {
-  const double* offsets;  ///< One for each row, as are the gains.
+  const double* offsets;  ///< One for each column of the products, as are the gains.
   const double* gains;
-  const double* offset_dots;  ///< One for each column.
+  const double* offset_dots;  ///< One for each row.
 };
 
 template <class T>
@@ -132,8 +132,9 @@ struct Kernels {
   /// fresh.products += fresh.rows fresh.vectors^T, and cached.vectors += cached.products^T
   /// cached.rows. Where pieces of `fresh.vectors` overlap, the later must hold zeros.
   void (*pipeline)(PipelineRows<const T, T> fresh, PipelineRows<T, const T> cached);
-  /// products = gains^2 (products - offsets offset_dots^T), and offset_sums = offsets^T products
-  void (*pivot)(View<T> products, PivotTerms terms, double* offset_sums);
+  /// products = (products - offset_dots offsets^T) gains^2, and offset_sums = products offsets.
+  /// One of the strides is 1.
+  void (*pivot)(Strided<T> products, PivotTerms terms, double* offset_sums);
   /// out += factor a b
   void (*gemm)(T factor, Strided<const T> a, Strided<const T> b, View<T> out, Upcoming upcoming);
   /// Adds a part of panel^T panel. The panel and `out` are Arrays.

@@ -5,27 +5,51 @@
 
 namespace topsvd::TOPSVD_ISA {
 
-template <class T>
-void pivot(View<T> products, PivotTerms terms, double* offset_sums) {
-  Index j = 0;
+/// Turns some products in place, and returns their terms of the offset sums. Each of the others is
+/// a number or a vector.
+template <int Lanes, class T, class OfRows, class OfVectors>
+TOPSVD_INLINE Vec<double, Lanes> turn(T* products, OfRows offsets, OfRows gains, OfVectors dots) {
+  const auto centred = load_as_double<Lanes>(products) - offsets * dots;
+  store<Lanes>(products, __builtin_convertvector(centred * gains * gains, Vec<T, Lanes>));
+  return load_as_double<Lanes>(products) * offsets;
+}
+
+/// Calls body(Constant<lanes>, the first of them) until `count` numbers are covered.
+template <class Body>
+TOPSVD_INLINE void for_each_vector(Index count, Body body) {
+  Index first = 0;
   const auto in_vectors_of = [&](auto width) __attribute__((always_inline)) {
-    constexpr int lanes = decltype(width)::value;
-    for (; j + lanes <= products.cols; j += lanes) {
-      const Vec<double, lanes> dots = load<lanes>(terms.offset_dots + j);
-      Vec<double, lanes> sums = {};
-      for (Index i = 0; i < products.rows; ++i) {
-        T* own = &products(i, j);
-        const auto centred = load_as_double<lanes>(own) - terms.offsets[i] * dots;
-        store<lanes>(
-            own, __builtin_convertvector(centred * terms.gains[i] * terms.gains[i], Vec<T, lanes>));
-        sums += load_as_double<lanes>(own) * terms.offsets[i];
-      }
-      store<lanes>(offset_sums + j, sums);
-    }
+    for (; first + width.value <= count; first += width.value) body(width, first);
   };
   in_vectors_of(Constant<native_lanes<double>>{});
   if constexpr (native_lanes<double> > 4) in_vectors_of(Constant<4>{});
   in_vectors_of(Constant<1>{});
+}
+
+template <class T>
+void pivot(Strided<T> products, PivotTerms terms, double* offset_sums) {
+  if (products.col_stride != 1) {  // The vectors are interleaved.
+    for_each_vector(products.rows, [&](auto width, Index j) {
+      constexpr int lanes = decltype(width)::value;
+      const Vec<double, lanes> dots = load<lanes>(terms.offset_dots + j);
+      Vec<double, lanes> sums = {};
+      for (Index i = 0; i < products.cols; ++i) {
+        sums += turn<lanes>(&products(j, i), terms.offsets[i], terms.gains[i], dots);
+      }
+      store<lanes>(offset_sums + j, sums);
+    });
+    return;
+  }
+  for (Index j = 0; j < products.rows; ++j) {
+    double sum = 0;
+    for_each_vector(products.cols, [&](auto width, Index i) {
+      constexpr int lanes = decltype(width)::value;
+      sum += fold<1, double, lanes>(turn<lanes>(&products(j, i), load<lanes>(terms.offsets + i),
+                                                load<lanes>(terms.gains + i),
+                                                terms.offset_dots[j]))[0];
+    });
+    offset_sums[j] = sum;
+  }
 }
 
 }  // namespace topsvd::TOPSVD_ISA

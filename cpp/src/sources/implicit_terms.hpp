@@ -76,29 +76,11 @@ class ImplicitTerms {
         offsets[i] = outer_offset(first + (left + i) * gap);
         gains[i] = entry_or(outer_gain_, first + (left + i) * gap, 1);
       }
-      if (products.col_stride != 1) {  // The vectors are interleaved.
-        for (Index j = 0; j < products.rows; j += tile) {
-          const Index count = least(tile, products.rows - j);
-          double sums[tile];
-          kernels<T>().pivot({&products(j, left), outer.size(), count, products.col_stride},
-                             {offsets, gains, offset_dots + j}, sums);
-          for (Index u = 0; u < count; ++u) offset_sums[j + u].add(sums[u]);
-        }
-        continue;
-      }
-      for (Index j = 0; j < products.rows; ++j) {
-        T* own = &products(j, left);
-        const auto turn = [&, dot = offset_dots[j]](Index i) {
-          own[i] = static_cast<T>((own[i] - offsets[i] * dot) * gains[i] * gains[i]);
-          return own[i] * offsets[i];
-        };
-        double sums[4] = {};  // Which need not wait for one another.
-        Index i = 0;
-        for (; i + 4 <= outer.size(); i += 4) {
-          for (int u = 0; u < 4; ++u) sums[u] += turn(i + u);
-        }
-        for (; i < outer.size(); ++i) sums[0] += turn(i);
-        offset_sums[j].add((sums[0] + sums[1]) + (sums[2] + sums[3]));
+      for (Index j = 0; j < products.rows; j += tile) {
+        const Range vectors = Range{0, products.rows}.piece(j, tile);
+        double sums[tile];
+        kernels<T>().pivot(products.part(vectors, outer), {offsets, gains, offset_dots + j}, sums);
+        for (Index u = 0; u < vectors.size(); ++u) offset_sums[j + u].add(sums[u]);
       }
     }
   }
