@@ -36,7 +36,7 @@ def result_dtype(dtype: np.dtype[Any]) -> np.dtype[Any]:
 
 def contract(tol: float | None, dtype: np.dtype[Any]) -> tuple[float, float]:
     """The relative tolerance, and the floor as a share of the largest value."""
-    eps = float(np.finfo(dtype).eps)
+    eps = EPSILON[np.finfo(dtype).dtype]  # That of a complex number's parts.
     return (1e-4 if eps > 1e-10 else 1e-6) if tol is None else tol, 98 * eps
 
 

@@ -99,10 +99,7 @@ void add_combinations_in(Team& team, Range span, ConstBlock coefficients, ConstB
 Matrix zeros(Team& team, Index rows, Index cols) {
   Matrix result(rows, cols);
   const int workers = team.workers_for(real(rows * cols));
-  team.run(workers, [&](int worker) {
-    const Range span = share(rows * result.stride, worker, workers, 8);
-    std::fill_n(result.data + span.begin, span.size(), 0.0);
-  });
+  team.run(workers, [&](int worker) { clear_share(result, worker, workers); });
   return result;
 }
 

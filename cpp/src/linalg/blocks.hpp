@@ -16,6 +16,13 @@ Upcoming upcoming(View<T> view) {
           view.stride * bytes_of<T>};
 }
 
+/// Zeroes share `part` of `parts` of an array, padding and all.
+template <class T>
+void clear_share(const Array<T>& array, int part, int parts) {
+  const Range span = share(array.rows * array.stride, part, parts, cache_line / bytes_of<T>);
+  std::fill_n(array.data + span.begin, span.size(), T{0});
+}
+
 /// Its workers each touch their own share first, which is most of what a new matrix costs.
 Matrix zeros(Team& team, Index rows, Index cols);
 /// Workers share out the columns, so `to` may be earlier rows of the same block.

@@ -23,6 +23,11 @@ struct GramArithmetic {
   bool quantizes = false;  ///< They are then rounded to 16 bits, unless they are whole numbers.
 };
 
+/// Whether X's entries must be converted before they are multiplied.
+inline bool is_converted(const Storage& storage, Precision precision) {
+  return storage.element != (precision == Precision::float32 ? Element::float32 : Element::float64);
+}
+
 /// The best that X allows.
 inline constexpr Arithmetic exact_arithmetic{Precision::float64, true};
 

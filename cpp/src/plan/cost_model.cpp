@@ -4,6 +4,7 @@
 
 #include "eigen/problem.hpp"
 #include "kernels/kernels.hpp"
+#include "plan/arithmetic.hpp"
 #include "support/resources.hpp"
 
 namespace topsvd {
@@ -18,10 +19,6 @@ Cost lanczos_overhead(const Machine& machine, Index size, Index k, Index width, 
   const double basis = std::min(vectors, real(lanczos_capacity(k, width, size)));
   return Cost{3 * real(size) * vectors * basis / machine.fmas_per_cycle, steps * 3e4} +
          eigensolver_cost(machine, std::llround(basis), k) * 4;
-}
-
-bool is_converted(const Storage& storage, Precision precision) {
-  return storage.element != (precision == Precision::float32 ? Element::float32 : Element::float64);
 }
 
 bool is_pipelined(const Storage& storage, Precision precision, Index vectors) {

@@ -16,10 +16,8 @@ constexpr double float_product_ratio = 1e-5;
 
 Plan Planner::on_side(Step step, Index k, bool transposed, Precision precision) const {
   const Storage& storage = task.storage;
-  const bool in_float = precision == Precision::float32;
   // An entry that is converted anyway may as well be centred.
-  const bool converted = storage.element != (in_float ? Element::float32 : Element::float64);
-  const bool staged = (converted && !storage.sparse) || task.has_missing;
+  const bool staged = (is_converted(storage, precision) && !storage.sparse) || task.has_missing;
   return {.step = step,
           .k = k,
           .transposed = transposed,

@@ -6,6 +6,7 @@
 // are.
 #pragma once
 
+#include "linalg/blocks.hpp"
 #include "sources/gram_sweep.hpp"
 #include "sources/quantization_sums.hpp"
 
@@ -14,13 +15,6 @@ namespace topsvd {
 /// Workers share out a panel's columns in whole cache lines, and whole strips of words.
 inline constexpr Index column_grain = 48;
 
-/// Padding and all. Fresh memory is paged in here, which the workers had better share.
-template <class T>
-void clear_part(const Array<T>& array, GramPart own) {
-  const Range span = share(array.rows * array.stride, own.part, own.parts);
-  std::fill_n(array.data + span.begin, span.size(), T{0});
-}
-
 class Words {
  public:
   Words(Index rows, Index cols)
@@ -28,7 +22,7 @@ class Words {
         strips_(ceil_div(cols, active_kernels().integer.strip),
                 rows * active_kernels().integer.strip) {}
 
-  void clear(GramPart own) const { clear_part(strips_, own); }
+  void clear(GramPart own) const { clear_share(strips_, own.part, own.parts); }
   WordStrips top(Index rows) const { return {strips_, rows, cols_}; }
 
  private:
@@ -43,27 +37,16 @@ struct GramTotals {
   const Moments& moments;
 };
 
+/// B's rows in floating point. Their moments are summed on the way.
 template <class T>
-class FloatPanel {
+class StagedPanel {
  public:
   using Input = PanelLoader<T>;
 
-  /// Short enough that a float sum of 8-bit products is exact: 256 * 255^2 < 2^24. Half as many
-  /// rows make better use of L1, which pays while adding to the totals twice as often is cheap.
-  static Index most_rows(Index size) {
-    return size <= (std::is_same_v<T, float> ? 256 : 2048) ? 128 : 256;
-  }
+  StagedPanel(const GramJob& job, const Input& input, Index rows)
+      : job_(job), load_(input), buffer_(rows, job.storage.inner()) {}
 
-  FloatPanel(const GramJob& job, const Input& input, Index rows, int parts)
-      : job_(job),
-        load_(input),
-        buffer_(rows, job.storage.inner()),
-        scratch_(parts * rows, gram_scratch_width<T>),
-        probes_(Array<T>::copy_of(job.probes)),
-        probed_(probes_.rows, rows),
-        probe_images_(probes_.rows, buffer_.cols) {}
-
-  void clear(GramPart own) const { clear_part(buffer_, own); }
+  void clear(GramPart own) const { clear_share(buffer_, own.part, own.parts); }
 
   void load(Range rows, Range own) const {
     load_(own, buffer_.row_range({own.begin - rows.begin, own.end - rows.begin}));
@@ -80,8 +63,33 @@ class FloatPanel {
     job_.terms.complete_panel(panel, rows.begin, cols);
   }
 
+  View<const T> entries(Index rows) const { return buffer_.top(rows); }
+
+ private:
+  const GramJob& job_;
+  const Input& load_;
+  Array<T> buffer_;
+};
+
+template <class T>
+class FloatPanel : public StagedPanel<T> {
+ public:
+  /// Short enough that a float sum of 8-bit products is exact: 256 * 255^2 < 2^24. Half as many
+  /// rows make better use of L1, which pays while adding to the totals twice as often is cheap.
+  static Index most_rows(Index size) {
+    return size <= (std::is_same_v<T, float> ? 256 : 2048) ? 128 : 256;
+  }
+
+  FloatPanel(const GramJob& job, const PanelLoader<T>& input, Index rows, int parts)
+      : StagedPanel<T>(job, input, rows),
+        rows_(rows),
+        scratch_(parts * rows, gram_scratch_width<T>),
+        probes_(Array<T>::copy_of(job.probes)),
+        probed_(probes_.rows, rows),
+        probe_images_(probes_.rows, job.storage.inner()) {}
+
   void multiply(Index rows, GramPart own, const GramTotals& totals, Upcoming upcoming) const {
-    const View<const T> panel = buffer_.top(rows);
+    const View<const T> panel = this->entries(rows);
     const Range probes = share(probes_.rows, own.part, own.parts);
     if (probes.size() > 0) {
       const View<T> products = probed_.row_range(probes);
@@ -92,15 +100,11 @@ class FloatPanel {
       kernels<T>().combine(panel, products, images, {});
       add(images, totals.below.row_range(probes));
     }
-    kernels<T>().gram(panel, scratch_.row(own.part * buffer_.rows), totals.gram, own, upcoming);
+    kernels<T>().gram(panel, scratch_.row(own.part * rows_), totals.gram, own, upcoming);
   }
 
-  View<const T> entries(Index rows) const { return buffer_.top(rows); }
-
  private:
-  const GramJob& job_;
-  const Input& load_;
-  Array<T> buffer_;
+  Index rows_;
   Array<T> scratch_;
   Array<T> probes_;
   Array<T> probed_;
@@ -116,7 +120,7 @@ class QuantizedPanel {
 
   QuantizedPanel(const GramJob& job, const Input& input, Index rows, int /*parts*/)
       : first_line_(job.standardization.first_line),
-        floats_(job, input, round_up(rows, 2), 0),
+        floats_(job, input, round_up(rows, 2)),
         words_(ceil_div(rows, 2), job.storage.inner()),
         columns_(Matrix::zeros(3, round_up(job.storage.inner(), column_grain))) {}
 
@@ -142,7 +146,7 @@ class QuantizedPanel {
 
  private:
   Index first_line_;
-  FloatPanel<T> floats_;
+  StagedPanel<T> floats_;
   Words words_;
   Matrix columns_;
 };

@@ -39,11 +39,11 @@ class Group {
   Matrix& sums() { return sums_; }
   const Moments& moments() const { return moments_; }
 
-  /// Before the first panel.
+  /// Before the first panel. Fresh memory is paged in here, which the workers had better share.
   void clear(int part) const {
     panel_.clear({part, parts_});
-    clear_part(recent_, {part, parts_});
-    clear_part(sums_, {part, parts_});
+    clear_share(recent_, part, parts_);
+    clear_share(sums_, part, parts_);
   }
 
   void run(int phase, Index panel, int part) const {

@@ -82,13 +82,14 @@ class Array : public View<T> {
     return array;
   }
 
- private:
+  /// The stride of rows of `count` entries.
   static Index padded(Index count) {
     constexpr Index line = cache_line / bytes_of<T>;
     const Index whole = round_up(std::max<Index>(count, 1), line);
     return whole % (8 * line) == 0 ? whole + line : whole;  // Round strides share cache sets.
   }
 
+ private:
   Allocation memory_;
 };
 

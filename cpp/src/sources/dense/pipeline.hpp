@@ -3,6 +3,7 @@
 
 #include <utility>
 
+#include "sources/dense/shares.hpp"
 #include "sources/implicit_terms.hpp"
 
 namespace topsvd {
@@ -17,7 +18,7 @@ class Pipeline {
         terms_(terms),
         offset_dots_(offset_dots),
         vectors_(Array<T>::zeros(1, pipeline_width * round_up(matrix.cols, pipeline_piece<T>))),
-        recents_(workers, vectors_.cols + page_bytes / bytes_of<T>) {
+        recents_(workers, 1, vectors_.cols) {
     for_each_run(vectors_.data,
                  [&](Range cols, View<T> own) { copy(vectors.col_range(cols), own); });
   }
@@ -25,7 +26,7 @@ class Pipeline {
   /// Adds the share of some rows to `total`.
   void add_rows(Team& team, int worker, Range span, PartialImages<Block>& total) const {
     constexpr Index steps_per_flush = 128;  // Rounding grows with the length of a running sum.
-    T* recent = recents_.row(worker);
+    T* recent = recents_[worker].data;
     std::fill_n(recent, vectors_.cols, T{0});
     T both_products[2][pipeline_rows * pipeline_width];
     PipelineRows<T, const T> cached{.vectors = recent};
@@ -91,7 +92,7 @@ class Pipeline {
   const ImplicitTerms& terms_;
   const Vector& offset_dots_;
   Array<T> vectors_;
-  Array<T> recents_;  ///< A row for each worker.
+  Shares<T> recents_;
 };
 
 }  // namespace topsvd

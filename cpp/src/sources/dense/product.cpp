@@ -99,24 +99,6 @@ class Product {
     Array<T> recent;  ///< Empty where the sums are short as they are.
   };
 
-  /// Sums for many are one block, which the pool keeps: small ones would be paged in each time.
-  template <class Number>
-  class Shares {
-   public:
-    Shares(Index shares, Index rows, Index cols)
-        : rows_(rows),
-          spaced_(rows + ceil_div(page_bytes, round_up(cols * bytes_of<Number>, cache_line))),
-          all_(shares * spaced_, cols) {}
-    View<Number> operator[](Index share) const {
-      return all_.row_range({share * spaced_, share * spaced_ + rows_});
-    }
-
-   private:
-    Index rows_;
-    Index spaced_;
-    Array<Number> all_;
-  };
-
   /// add_rows(worker, some of B's rows, zeros) is to give those rows' share of the images.
   template <class AddRows>
   void sum_portions(Block images, AddRows add_rows) const {
