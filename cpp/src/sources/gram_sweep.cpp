@@ -2,6 +2,7 @@
 
 #include "linalg/blocks.hpp"
 #include "sources/gram_panels.hpp"
+#include "support/portions.hpp"
 
 namespace topsvd {
 namespace {
@@ -9,26 +10,25 @@ namespace {
 /// Equal terms round alike, so no running sum in double takes more panels than this.
 constexpr Index panels_per_sum = 32;
 
+constexpr int phases = 4;
+
 /// How the workers are arranged.
 struct Layout {
-  int groups;  ///< Each has its own rows of B and its own sums.
+  int groups;  ///< Each has a panel of its own.
   int parts;   ///< The workers in each: one, unless memory is short.
   Index panel_rows;
   bool long_sums;
 };
 
-template <class Panel>
-class Group {
+/// Some of B's rows, with sums of their own. One group takes them all.
+class Stretch {
  public:
-  static constexpr int phases = 4;
-
-  Group(const GramJob& job, const typename Panel::Input& input, Layout layout, Range span)
+  Stretch(const GramJob& job, Layout layout, Range span)
       : job_(job),
         span_(span),
         parts_(layout.parts),
         size_(job.storage.inner()),
-        panel_rows_(least(layout.panel_rows, span.size())),
-        panel_(job, input, panel_rows_, parts_),
+        panel_rows_(layout.panel_rows),
         recent_(layout.long_sums ? size_ : 0, size_),
         sums_(size_ +
                   (job.standardization.quantizes ? Index{QuantizationSums::rows} : job.probes.rows),
@@ -41,23 +41,23 @@ class Group {
 
   /// Before the first panel. Fresh memory is paged in here, which the workers had better share.
   void clear(int part) const {
-    panel_.clear({part, parts_});
     clear_share(recent_, part, parts_);
     clear_share(sums_, part, parts_);
   }
 
-  void run(int phase, Index panel, int part) const {
-    if (panel >= panels()) return;
-    const Range rows = span_.piece(span_.begin + panel * panel_rows_, panel_rows_);
+  template <class Panel>
+  void run(const Panel& panel, int phase, Index step, int part) const {
+    if (step >= panels()) return;
+    const Range rows = span_.piece(span_.begin + step * panel_rows_, panel_rows_);
     const GramTotals totals{recent_.rows > 0 ? Block(recent_) : sums_.top(size_),
                             sums_.row_range({size_, sums_.rows}), moments_};
-    if (phase == 0 && share_of(rows, part).size() > 0) panel_.load(rows, share_of(rows, part));
-    if (phase == 1) panel_.prepare(rows, share(size_, part, parts_, column_grain), totals);
+    if (phase == 0 && share_of(rows, part).size() > 0) panel.load(rows, share_of(rows, part));
+    if (phase == 1) panel.prepare(rows, share(size_, part, parts_, column_grain), totals);
     if (phase == 2) {
-      panel_.multiply(rows.size(), {part, parts_}, totals,
-                      job_.memory_of(share_of(span_.piece(rows.end, panel_rows_), part)));
+      panel.multiply(rows.size(), {part, parts_}, totals,
+                     job_.memory_of(share_of(span_.piece(rows.end, panel_rows_), part)));
     }
-    if (phase == 3 && ((panel + 1) % panels_per_sum == 0 || rows.end == span_.end)) settle(part);
+    if (phase == 3 && ((step + 1) % panels_per_sum == 0 || rows.end == span_.end)) settle(part);
   }
 
  private:
@@ -77,7 +77,6 @@ class Group {
   int parts_;
   Index size_;
   Index panel_rows_;
-  Panel panel_;
   Matrix recent_;
   Matrix sums_;
   Moments moments_;
@@ -108,15 +107,30 @@ void merge(const GramJob& job, const std::vector<Block>& sums) {
   }
 }
 
+double sweep_cycles(const Storage& storage) {
+  const double size = real(storage.inner());
+  return real(storage.outer()) * size * (1 + size / 2 * cycles_per_fma);
+}
+
+double bytes_of_sums(Index size, bool long_sums) {
+  return real(size * size) * (long_sums ? 16 : 8);
+}
+
 Layout layout_for(const GramJob& job, Index panel_rows, bool long_sums) {
-  const Index size = job.storage.inner();
   const Index outer = job.storage.outer();
-  const int workers =
-      job.team.workers_for(real(outer * size) * (1 + real(size) / 2 * cycles_per_fma));
-  const double room = job.accumulator_budget / (8 * real(size * size)) / (long_sums ? 2 : 1);
+  const int workers = job.team.workers_for(sweep_cycles(job.storage));
+  const double room = job.accumulator_budget / bytes_of_sums(job.storage.inner(), long_sums);
   int groups = static_cast<int>(std::clamp<double>(room, 1, real(least(workers, outer))));
   while (16 * (workers % groups) > workers) --groups;  // Few may be left idle.
-  return {groups, workers / groups, panel_rows, long_sums};
+  return {groups, workers / groups, least(panel_rows, ceil_div(outer, groups)), long_sums};
+}
+
+/// Workers that share no panel can take further stretches, where their sums are small.
+Portions portions_for(const GramJob& job, Layout layout) {
+  constexpr Index fewest_panels = 4;
+  const Index most = layout.parts > 1 ? 0 : job.storage.outer() / layout.panel_rows / fewest_panels;
+  return {layout.groups, most, sweep_cycles(job.storage),
+          bytes_of_sums(job.storage.inner(), layout.long_sums), job.accumulator_budget / 8};
 }
 
 template <class Panel>
@@ -127,41 +141,51 @@ Matrix sweep(const GramJob& job, const typename Panel::Input& input) {
   const bool long_sums = std::is_same_v<Panel, FloatPanel<double>> &&
                          job.storage.outer() > 2 * panels_per_sum * panel_rows;
   const Layout layout = layout_for(job, panel_rows, long_sums);
-  std::vector<Group<Panel>> groups;
-  groups.reserve(layout.groups);
-  for (int group = 0; group < layout.groups; ++group) {
-    groups.emplace_back(job, input, layout, share(job.storage.outer(), group, layout.groups));
+  const auto panels = one_for_each(
+      layout.groups, [&] { return Panel(job, input, layout.panel_rows, layout.parts); });
+  const Portions portions = portions_for(job, layout);
+  std::vector<Stretch> stretches;
+  stretches.reserve(portions.count());
+  for (int portion = 0; portion < portions.count(); ++portion) {
+    stretches.emplace_back(job, layout, portions.span(portion, [&](int part, int parts) {
+      return share(job.storage.outer(), part, parts);
+    }));
   }
   // Workers that share a panel must finish each phase together. One that has its own need not wait.
-  const auto for_each_phase = [&](Index panels, auto body) {
-    for (Index panel = 0; panel < panels; ++panel) {
+  const auto for_each_phase = [&](const Stretch& longest, auto body) {
+    for (Index step = 0; step < longest.panels(); ++step) {
       team.checkpoint();
-      for (int phase = 0; phase < Group<Panel>::phases; ++phase) body(phase, panel);
+      for (int phase = 0; phase < phases; ++phase) body(phase, step);
     }
   };
   if (layout.parts == 1) {
-    team.run(layout.groups, [&](int own) {
-      groups[own].clear(0);
-      for_each_phase(groups[own].panels(),
-                     [&](int phase, Index panel) { groups[own].run(phase, panel, 0); });
+    portions.run(team, [&](int worker, int portion) {
+      const Stretch& own = stretches[portion];
+      if (portion == worker) panels[worker].clear({});
+      own.clear(0);
+      for_each_phase(own, [&](int phase, Index step) { own.run(panels[worker], phase, step, 0); });
     });
   } else {
     const auto for_each_part = [&](auto body) {
       team.run(layout.groups * layout.parts,
-               [&](int worker) { body(groups[worker / layout.parts], worker % layout.parts); });
+               [&](int worker) { body(worker / layout.parts, worker % layout.parts); });
     };
-    for_each_part([](const Group<Panel>& group, int part) { group.clear(part); });
-    for_each_phase(groups.back().panels(), [&](int phase, Index panel) {  // The last is longest.
-      for_each_part([&](const Group<Panel>& group, int part) { group.run(phase, panel, part); });
+    for_each_part([&](int group, int part) {
+      panels[group].clear({part, layout.parts});
+      stretches[group].clear(part);
+    });
+    for_each_phase(stretches.back(), [&](int phase, Index step) {
+      for_each_part(
+          [&](int group, int part) { stretches[group].run(panels[group], phase, step, part); });
     });
   }
   std::vector<Block> sums;
-  for (Group<Panel>& group : groups) {
-    sums.push_back(group.sums());
-    if (job.moments != nullptr) job.moments->merge(group.moments());
+  for (Stretch& stretch : stretches) {
+    sums.push_back(stretch.sums());
+    if (job.moments != nullptr) job.moments->merge(stretch.moments());
   }
   merge(job, sums);
-  return std::move(groups[0].sums());
+  return std::move(stretches[0].sums());
 }
 
 }  // namespace
