@@ -4,10 +4,12 @@
 #include <cmath>
 #include <filesystem>
 #include <fstream>
+#include <future>
 #include <map>
 
 #include "support/portions.hpp"
 #include "support/resources.hpp"
+#include "support/system.hpp"
 #include "support/team.hpp"
 
 namespace topsvd {
@@ -39,6 +41,23 @@ TEST(ThreadedTeam, PollsWhileTheCallerOnlyWaits) {
     while (true) team.checkpoint();
   };
   EXPECT_THROW(team.run(2, job), std::domain_error);
+}
+
+TEST(ThreadedSystem, AThreadWokenElsewhereKeepsAllOfItsCpus) {
+  std::promise<void> woken;
+  std::promise<void> released;
+  int cpus = 0;
+  std::thread thread([&, wake = woken.get_future(), release = released.get_future()] {
+    wake.wait();
+    release.wait();
+    cpus = os::usable_cpus();
+  });
+  const int own = os::usable_cpus();
+  os::wake_elsewhere(thread, [&] { woken.set_value(); });
+  released.set_value();
+  thread.join();
+  EXPECT_EQ(cpus, own);
+  EXPECT_EQ(os::usable_cpus(), own);
 }
 
 TEST(Team, WorkersFollowTheWorkAndTheMemory) {

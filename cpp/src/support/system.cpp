@@ -1,7 +1,5 @@
 #include "support/system.hpp"
 
-#include <thread>
-
 #ifdef _WIN32
 #include <windows.h>
 #else
@@ -23,6 +21,29 @@ int usable_cpus() {
   if (sched_getaffinity(0, sizeof set, &set) == 0) return CPU_COUNT(&set);
 #endif
   return static_cast<int>(std::thread::hardware_concurrency());
+}
+
+int current_cpu() {
+#ifdef __linux__
+  return sched_getcpu();
+#else
+  return -1;
+#endif
+}
+
+void wake_elsewhere([[maybe_unused]] std::thread& thread, const std::function<void()>& wake) {
+#ifdef __linux__
+  cpu_set_t usual;
+  if (pthread_getaffinity_np(thread.native_handle(), sizeof usual, &usual) == 0) {
+    cpu_set_t others = usual;
+    CPU_CLR(current_cpu(), &others);
+    pthread_setaffinity_np(thread.native_handle(), sizeof others, &others);  // Refused if empty.
+    wake();
+    pthread_setaffinity_np(thread.native_handle(), sizeof usual, &usual);
+    return;
+  }
+#endif
+  wake();
 }
 
 std::ptrdiff_t l2_bytes() {

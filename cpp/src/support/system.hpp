@@ -2,11 +2,18 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
+#include <thread>
 
 namespace topsvd::os {
 
 /// The CPUs that this thread may run on.
 int usable_cpus();
+/// The one that this thread runs on, or -1 if the system does not tell.
+int current_cpu();
+/// Calls `wake` while `thread` is barred from this CPU. It may use the same CPUs afterwards as
+/// before.
+void wake_elsewhere(std::thread& thread, const std::function<void()>& wake);
 double physical_memory();
 /// The bytes in one core's L2 cache, or a common size where the system does not say.
 std::ptrdiff_t l2_bytes();

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "support/system.hpp"
+
 namespace topsvd {
 namespace {
 
@@ -52,14 +54,28 @@ bool Team::Counter::wait_for(Index value, Clock::duration patience) {
     const auto waited = Clock::now() - start;
     if (waited > 500us) {
       std::unique_lock lock(mutex_);
+      waiters_cpu_ = nowhere;
       sleeping_ = true;
       changed_.wait_for(lock, patience, reached);
       sleeping_ = false;
-      return reached();
+      break;
     }
     if (waited > 10us) std::this_thread::yield();
   }
-  return true;
+  waiters_cpu_.store(os::current_cpu(), std::memory_order_relaxed);
+  return reached();
+}
+
+bool Team::Counter::is_watched_elsewhere() const {
+  const int cpu = waiters_cpu_.load(std::memory_order_relaxed);
+  return cpu != nowhere && cpu != os::current_cpu();
+}
+
+/// In a virtual machine, Linux often queues a new or woken thread behind the one that woke it, and
+/// leaves the other CPUs idle for milliseconds.
+void Team::Helper::post() {
+  if (posted.is_watched_elsewhere()) return posted.add(1);
+  os::wake_elsewhere(thread, [this] { posted.add(1); });
 }
 
 Team::Team(int size, std::function<void()> poll) : size_(size), poll_(std::move(poll)) {
@@ -108,7 +124,7 @@ void Team::run_together(int workers, const std::function<void(int)>& job) {
   }
   job_ = &job;
   jobs_posted_ += workers - 1;
-  for (int worker = 1; worker < workers; ++worker) helpers_[worker - 1]->posted.add(1);
+  for (int worker = 1; worker < workers; ++worker) helpers_[worker - 1]->post();
   attempt([&] { job(0); });
   while (!finished_->wait_for(jobs_posted_, poll_interval)) attempt([&] { checkpoint(); });
   if (cancelled_.exchange(false)) std::rethrow_exception(std::exchange(failure_, nullptr));

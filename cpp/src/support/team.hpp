@@ -87,8 +87,13 @@ class Team {
     void add(int amount);
     /// False if it has not reached `value` after about `patience`.
     bool wait_for(Index value, Clock::duration patience);
+    /// Whether the waiter was last seen awake, and on another CPU than this thread's.
+    bool is_watched_elsewhere() const;
 
    private:
+    static constexpr int nowhere = -1;
+
+    std::atomic<int> waiters_cpu_ = nowhere;
     std::atomic<Index> value_ = 0;
     std::atomic<bool> sleeping_ = false;
     std::mutex mutex_;
@@ -98,6 +103,8 @@ class Team {
   struct Helper {
     Counter posted;
     std::thread thread;
+
+    void post();
   };
 
   void run_together(int workers, const std::function<void(int)>& job);
