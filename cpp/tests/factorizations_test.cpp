@@ -59,6 +59,20 @@ TEST(ThreadedEigenpairs, OfHardSpectra) {
   }
 }
 
+TEST(ThreadedSymmetricProduct, ByTheLowerTriangleOfALargeMatrix) {
+  Team team(2);
+  Random random(0);
+  const Matrix vectors(5, 1031);
+  const Matrix symmetric(vectors.cols, vectors.cols);
+  random.fill(vectors);
+  random.fill(symmetric);
+  add(transpose_of(symmetric), symmetric);
+  const Matrix errors(vectors.rows, vectors.cols);
+  multiply_symmetric(team, vectors, symmetric, errors);
+  add_combinations(team, scaled(vectors, -1), symmetric, errors);
+  EXPECT_LE(std::sqrt(sum_of_squares(errors)), 1e-11);
+}
+
 TEST(ThreadedFold, KeepsTheGramMatrixOfAllTheRows) {
   Team team(3);
   Random random(0);

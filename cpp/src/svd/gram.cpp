@@ -67,8 +67,7 @@ bool GramSolver::solve_by_lanczos(Index count) {
                                  .apply =
                                      [&](ConstBlock vectors, Block images) {
                                        --left;
-                                       fill_zero(images);
-                                       add_combinations(job_.team, vectors, gram_.matrix, images);
+                                       multiply_symmetric(job_.team, vectors, gram_.matrix, images);
                                      },
                                  .products_left = [&] { return left; },
                                  .width = width,
