@@ -59,6 +59,7 @@ add_library(topsvd STATIC
   cpp/src/sources/products.cpp
   cpp/src/sources/sparse/compressed.cpp
   cpp/src/sources/sparse/exchange.cpp
+  cpp/src/sources/sparse/gram.cpp
   cpp/src/sources/sparse/product.cpp
   cpp/src/sources/sparse/source.cpp
   cpp/src/stack.cpp

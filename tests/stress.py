@@ -97,6 +97,10 @@ def random_case(seed):
     rng = np.random.default_rng(seed)
     X = random_matrix(rng)
     layout = rng.choice(list(LAYOUTS), p=[0.35, 0.2, 0.1, 0.1, 0.1, 0.08, 0.07])
+    if layout in ("csr", "csc") and seed % 2:  # Offsets may have filled it.
+        X = X * (
+            np.random.default_rng(seed).random(X.shape) < np.linspace(0, 1.05, X.shape[1]) ** 8
+        )
     if X.dtype == np.float16 and layout in ("csr", "csc", "operator"):
         layout = "C"
     free = layout == "operator"

@@ -394,5 +394,26 @@ TYPED_TEST(Kernel, SparseProducts) {
   });
 }
 
+TYPED_TEST(Kernel, SparseColumnsTimesASlab) {
+  using T = TypeParam;
+  this->for_each_case([](const Kernels<T>& kernel, View<T> a) {
+    std::vector<SlabEntry<T>> entries;
+    std::vector<Index> starts{0};
+    for (Index c = 0; c < a.cols; ++c) {
+      for (Index i = 0; i < a.rows; ++i) {
+        if (a(i, c) != 0)
+          entries.push_back({static_cast<std::uint32_t>(i * slab_width<T>), a(i, c)});
+      }
+      starts.push_back(round_up(length(entries), SlabColumns<T>::step));
+      entries.resize(starts.back());
+    }
+    const Tight<T> slab(a.rows, slab_width<T>);
+    const Tight<T> sums(a.cols, slab_width<T>);
+    const auto expected = plus_product(sums.entries, transposed(a), strided(slab.view));
+    kernel.multiply_slab({entries.data(), starts.data()}, slab.view.data, sums.view);
+    ASSERT_EQ(sums.entries, expected);
+  });
+}
+
 }  // namespace
 }  // namespace topsvd

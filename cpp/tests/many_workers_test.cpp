@@ -5,6 +5,7 @@
 #include "sources/dense/source.hpp"
 #include "sources/gram_sweep.hpp"
 #include "sources/sparse/product.hpp"
+#include "sources/sparse/source.hpp"
 #include "support/random.hpp"
 
 namespace topsvd {
@@ -78,30 +79,50 @@ TEST_F(ThreadedCrowd, SharesThePanelsOfAGramMatrix) {
   }
 }
 
+/// In rows whose indices are unsorted, repeated, and crowded near zero.
+struct UntidyRows {
+  UntidyRows(Random& random, Index lines, Index line_length, Index per_line)
+      : values(1, lines * per_line) {
+    random.fill(values);
+    for (Index e = 0; e <= values.cols; e += per_line) starts.push_back(static_cast<int>(e));
+    for (Index e = 0; e < values.cols; ++e) {
+      indices.push_back(static_cast<int>(std::pow(values(0, e), 4) * real(line_length - 1)));
+    }
+    matrix = {lines,
+              line_length,
+              true,
+              {starts.data(), length(starts)},
+              {indices.data(), length(indices)},
+              {reinterpret_cast<const std::byte*>(values.data), 1, values.cols, 0, 8}};
+  }
+
+  Matrix values;
+  std::vector<std::int32_t> starts;
+  std::vector<std::int32_t> indices;
+  CompressedMatrix matrix;
+};
+
+TEST_F(ThreadedCrowd, SharesTheSlabsOfASparseGramMatrix) {
+  const UntidyRows rows(random, 9000, 700, 10);
+  const SparseSource source(alone, rows.matrix);
+  const Matrix vectors(4, rows.matrix.cols);
+  const Matrix expected(vectors.rows, vectors.cols);
+  random.fill(vectors);
+  source.apply_normal(alone, {}, vectors, expected);
+  const Matrix gram = by_all([&](Team& team) { return source.gram(team, {}, {}, nullptr); });
+  expect_near(combinations(alone, vectors, gram), expected, 1e-14);
+}
+
 TEST_F(ThreadedCrowd, ExchangesTheEntriesOfASparseProduct) {
   constexpr Index lines = 9000;
   constexpr Index line_length = 7000;
-  constexpr Index per_line = 40;
-  std::vector<std::int32_t> starts;
-  std::vector<std::int32_t> indices;
-  const Matrix values(1, lines * per_line);
-  random.fill(values);
-  for (Index e = 0; e <= values.cols; e += per_line) starts.push_back(static_cast<int>(e));
-  for (Index e = 0; e < values.cols; ++e) {  // Unsorted, repeated, and crowded near zero.
-    indices.push_back(static_cast<int>(std::pow(values(0, e), 4) * (line_length - 1)));
-  }
-  const CompressedMatrix matrix{
-      lines,
-      line_length,
-      true,
-      {starts.data(), length(starts)},
-      {indices.data(), length(indices)},
-      {reinterpret_cast<const std::byte*>(values.data), 1, values.cols, 0, 8}};
+  const UntidyRows rows(random, lines, line_length, 40);
+  const CompressedMatrix& matrix = rows.matrix;
   const Structure structure = check_structure(alone, matrix);
   for (const bool transposed : {false, true}) {
     const Storage storage{.rows = lines,
                           .cols = line_length,
-                          .entries = real(values.cols),
+                          .entries = real(matrix.entries()),
                           .sparse = true,
                           .transposed = transposed};
     const Standardization standardization{

@@ -23,9 +23,10 @@ namespace topsvd {
 namespace TOPSVD_ISA {
 
 template <class T>
-constexpr Kernels<T> table = {
-    dots<T>,      combine<T>, pipeline<T>,       pivot<T>,       gemm<T>,   gram<T>,   quantize<T>,
-    transpose<T>, stage<T>,   column_moments<T>, row_moments<T>, gather<T>, scatter<T>};
+constexpr Kernels<T> table = {dots<T>,    combine<T>,        pipeline<T>,    pivot<T>,
+                              gemm<T>,    gram<T>,           quantize<T>,    transpose<T>,
+                              stage<T>,   column_moments<T>, row_moments<T>, gather<T>,
+                              scatter<T>, multiply_slab<T>};
 
 constexpr KernelSet set(const char* name) noexcept {
   return {name,

@@ -52,6 +52,25 @@ struct SparseBatch {
   bool runs_on = false;
 };
 
+/// A slab holds this many columns of some sparse rows, zeros and all.
+template <class T>
+inline constexpr Index slab_width = 2 * cache_line / bytes_of<T>;
+
+template <class T>
+struct SlabEntry {
+  std::uint32_t row_start;  ///< Where its row begins in a slab.
+  T value;
+};
+
+/// Sparse columns, each padded with zeros to a multiple of `step` entries.
+template <class T>
+struct SlabColumns {
+  static constexpr Index step = 4;
+
+  const SlabEntry<T>* entries;
+  const Index* starts;  ///< One for each column, and then the end of the last.
+};
+
 /// The pipelined product takes this many rows at a time, and this many vectors.
 inline constexpr int pipeline_rows = 6;
 inline constexpr int pipeline_width = 4;
@@ -155,6 +174,8 @@ struct Kernels {
   void (*gather)(const SparseBatch<T>& batch, View<const T> table, View<T> out);
   /// table += lines^T coefficients
   void (*scatter)(const SparseBatch<T>& batch, View<const T> coefficients, View<T> table);
+  /// sums += columns^T slab, with one row for each column. Both have `slab_width` in each row.
+  void (*multiply_slab)(SlabColumns<T> columns, const T* slab, View<T> sums);
 };
 
 inline constexpr Index sturm_points = 8;

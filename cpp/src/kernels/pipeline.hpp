@@ -11,13 +11,6 @@ namespace topsvd::TOPSVD_ISA {
 template <class T>
 using PipelineSums = Vec<T>[pipeline_rows][pipeline_width];
 
-/// Left to itself, GCC works out every address of an unrolled tile beforehand, and spills them.
-template <class T>
-TOPSVD_INLINE T* opaque(T* pointer) {
-  asm volatile("" : "+r"(pointer));
-  return pointer;
-}
-
 /// kept += rows vectors^T, over the first `Pieces` pieces.
 template <int Pieces, class T>
 TOPSVD_INLINE void pipeline_dots(View<const T> rows, const T* vectors, PipelineSums<T>& kept) {

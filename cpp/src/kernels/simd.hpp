@@ -71,6 +71,13 @@ TOPSVD_INLINE Vec<double, Lanes> load_as_double(const T* from) {
   return __builtin_convertvector(load<Lanes>(from), Vec<double, Lanes>);
 }
 
+/// Left to itself, GCC works out every address of an unrolled tile beforehand, and spills them.
+template <class T>
+TOPSVD_INLINE T* opaque(T* pointer) {
+  asm volatile("" : "+r"(pointer));
+  return pointer;
+}
+
 /// A number in every lane, or a vector as it is.
 template <class Entries, class Value>
 TOPSVD_INLINE Entries spread(Value value) {

@@ -160,4 +160,24 @@ void scatter(const SparseBatch<T>& batch, View<const T> coefficients, View<T> ta
   });
 }
 
+template <class T>
+void multiply_slab(SlabColumns<T> columns, const T* slab, View<T> sums) {
+  using Row = TableRow<T, slab_width<T>>;
+  constexpr int chains = Row::count > 2 ? 2 : 4;
+  for (Index c = 0; c < sums.rows; ++c) {
+    const SlabEntry<T>* entry = columns.entries + columns.starts[c];
+    const SlabEntry<T>* end = columns.entries + columns.starts[c + 1];
+    if (entry == end) continue;
+    Row own[chains];
+    for (; entry < end; entry += columns.step) {
+      TOPSVD_UNROLL for (int u = 0; u < columns.step; ++u) {
+        own[u % chains].add(entry[u].value, Row::at(opaque(slab + entry[u].row_start)));
+      }
+    }
+    TOPSVD_UNROLL for (int u = 1; u < chains; ++u) own[0].add(1, own[u]);
+    own[0].add(1, Row::at(sums.row(c)));
+    own[0].write(sums.row(c));
+  }
+}
+
 }  // namespace topsvd::TOPSVD_ISA

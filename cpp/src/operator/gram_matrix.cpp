@@ -99,7 +99,8 @@ GramMatrix form_gram(const Context& context, bool transposed, GramArithmetic ari
       standardize(storage, context.stats, {arithmetic.precision, true});
   standardization.quantizes = arithmetic.quantizes;
   // Centring and scaling the sums costs less than doing so to each panel.
-  const bool afterwards = !transposed && !storage.sparse && !storage.complex;
+  const bool afterwards =
+      storage.sparse ? storage.suits_sparse_gram() : !transposed && !storage.complex;
   const Matrix scaled_probes = Matrix::copy_of(probes);
   if (afterwards) {
     const double largest = std::max(std::ranges::max(standardization.factor), DBL_MIN);

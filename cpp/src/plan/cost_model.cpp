@@ -123,6 +123,14 @@ Cost gram_cost(const Machine& machine, const Storage& storage, GramArithmetic ar
   return read_cost(storage) + Cost{size * real(storage.outer()) * per_entry + 6 * size * size};
 }
 
+Cost sparse_gram_cost(const Machine& machine, const Storage& storage, Precision precision,
+                      double fuller_share) {
+  const double size = real(storage.inner());
+  const double per_entry = 28 + 2.8 * (fuller_share * size + 16) * machine.fma_cycles(precision);
+  return read_cost(storage) +
+         Cost{storage.entries * per_entry + size * size * (12 + real(storage.outer()) / 4000)};
+}
+
 Cost eigensolver_cost(const Machine& machine, Index size, Index count) {
   const double square = real(size) * real(size);
   const double vectors = 1.6 * real(count) / machine.fmas_per_cycle;

@@ -131,8 +131,8 @@ Plan Planner::gram(Index k, GramArithmetic arithmetic) const {
   const bool narrows =
       precision == Precision::float32 && !storage.float_results() && !storage.small_integers();
   const bool few = task.k > 0 && 12 * (k + 4) <= storage.inner();
-  plan.probed =
-      rounds && !arithmetic.quantizes && !(task.spectrum.knows_ratio ? float_gram_suffices() : few);
+  plan.probed = rounds && !arithmetic.quantizes && !storage.suits_sparse_gram() &&
+                !(task.spectrum.knows_ratio ? float_gram_suffices() : few);
   // Probes must be scaled as the columns are, and a fill is the mean, so both wait for those.
   plan.with_statistics = !task.statistics_done && !storage.transposed && !storage.sparse &&
                          !storage.complex && !task.has_missing && !narrows &&

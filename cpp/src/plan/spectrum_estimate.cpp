@@ -72,6 +72,10 @@ Matrix smaller_gram(Team& team, ConstBlock sample) {
 
 SpectrumEstimate estimate_spectrum(const Source& source, Team& team, const Request& request,
                                    Index rows) {
+  constexpr Index widest_likely_gram = 8192;
+  if (source.storage().suits_sparse_gram() && source.storage().cols <= widest_likely_gram) {
+    return {.fuller_share = source.entries()->fuller_share()};
+  }
   if (rows == 0) return {};
   const Matrix sample =
       source.entries()->sample(rows, columns_for_estimate, request.missing_value.value_or(NAN));

@@ -13,6 +13,7 @@ struct SpectrumEstimate {
   bool knows_ratio = false;     ///< If not, the ratio is only what the columns' sizes allow.
   double column_ratio = 1;      ///< A typical column's sum of squares, as a share of the largest.
   double last_share = 0;        ///< The k-th eigenvalue as a share of them all, or zero if unknown.
+  double fuller_share = 0.5;    ///< As in Entries.
   bool short_integers = false;  ///< Whole numbers, with a spread that 16 bits hold.
   bool rank_below_k = false;
   Index k = 0;  ///< For an `energy`: about how many triplets it takes, or zero if unknown.

@@ -1,5 +1,6 @@
 // The three ways in which a panel of B's rows is made ready and multiplied by itself: in floating
-// point, rounded to 16 bits, or as the bytes that are stored.
+// point, rounded to 16 bits, or as the bytes that are stored. Sparse rows have a fourth,
+// in sparse/gram_panel.hpp.
 //
 // Once cleared, each takes a panel through `load`, `prepare` and `multiply`. Within one of those
 // the workers that share it touch different memory, so nothing is done twice, however many they

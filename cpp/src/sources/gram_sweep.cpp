@@ -2,6 +2,7 @@
 
 #include "linalg/blocks.hpp"
 #include "sources/gram_panels.hpp"
+#include "sources/sparse/gram_panel.hpp"
 #include "support/portions.hpp"
 
 namespace topsvd {
@@ -138,8 +139,9 @@ Matrix sweep(const GramJob& job, const typename Panel::Input& input) {
   Team& team = job.team;
   const Index panel_rows = Panel::most_rows(job.storage.inner());
   // Other panels' sums are exact, or far coarser than a double.
-  const bool long_sums = std::is_same_v<Panel, FloatPanel<double>> &&
-                         job.storage.outer() > 2 * panels_per_sum * panel_rows;
+  constexpr bool in_double =
+      std::is_same_v<Panel, FloatPanel<double>> || std::is_same_v<Panel, SparsePanel<double>>;
+  const bool long_sums = in_double && job.storage.outer() > 2 * panels_per_sum * panel_rows;
   const Layout layout = layout_for(job, panel_rows, long_sums);
   const auto panels = one_for_each(
       layout.groups, [&] { return Panel(job, input, layout.panel_rows, layout.parts); });
@@ -198,6 +200,11 @@ Matrix sum_gram(const GramJob& job, const PanelLoader<T>& load) {
 
 template Matrix sum_gram(const GramJob&, const PanelLoader<float>&);
 template Matrix sum_gram(const GramJob&, const PanelLoader<double>&);
+
+Matrix sum_gram(const GramJob& job, const OrderedColumns& columns) {
+  return job.standardization.in_float() ? sweep<SparsePanel<float>>(job, columns)
+                                        : sweep<SparsePanel<double>>(job, columns);
+}
 
 /// With B = Y + 1 g^T and column sums t, B^T B = Y^T Y + t g^T + g (t - n g)^T, all in whole
 /// numbers.

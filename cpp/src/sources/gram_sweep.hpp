@@ -5,6 +5,8 @@
 
 namespace topsvd {
 
+struct OrderedColumns;
+
 struct GramJob {
   Team& team;
   const Storage& storage;
@@ -22,5 +24,7 @@ template <class T>
 Matrix sum_gram(const GramJob& job, const PanelLoader<T>& load);
 /// The same where B is these bytes less whole shifts, and the CPU multiplies integers.
 Matrix sum_gram(const GramJob& job, View<const std::uint8_t> bytes, bool is_signed);
+/// The same from sparse entries, with the columns in their given order.
+Matrix sum_gram(const GramJob& job, const OrderedColumns& columns);
 
 }  // namespace topsvd

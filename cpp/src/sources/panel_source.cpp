@@ -20,20 +20,18 @@ double PanelSource::cycles_for(Index fmas_per_entry) const {
 Matrix PanelSource::gram(Team& team, const Standardization& standardization, ConstBlock probes,
                          Moments* moments) const {
   const ImplicitTerms terms = terms_of(standardization);
-  const GramJob job{team,
-                    storage_,
-                    standardization,
-                    terms,
-                    probes,
-                    moments,
-                    standardization.weights(),
-                    accumulator_budget(),
-                    [this](Range outer) { return memory_of(outer); }};
+  return sum_panels({team, storage_, standardization, terms, probes, moments,
+                     standardization.weights(), accumulator_budget(),
+                     [this](Range outer) { return memory_of(outer); }});
+}
+
+Matrix PanelSource::sum_panels(const GramJob& job) const {
+  const Standardization& standardization = job.standardization;
   const bool only_shifts = std::ranges::all_of(standardization.shift, is_whole) &&
                            standardization.prescale.empty() && standardization.fill.empty() &&
                            std::isnan(standardization.missing_code) &&
                            !standardization.has_thin_terms();
-  if (only_shifts && probes.rows == 0 && active_kernels().integer.integers_per_word() > 0) {
+  if (only_shifts && job.probes.rows == 0 && active_kernels().integer.integers_per_word() > 0) {
     const View<const std::uint8_t> bytes = stored_bytes();
     if (bytes.rows > 0) return sum_gram(job, bytes, storage_.element == Element::int8);
   }

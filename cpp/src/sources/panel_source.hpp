@@ -9,6 +9,8 @@ namespace topsvd {
 template <class T>
 using PanelLoader = std::function<void(Range outer, View<T> panel)>;
 
+struct GramJob;
+
 class PanelSource : public Source, public Entries {
  public:
   using Source::Source;
@@ -33,6 +35,8 @@ class PanelSource : public Source, public Entries {
   }
 
  protected:
+  /// The work of `gram`.
+  virtual Matrix sum_panels(const GramJob& job) const;
   /// What is still to be done to a loader's panels.
   virtual ImplicitTerms terms_of(const Standardization& standardization) const {
     return {standardization, storage_.transposed};

@@ -45,6 +45,8 @@ class Entries {
   virtual Matrix sample(Index /*rows*/, Index /*cols*/, double /*missing_code*/) const {
     return {};
   }
+  /// The share of the columns that hold more entries than a typical entry's own, from a few rows.
+  virtual double fuller_share() const { return 0.5; }
   /// The first entry, row by row, that `is_refused`.
   virtual std::optional<Position> first_refused(const Standardization& standardization) const = 0;
 

@@ -7,6 +7,26 @@
 
 namespace topsvd {
 
+/// Tasks that workers take as they come free. Each starts with the one that has its own number.
+class Tasks {
+ public:
+  explicit Tasks(int workers) : workers_(workers), next_(workers) {}
+
+  /// Only while no worker is taking any.
+  void reset() { next_ = workers_; }
+
+  /// Calls job(task) on some of the first `count`.
+  template <class Job>
+  void take(int worker, Index count, Job job) {
+    for (Index task = worker; task < count; task = in_turn_ ? task + workers_ : next_++) job(task);
+  }
+
+ private:
+  int workers_;
+  bool in_turn_ = Rehearsal::is_on();  ///< The first worker would take them all.
+  std::atomic<Index> next_;
+};
+
 /// Ever smaller portions of a job, which workers take as they come free. Each portion keeps sums
 /// of its own, so the bits do not depend on who took it.
 class Portions {
@@ -36,13 +56,9 @@ class Portions {
   /// Calls job(worker, portion) once for each portion.
   template <class Job>
   void run(Team& team, Job job) const {
-    std::atomic<int> next = workers_;
-    const bool in_turn = Rehearsal::is_on();  // The first worker would take them all.
+    Tasks tasks(workers_);
     team.run(workers_, [&](int worker) {
-      for (int portion = worker; portion < count();
-           portion = in_turn ? portion + workers_ : next++) {
-        job(worker, portion);
-      }
+      tasks.take(worker, count(), [&](Index portion) { job(worker, static_cast<int>(portion)); });
     });
   }
 

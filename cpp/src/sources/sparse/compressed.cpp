@@ -81,6 +81,19 @@ Range CompressedMatrix::share_of_lines(int part, int parts) const {
   return {line_at(work.begin), line_at(work.end)};
 }
 
+Vector CompressedMatrix::sampled_column_counts() const {
+  Vector counts(cols);
+  if (!lines_are_rows) {
+    for (Index c = 0; c < cols; ++c) counts[c] = real(line(c).size());
+    return counts;
+  }
+  for (Index row = 0; row < rows; row += ceil_div(rows, 2048)) {
+    const Range own = line(row);
+    for (Index e = own.begin; e < own.end; ++e) ++counts[indices[e]];
+  }
+  return counts;
+}
+
 Structure check_structure(Team& team, const CompressedMatrix& matrix) {
   if (matrix.starts.size != matrix.lines() + 1 || matrix.starts[0] != 0) {
     refuse("its index pointer must start at 0 and have " + std::to_string(matrix.lines() + 1) +

@@ -4,6 +4,7 @@
 #include <numeric>
 #include <span>
 
+#include "sources/sparse/gram.hpp"
 #include "sources/sparse/product.hpp"
 #include "support/compensated_sum.hpp"
 
@@ -46,6 +47,14 @@ SparseSource::SparseSource(Team& team, const CompressedMatrix& matrix)
   storage_.bytes =
       storage_.entries * (info(storage_.element).bits + (matrix.indices.wide ? 64 : 32)) / 8;
   storage_.two_passes_across = !structure_.sorted;
+}
+
+double SparseSource::fuller_share() const {
+  Vector counts = matrix_.sampled_column_counts();
+  std::ranges::sort(counts, std::greater{});
+  double ranks = 0;
+  for (Index c = 0; c < length(counts); ++c) ranks += real(c) * counts[c];
+  return ranks / real(length(counts)) / std::max(1.0, std::reduce(counts.begin(), counts.end()));
 }
 
 std::optional<Position> SparseSource::first_refused(const Standardization& standardization) const {
@@ -117,6 +126,17 @@ Moments SparseSource::moments(Team& team, const Standardization& standardization
   return result;
 }
 
+Matrix SparseSource::sum_panels(const GramJob& job) const {
+  const Standardization& own = job.standardization;
+  const bool keeps_zeros = own.offset.empty() && own.factor.empty() && !own.quantizes;
+  if (!storage_.suits_sparse_gram() || !keeps_zeros || job.probes.rows > 0) {
+    return PanelSource::sum_panels(job);
+  }
+  GramJob shared = job;
+  shared.accumulator_budget /= 4;  // Workers lose little by sharing a large sparse panel.
+  return sparse_gram(shared, matrix_, structure_);
+}
+
 void SparseSource::apply(Team& team, const Standardization& standardization, ConstBlock vectors,
                          const Output& out) const {
   sparse_apply({team, matrix_, structure_, storage_, standardization, accumulator_budget()},
@@ -144,8 +164,7 @@ void SparseSource::load(const Standardization& standardization, Range outer, Vie
   std::vector<T> buffer;
   const Range lines = along ? outer : Range{0, matrix_.lines()};
   for (Index line = lines.begin; line < lines.end; ++line) {
-    Range part = matrix_.line(line);
-    if (!along) part = matrix_.before({matrix_.before(part, outer.begin).end, part.end}, outer.end);
+    const Range part = along ? matrix_.line(line) : matrix_.among(matrix_.line(line), outer);
     buffer.resize(std::max(length(buffer), part.size()));
     const T* values = reader.read(line, part, buffer.data());
     for (Index e = 0; e < part.size(); ++e) {

@@ -20,6 +20,7 @@ class SparseSource final : public PanelSource {
   double apply_normal(Team& team, const Standardization& standardization, ConstBlock vectors,
                       Block images) const override;
 
+  double fuller_share() const override;
   std::optional<Position> first_refused(const Standardization& standardization) const override;
   Moments moments(Team& team, const Standardization& standardization) const override;
 
@@ -30,6 +31,7 @@ class SparseSource final : public PanelSource {
     std::vector<Index> entries;
   };
 
+  Matrix sum_panels(const GramJob& job) const override;
   PanelLoader<float> float_loader(const Standardization& standardization) const override {
     return [&, this](Range outer, View<float> panel) { load(standardization, outer, panel); };
   }

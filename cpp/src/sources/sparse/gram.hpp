@@ -1,0 +1,12 @@
+// B^T B from a sparse matrix's stored entries, with no dense panel.
+#pragma once
+
+#include "sources/gram_sweep.hpp"
+#include "sources/sparse/compressed.hpp"
+
+namespace topsvd {
+
+/// For a Storage that `suits_sparse_gram`, with no offset, factor or probe.
+Matrix sparse_gram(const GramJob& job, const CompressedMatrix& matrix, const Structure& structure);
+
+}  // namespace topsvd
