@@ -22,7 +22,7 @@ struct ObservedColumns {
   Standardization pass;
   double weight = 0;             ///< Of all the rows, as the pass weighs them.
   int root_weight_exponent = 0;  ///< Of the power of two that the pass's root weights are over.
-  Moments moments = Moments();
+  Moments moments;
 
   double prescale(Index c) const { return entry_or(pass.prescale, c, 1); }
   double shift(Index c) const { return entry_or(pass.shift, c, 0); }

@@ -22,7 +22,8 @@ class Moments {
     fields
   };
 
-  explicit Moments(Index cols = 0) : table_(Matrix::zeros(fields, cols)) {
+  Moments() : Moments(0) {}
+  explicit Moments(Index cols) : table_(Matrix::zeros(fields, cols)) {
     std::fill_n(table_.row(lows), cols, HUGE_VAL);
     std::fill_n(table_.row(highs), cols, -HUGE_VAL);
   }

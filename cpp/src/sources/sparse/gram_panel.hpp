@@ -96,8 +96,11 @@ class SparsePanel {
  public:
   using Input = OrderedColumns;
 
-  /// Enough that adding to the totals is a small part of the work.
-  static Index most_rows(Index /*size*/) { return 16 * Band<T>::most_rows; }
+  /// Enough that adding to the totals is a small part of the work. Where those are small, each of
+  /// many workers has a panel, so that is small too.
+  static Index most_rows(Index size) {
+    return std::clamp<Index>(size / 120, 1, 16) * Band<T>::most_rows;
+  }
 
   SparsePanel(const GramJob& job, const Input& input, Index rows, int parts)
       : job_(job),
