@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.24)
 project(topsvd VERSION 0.1.0 LANGUAGES CXX)
 
 option(TOPSVD_BUILD_TESTS "Build the C++ tests and the example" OFF)
+set(TOPSVD_IDLE_KERNELS "" CACHE STRING "Instruction sets that will not run, and so may compile quickly")
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
@@ -87,6 +88,9 @@ function(topsvd_add_kernels isa)
   topsvd_configure(topsvd_${isa})
   target_compile_definitions(topsvd_${isa} PRIVATE TOPSVD_ISA=${isa})
   target_compile_options(topsvd_${isa} PRIVATE -ffp-contract=fast -Wno-psabi ${ARGN})
+  if(isa IN_LIST TOPSVD_IDLE_KERNELS)
+    target_compile_options(topsvd_${isa} PRIVATE -O0 -fno-sanitize=all)
+  endif()
   target_sources(topsvd PRIVATE $<TARGET_OBJECTS:topsvd_${isa}>)
 endfunction()
 
