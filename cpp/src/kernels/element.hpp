@@ -1,4 +1,4 @@
-// The types that X's entries may have. A new one needs a row here and a decoder in staging.hpp.
+// The types that X's entries may have. A new one needs a row here and a decoder in decoders.hpp.
 #pragma once
 
 #include <cstddef>

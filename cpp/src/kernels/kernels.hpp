@@ -18,6 +18,8 @@ struct Affine {
   const T* fill = nullptr;
   double missing_code = __builtin_nan("");  ///< A stored value that means missing, as NaN does.
   Upcoming upcoming;
+
+  TOPSVD_INLINE bool selects() const { return fill != nullptr || !__builtin_isnan(missing_code); }
 };
 
 /// Running totals for each variable: weighted sums of x and x^2, and the range of x.

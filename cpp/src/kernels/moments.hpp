@@ -134,25 +134,21 @@ void column_moments(View<const T> a, const double* shift, const double* weights,
       const auto rows = a.row_range(Range{0, a.rows}.piece(i, band));
       const double* own_weights = weights == nullptr ? nullptr : weights + i;
       Index c = 0;
-      const auto in_vectors_of = [&](auto width, auto vectors) __attribute__((always_inline)) {
-        constexpr int size = decltype(width)::value;
-        constexpr int count = decltype(vectors)::value;
-        for (; c + Index{size} * count <= a.cols; c += Index{size} * count) {
-          column_moments_at<size, count, selective>(rows, c, shift, own_weights, out, ahead);
-        }
-      };
-      constexpr Constant<1> one;
       if constexpr (!selective && std::is_same_v<T, float>) {
         for (; c + Index{4} * lanes <= a.cols; c += Index{4} * lanes) {
           shift == nullptr ? float_moments_at<false>(rows, c, shift, out, ahead)
                            : float_moments_at<true>(rows, c, shift, out, ahead);
         }
       }
-      if constexpr (!selective) in_vectors_of(Constant<lanes>{}, Constant<2>{});
-      in_vectors_of(Constant<lanes>{}, one);
-      if constexpr (lanes > 4) in_vectors_of(Constant<4>{}, one);
-      if constexpr (lanes > 2) in_vectors_of(Constant<2>{}, one);
-      in_vectors_of(one, one);
+      if constexpr (!selective) {
+        for (; c + Index{2} * lanes <= a.cols; c += Index{2} * lanes) {
+          column_moments_at<lanes, 2, false>(rows, c, shift, own_weights, out, ahead);
+        }
+      }
+      for_each_vector({c, a.cols}, [&](auto width, Index first) __attribute__((always_inline)) {
+        column_moments_at<decltype(width)::value, 1, selective>(rows, first, shift, own_weights,
+                                                                out, ahead);
+      });
     }
   });
 }

@@ -14,22 +14,10 @@ TOPSVD_INLINE Vec<double, Lanes> turn(T* products, OfRows offsets, OfRows gains,
   return load_as_double<Lanes>(products) * offsets;
 }
 
-/// Calls body(Constant<lanes>, the first of them) until `count` numbers are covered.
-template <class Body>
-TOPSVD_INLINE void for_each_vector(Index count, Body body) {
-  Index first = 0;
-  const auto in_vectors_of = [&](auto width) __attribute__((always_inline)) {
-    for (; first + width.value <= count; first += width.value) body(width, first);
-  };
-  in_vectors_of(Constant<native_lanes<double>>{});
-  if constexpr (native_lanes<double> > 4) in_vectors_of(Constant<4>{});
-  in_vectors_of(Constant<1>{});
-}
-
 template <class T>
 void pivot(Strided<T> products, PivotTerms terms, double* offset_sums) {
   if (products.col_stride != 1) {  // The vectors are interleaved.
-    for_each_vector(products.rows, [&](auto width, Index j) {
+    for_each_vector({0, products.rows}, [&](auto width, Index j) {
       constexpr int lanes = decltype(width)::value;
       const Vec<double, lanes> dots = load<lanes>(terms.offset_dots + j);
       Vec<double, lanes> sums = {};
@@ -42,7 +30,7 @@ void pivot(Strided<T> products, PivotTerms terms, double* offset_sums) {
   }
   for (Index j = 0; j < products.rows; ++j) {
     double sum = 0;
-    for_each_vector(products.cols, [&](auto width, Index i) {
+    for_each_vector({0, products.cols}, [&](auto width, Index i) {
       constexpr int lanes = decltype(width)::value;
       sum += fold<1, double, lanes>(turn<lanes>(&products(j, i), load<lanes>(terms.offsets + i),
                                                 load<lanes>(terms.gains + i),

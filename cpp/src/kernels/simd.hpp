@@ -188,6 +188,19 @@ TOPSVD_INLINE void with_lanes(Index count, Body body) {
   body(Constant<Lanes>{});
 }
 
+/// Calls body(Constant<lanes>, the first of them) until `cols` are covered by vectors of doubles.
+template <class Body>
+TOPSVD_INLINE void for_each_vector(Range cols, Body body) {
+  Index first = cols.begin;
+  const auto in_vectors_of = [&](auto width) __attribute__((always_inline)) {
+    for (; first + width.value <= cols.end; first += width.value) body(width, first);
+  };
+  in_vectors_of(Constant<native_lanes<double>>{});
+  if constexpr (native_lanes<double> > 4) in_vectors_of(Constant<4>{});
+  if constexpr (native_lanes<double> > 2) in_vectors_of(Constant<2>{});
+  in_vectors_of(Constant<1>{});
+}
+
 /// An integer, because the address may be past the end of an array. GCC drops a call that does
 /// nothing else, so such a caller must be inlined too.
 TOPSVD_INLINE void fetch(std::uintptr_t address) {

@@ -1,113 +1,104 @@
-// Converts any stored number to the working type.
+// Converts stored rows to the working type, and shifts, scales and fills them.
 #pragma once
 
-#include "kernels/simd.hpp"
+#include "kernels/decoders.hpp"
 
 namespace topsvd::TOPSVD_ISA {
 
-struct Boolean {
-  std::uint8_t byte;
-  TOPSVD_INLINE explicit operator float() const { return byte != 0 ? 1 : 0; }
+template <class Values>
+TOPSVD_INLINE Values filled(Values value, Values code, Values fill, Values mapped) {
+  return value != value ? fill : value == code ? fill : mapped;  // NOLINT(*-redundant-*)
+}
+
+/// One of a map's three terms, along a row.
+template <class T, int Lanes>
+class MapTerm {
+ public:
+  TOPSVD_INLINE MapTerm(const T* given, T absent, bool per_row, Index row, Index first_col)
+      : varies_(given != nullptr && !per_row), each_(varies_ ? given + first_col : nullptr) {
+    if (!varies_) all_ = spread<Vec<T, Lanes>>(given == nullptr ? absent : given[row]);
+  }
+  TOPSVD_INLINE Vec<T, Lanes> at(Index c) const { return varies_ ? load<Lanes>(each_ + c) : all_; }
+
+ private:
+  bool varies_;
+  const T* each_;
+  Vec<T, Lanes> all_ = {};
 };
 
-struct Half {
-  std::uint16_t bits;
+/// Applies any map to columns `cols` of a row. Entries that are missing become NaN, or their fill.
+template <class T>
+[[gnu::noinline]] void map_values(const T* values, const Affine<T>& map, Index row, Range cols,
+                                  T* to) {
+  if (cols.size() == 0) return;
+  with_lanes<native_lanes<T>>(cols.size(), [&](auto width) __attribute__((always_inline)) {
+    constexpr int lanes = decltype(width)::value;
+    using Term = MapTerm<T, lanes>;
+    const Term multiplier(map.multiplier, 1, map.per_row, row, cols.begin);
+    const Term shift(map.shift, 0, map.per_row, row, cols.begin);
+    const Term fill(map.fill, static_cast<T>(__builtin_nan("")), map.per_row, row, cols.begin);
+    const auto code = spread<Vec<T, lanes>>(static_cast<T>(map.missing_code));
+    for (Index next = 0; next < cols.size(); next += lanes) {
+      const Index c = least(next, cols.size() - lanes);  // The last vector overlaps the one before.
+      const auto value = load<lanes>(values + c);
+      store<lanes>(to + c, filled(value, code, fill.at(c), value * multiplier.at(c) - shift.at(c)));
+    }
+  });
+}
 
-  TOPSVD_INLINE explicit operator float() const {
-    const std::uint32_t magnitude = bits & 0x7fffU;
-    const std::uint32_t sign = (bits & 0x8000U) << 16U;
-    const std::uint32_t rebias = magnitude >= 0x7c00U ? 224U << 23U : 112U << 23U;
-    const std::uint32_t normal = (magnitude << 13U) + rebias;
-    const auto subnormal = __builtin_bit_cast(
-        std::uint32_t, static_cast<float>(static_cast<int>(magnitude)) * 0x1p-24F);
-    const std::uint32_t is_normal = magnitude >= 0x400U ? ~0U : 0U;  // A mask vectorises.
-    return __builtin_bit_cast(float, (normal & is_normal) | (subnormal & ~is_normal) | sign);
-  }
-};
-
-/// The upper half of a float.
-struct BrainFloat {
-  std::uint16_t bits;
-  TOPSVD_INLINE explicit operator float() const {
-    return __builtin_bit_cast(float, static_cast<std::uint32_t>(bits) << 16U);
-  }
-};
-
-/// PLINK 1's calls, four to a byte from its low bits up: two copies of allele 1, missing, one,
-/// none.
-struct Genotype {};
-
-template <class Stored, class T, bool Swapped>
-TOPSVD_INLINE T read(const std::byte* at) {
-  Stored value;
-  if constexpr (Swapped) {
-    std::byte reversed[sizeof value];
-    for (unsigned i = 0; i < sizeof value; ++i) reversed[i] = at[sizeof value - 1 - i];
-    __builtin_memcpy(&value, reversed, sizeof value);
-  } else {
-    __builtin_memcpy(&value, at, sizeof value);
-  }
-  if constexpr (std::is_class_v<Stored>) {
-    return static_cast<float>(value);
-  } else {
-    return static_cast<T>(value);
+/// Two steps, since a loop for every map with every type and layout would take minutes to compile.
+template <class T, class Entry>
+TOPSVD_INLINE void decode_then_map(Entry entry, const Affine<T>& map, Index row, Index count,
+                                   T* to) {
+  constexpr Index chunk = 2048 / bytes_of<T>;
+  alignas(cache_line) T values[chunk];
+  for (Index first = 0; first < count; first += chunk) {
+    const Range cols = Range{0, count}.piece(first, chunk);
+    for (Index c = 0; c < cols.size(); ++c) values[c] = entry(first + c);
+    map_values(values, map, row, cols, to + first);
   }
 }
 
-/// Entries that are missing become NaN, or their fill.
+/// The commonest maps take one step.
 template <class T, class Entry>
-TOPSVD_INLINE void map_row(Entry entry, Affine<T> map, Index row, Index count, T* __restrict to) {
-  const auto code = static_cast<T>(map.missing_code);
-  const bool selects = map.fill != nullptr || !__builtin_isnan(code);
-  const auto write = [&](auto mapped, auto fill) __attribute__((always_inline)) {
-    if (!selects) {
-      for (Index c = 0; c < count; ++c) to[c] = mapped(entry(c), c);
-      return;
-    }
-    for (Index c = 0; c < count; ++c) {
-      const T value = entry(c);
-      const T choices[] = {mapped(value, c), fill(c)};
-      to[c] = (value == code) | __builtin_isnan(value) ? choices[1] : choices[0];
-    }
-  };
-  constexpr auto nan = static_cast<T>(__builtin_nan(""));
-  if (map.per_row || (map.multiplier == nullptr && map.shift == nullptr && map.fill == nullptr)) {
-    const T multiplier = map.multiplier == nullptr ? 1 : map.multiplier[row];
-    const T shift = map.shift == nullptr ? 0 : map.shift[row];
-    const T fill = map.fill == nullptr ? nan : map.fill[row];
-    write([=](T x, Index) { return x * multiplier - shift; }, [=](Index) { return fill; });
-  } else if (map.multiplier == nullptr && map.shift != nullptr &&
-             selects == (map.fill != nullptr)) {
-    write([&](T x, Index c) { return x - map.shift[c]; }, [&](Index c) { return map.fill[c]; });
+TOPSVD_INLINE void map_row(Entry entry, const Affine<T>& map, Index row, Index count,
+                           T* __restrict to) {
+  const T* multipliers = map.multiplier;
+  const T* shifts = map.shift;
+  const bool uniform = map.per_row || (multipliers == nullptr && shifts == nullptr);
+  if (map.selects() || (!uniform && shifts == nullptr)) {
+    decode_then_map(entry, map, row, count, to);
+  } else if (uniform) {
+    const T multiplier = multipliers == nullptr ? 1 : multipliers[row];
+    const T shift = shifts == nullptr ? 0 : shifts[row];
+    for (Index c = 0; c < count; ++c) to[c] = entry(c) * multiplier - shift;
+  } else if (multipliers == nullptr) {
+    for (Index c = 0; c < count; ++c) to[c] = entry(c) - shifts[c];
   } else {
-    const auto at = [](const T* values, Index c, T absent) {
-      return values == nullptr ? absent : values[c];
-    };
-    write([&](T x, Index c) { return x * at(map.multiplier, c, 1) - at(map.shift, c, 0); },
-          [&](Index c) { return at(map.fill, c, nan); });
+    for (Index c = 0; c < count; ++c) to[c] = entry(c) * multipliers[c] - shifts[c];
   }
 }
 
 template <class Stored, class T>
-TOPSVD_INLINE void stage_row(const RawMatrix& from, Affine<T> map, Index i, T* to) {
+TOPSVD_INLINE void stage_row(const RawMatrix& from, const Affine<T>& map, Index i, T* to) {
   const std::byte* row = from.data + i * from.row_step;
   const Index step = from.col_step;
-  const bool swapped = from.swapped;
-  if (step == bytes_of<Stored> && !swapped) {
-    map_row([row](Index c) { return read<Stored, T, false>(row + c * bytes_of<Stored>); }, map, i,
-            from.cols, to);
-    return;
-  }
-  if (std::is_floating_point_v<Stored> && step == 2 * bytes_of<Stored> && !swapped) {
-    // One part of each complex number.
-    map_row([row](Index c) { return read<Stored, T, false>(row + 2 * c * bytes_of<Stored>); }, map,
-            i, from.cols, to);
-    return;
-  }
-  const auto scattered = [=](Index c) {
-    return swapped ? read<Stored, T, true>(row + c * step) : read<Stored, T, false>(row + c * step);
+  const auto in_steps_of = [&](Index bytes) __attribute__((always_inline)) {
+    map_row([=](Index c) { return read<Stored, T, false>(row + c * bytes); }, map, i, from.cols,
+            to);
   };
-  map_row(scattered, map, i, from.cols, to);
+  if (from.swapped) {
+    decode_then_map([=](Index c) { return read<Stored, T, true>(row + c * step); }, map, i,
+                    from.cols, to);
+  } else if (std::is_same_v<Stored, T> && step == bytes_of<T> && map.selects()) {
+    map_values(reinterpret_cast<const T*>(row), map, i, {0, from.cols}, to);
+  } else if (step == bytes_of<Stored>) {
+    in_steps_of(bytes_of<Stored>);
+  } else if (std::is_floating_point_v<Stored> && step == 2 * bytes_of<Stored>) {
+    in_steps_of(2 * bytes_of<Stored>);  // One part of each complex number.
+  } else {
+    in_steps_of(step);
+  }
 }
 
 /// Along one variant, the map is applied to the four codes and not to each call.
@@ -120,11 +111,11 @@ TOPSVD_INLINE void stage_genotypes(const RawMatrix& from, Affine<T> map, Index i
     return static_cast<unsigned>(from.data[at / 4]) >> static_cast<unsigned>(at % 4 * 2) & 3U;
   };
   if (from.col_step != 1 || (!map.per_row && (map.multiplier || map.shift || map.fill))) {
-    map_row([&](Index c) { return dosages[code(c)]; }, map, i, from.cols, to);
+    decode_then_map([&](Index c) { return dosages[code(c)]; }, map, i, from.cols, to);
     return;
   }
   T values[4];
-  map_row([&](Index c) { return dosages[c]; }, map, i, 4, values);
+  map_values(dosages, map, i, {0, 4}, values);
   constexpr int lanes = native_lanes<T>;
   using Calls = std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>;
   Vec<Calls, lanes> low_bits;
@@ -179,11 +170,8 @@ void stage_shifted(const RawMatrix from, const Affine<T> map, const View<T> to) 
         __builtin_memcpy(&stored, from.data + i * from.row_step + c * bytes_of<Stored>,
                          sizeof stored);
         const auto value = __builtin_convertvector(stored, Values);
-        Values result = value - shift;
-        if constexpr (Fills) {
-          result = value != value ? fill : value == code ? fill : result;  // NOLINT(*-redundant-*)
-        }
-        store<Lanes>(to.row(i) + c, result);
+        store<Lanes>(to.row(i) + c,
+                     Fills ? filled(value, code, fill, value - shift) : value - shift);
       }
       if (fetches) ahead.step();
     };
@@ -205,8 +193,7 @@ void stage_from(RawMatrix from, Affine<T> map, View<T> to) {
     if (plain && shifts_columns && from.cols >= native_lanes<T> && map.fill != nullptr) {
       return stage_shifted<native_lanes<T>, true, Stored>(from, map, to);
     }
-    const bool only_shifts =
-        shifts_columns && map.fill == nullptr && __builtin_isnan(map.missing_code);
+    const bool only_shifts = shifts_columns && !map.selects();
     if (plain && only_shifts && from.cols > 0 && from.cols <= short_row) {
       return with_lanes<native_lanes<T>>(from.cols, [&](auto lanes) {
         stage_shifted<decltype(lanes)::value, false, Stored>(from, map, to);
