@@ -8,6 +8,12 @@ if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
 endif()
 
+# Sources compile in batches, which share the work on their headers and take half the time.
+if(NOT DEFINED CMAKE_UNITY_BUILD)
+  set(CMAKE_UNITY_BUILD ON)
+endif()
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 15)
+
 find_package(Threads REQUIRED)
 
 function(topsvd_configure target)
@@ -79,13 +85,13 @@ add_library(topsvd::topsvd ALIAS topsvd)
 topsvd_configure(topsvd)
 target_include_directories(topsvd INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/cpp/include>
                                             $<INSTALL_INTERFACE:include>)
-target_precompile_headers(topsvd PRIVATE cpp/src/sources/source.hpp)
 target_link_libraries(topsvd PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 
 # One copy of the kernels for each instruction set; dispatch.cpp picks among them at run time.
 function(topsvd_add_kernels isa)
   add_library(topsvd_${isa} OBJECT cpp/src/kernels/kernel_set.cpp)
   topsvd_configure(topsvd_${isa})
+  set_target_properties(topsvd_${isa} PROPERTIES UNITY_BUILD OFF)
   target_compile_definitions(topsvd_${isa} PRIVATE TOPSVD_ISA=${isa})
   target_compile_options(topsvd_${isa} PRIVATE -ffp-contract=fast -Wno-psabi ${ARGN})
   if(isa IN_LIST TOPSVD_IDLE_KERNELS)
