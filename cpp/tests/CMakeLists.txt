@@ -1,9 +1,17 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
 
-add_executable(topsvd_tests api_test.cpp factorizations_test.cpp kernels_test.cpp
-                            many_workers_test.cpp plan_test.cpp rounding_model_test.cpp
-                            support_test.cpp)
+add_executable(topsvd_tests
+  api_test.cpp
+  factorizations_test.cpp
+  kernels/entries_test.cpp
+  kernels/gram_test.cpp
+  kernels/products_test.cpp
+  kernels/sparse_test.cpp
+  many_workers_test.cpp
+  plan_test.cpp
+  rounding_model_test.cpp
+  support_test.cpp)
 topsvd_configure(topsvd_tests)
 target_link_libraries(topsvd_tests PRIVATE topsvd::topsvd GTest::gtest_main)
 gtest_discover_tests(topsvd_tests DISCOVERY_MODE PRE_TEST)

@@ -1,0 +1,116 @@
+// Dense products with thin and wide blocks.
+#include "cases.hpp"
+
+namespace topsvd {
+namespace {
+
+TYPED_TEST(Kernel, ThinProducts) {
+  using T = TypeParam;
+  this->for_each_case([](const Kernels<T>& kernel, View<T> a) {
+    for (const Index count : {1, 2, 3, 4, 7, 8, 13}) {
+      const Tight<T> block(count, a.cols);
+      const Tight<T> products(count, a.rows);
+      auto expected = plus_product(products.entries, strided(block.view), transposed(a));
+      kernel.dots(a, block.view, products.view, {});
+      ASSERT_EQ(products.entries, expected);
+
+      const Tight<T> coefficients(count, a.rows);
+      expected = plus_product(block.entries, strided(coefficients.view), strided(a));
+      kernel.combine(a, coefficients.view, block.view, {});
+      ASSERT_EQ(block.entries, expected);
+    }
+  });
+}
+
+TEST(DotKernel, DotOfAnyLength) {
+  const Tight<double> a(2, 100);
+  for (int rank = 0; const KernelSet* set = supported_kernels(rank); ++rank) {
+    double expected = 0;
+    for (Index size = 0; size < a.view.cols; ++size) {
+      ASSERT_EQ(set->dot(a.view.row(0), a.view.row(1), size), expected) << set->name;
+      expected += a.view(0, size) * a.view(1, size);
+    }
+  }
+}
+
+/// Four vectors, as the pipelined product stores them. The overlap of its last piece is zero.
+template <class T>
+std::vector<T> interleaved(View<T> vectors) {
+  constexpr Index piece = pipeline_piece<T>;
+  std::vector<T> result(pipeline_width * round_up(vectors.cols, piece));
+  for (Index c = 0; c < vectors.cols; ++c) {
+    const Index place = c + c / piece * piece - start_of_piece<T>(c / piece, vectors.cols);
+    for (Index j = 0; j < pipeline_width; ++j) result[interleaved_at<T>(j, place)] = vectors(j, c);
+  }
+  return result;
+}
+
+TYPED_TEST(Kernel, PipelinedProduct) {
+  using T = TypeParam;
+  for (int rank = 0; const KernelSet* set = supported_kernels(rank); ++rank) {
+    for (const Index cols : {48, 49, 96, 143, 1031, 4800}) {
+      SCOPED_TRACE(testing::Message() << set->name << ", " << cols);
+      const Tight<T> a(Index{2} * pipeline_rows, cols);
+      const View<T> even{a.view.data, pipeline_rows, cols, 2 * cols};
+      const View<T> odd{a.view.row(1), pipeline_rows, cols, 2 * cols};
+      const Tight<T> vectors(pipeline_width, cols);
+      const Tight<T> coefficients(pipeline_rows, pipeline_width);
+      std::vector<T> products = coefficients.entries;
+      std::vector<T> images = interleaved(vectors.view);
+      std::get<Kernels<T>>(std::tuple(set->in_float, set->in_double))
+          .pipeline({even, interleaved(vectors.view).data(), products.data()},
+                    {odd, images.data(), coefficients.view.data});
+      ASSERT_EQ(products,
+                plus_product(coefficients.entries, strided(even), transposed(vectors.view)));
+
+      auto expected = plus_product(vectors.entries, transposed(coefficients.view), strided(odd));
+      const auto places = interleaved(View<T>{expected.data(), pipeline_width, cols, cols});
+      for (Index at = 0; at < length(places); ++at) {
+        ASSERT_TRUE(images[at] == places[at] || (places[at] == 0 && cols % pipeline_piece<T> > 0));
+      }
+    }
+  }
+}
+
+TYPED_TEST(Kernel, PivotInEitherLayout) {
+  using T = TypeParam;
+  this->for_each_case([](const Kernels<T>& kernel, View<T> a) {
+    for (const bool interleaved : {false, true}) {
+      const auto turned = Array<T>::copy_of(a);
+      const Strided<T> before = interleaved ? transposed(a) : strided(a);
+      const Strided<T> after = interleaved ? transposed(turned) : strided(turned);
+      const Tight<double> terms(2, before.cols);
+      const Tight<double> dots(1, before.rows);
+      Vector sums(before.rows, NAN);
+      kernel.pivot(after, {terms.view.row(0), terms.view.row(1), dots.view.data}, sums.data());
+      for (Index j = 0; j < before.rows; ++j) {
+        for (Index i = 0; i < before.cols; ++i) {
+          const double gain = terms.view(1, i);
+          ASSERT_EQ(after(j, i), (before(j, i) - terms.view(0, i) * dots.entries[j]) * gain * gain);
+          sums[j] -= after(j, i) * terms.view(0, i);
+        }
+        ASSERT_EQ(sums[j], 0);
+      }
+    }
+  });
+}
+
+TYPED_TEST(Kernel, WideProductsAndTransposes) {
+  using T = TypeParam;
+  this->for_each_case([](const Kernels<T>& kernel, View<T> a) {
+    const Tight<T> flipped(a.cols, a.rows);
+    kernel.transpose(a, flipped.view);
+    for (const Index count : {1, 13, 50}) {
+      const Tight<T> block(count, a.cols);
+      for (const Strided<T> right : {transposed(a), strided(flipped.view)}) {
+        const Tight<T> out(count, a.rows);
+        const auto expected = plus_product(out.entries, strided(block.view), transposed(a));
+        kernel.gemm(1, strided(block.view), right, out.view, {});
+        ASSERT_EQ(out.entries, expected);
+      }
+    }
+  });
+}
+
+}  // namespace
+}  // namespace topsvd
