@@ -42,6 +42,7 @@ add_library(topsvd STATIC
   cpp/src/linalg/divide_and_conquer.cpp
   cpp/src/linalg/factorizations.cpp
   cpp/src/linalg/orthogonalize.cpp
+  cpp/src/linalg/rows.cpp
   cpp/src/linalg/symmetric.cpp
   cpp/src/linalg/triangular.cpp
   cpp/src/linalg/tridiagonal.cpp

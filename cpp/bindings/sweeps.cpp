@@ -17,7 +17,7 @@ void for_each_field(Sweep& sweep, Visit visit) {
   Standardization& z = sweep.standardization;
   visit(sweep.kind, s.rows, s.cols, s.transposed, sweep.vectors);
   visit(z.prescale, z.shift, z.fill, z.offset, z.factor, z.root_weights, z.precision,
-        z.missing_code, z.allows_missing, z.has_zero_weights, z.quantizes);
+        z.missing_code, z.allows_missing, z.has_zero_weights, z.quantizes, z.skips_zeros);
 }
 
 template <class Visit>

@@ -101,7 +101,7 @@ Decomposition decompose(const Source& source, Team& team, const Request& request
   const Storage& storage = source.storage();
   const Machine machine = this_machine(team.size());
   Task task = checked_task(storage, request);
-  task.spectrum = estimate_spectrum(source, team, request, rows_worth_sampling(task, machine));
+  task.spectrum = estimate_spectrum(source, team, request, sampling_for(task, machine));
   PassLog log(storage, pass_cap(storage, request), request.progress);
   Random random(request.seed);
 

@@ -109,7 +109,8 @@ TEST_F(ThreadedCrowd, SharesTheSlabsOfASparseGramMatrix) {
   const Matrix expected(vectors.rows, vectors.cols);
   random.fill(vectors);
   source.apply_normal(alone, {}, vectors, expected);
-  const Matrix gram = by_all([&](Team& team) { return source.gram(team, {}, {}, nullptr); });
+  const Matrix gram =
+      by_all([&](Team& team) { return source.gram(team, {.skips_zeros = true}, {}, nullptr); });
   expect_near(combinations(alone, vectors, gram), expected, 1e-14);
 }
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "kernels/kernels.hpp"
-#include "support/matrix.hpp"
+#include "linalg/rows.hpp"
 #include "support/team.hpp"
 
 namespace topsvd {
@@ -55,14 +55,5 @@ void substitute(Team& team, ConstBlock lower, Block block);
 
 /// Subtracts from `block` its components along an orthonormal basis, and returns them.
 Matrix project_out(Team& team, ConstBlock basis, Block block);
-
-double dot(const double* a, const double* b, Index size);
-double norm(ConstBlock block, Index row);
-double sum_of_squares(ConstBlock block);
-Matrix transpose_of(ConstBlock block);
-Matrix scaled(ConstBlock block, double factor);
-/// Each row over its largest magnitude, so that its squares are in range.
-Matrix unit_peaks(ConstBlock block);
-void scale_row(Block block, Index row, double factor);
 
 }  // namespace topsvd

@@ -136,12 +136,13 @@ class StatisticsPass {
     for (Index c = 0; c < storage_.cols; ++c) {
       if (columns_.moments(Moments::implicit_zeros, c) > 0 && !request_.weights.empty()) continue;
       const Observed column = columns_[c];
-      better[c] = representable_shift(storage_, columns_.shift(c) + column.mean);
+      better[c] = representable_shift(storage_, columns_.pass.shift_of(c) + column.mean);
       // A constant is known exactly, unless the shift has rounded it.
       const bool constant =
           columns_.moments(Moments::lows, c) >= columns_.moments(Moments::highs, c);
-      if (constant && (columns_.shift(c) == 0 || columns_.is_unobserved(c))) continue;
-      needed |= better[c] != columns_.shift(c) && column.cancelled() > bearable * column.spread;
+      if (constant && (columns_.pass.shift_of(c) == 0 || columns_.is_unobserved(c))) continue;
+      needed |=
+          better[c] != columns_.pass.shift_of(c) && column.cancelled() > bearable * column.spread;
     }
     if (needed) pass().shift = std::move(better);
     return needed;

@@ -31,8 +31,6 @@ struct ColumnStats {
   Vector centre_remainder;  ///< What rounding the mean to one double has lost.
   Vector scale;
   Vector deviations;  ///< Root mean squares about the mean.
-
-  double shift(Index c) const { return entry_or(pass.shift, c, 0); }
 };
 
 /// A Gram matrix that the first pass is to sum as well: that of the shifted entries.

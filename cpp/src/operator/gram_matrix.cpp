@@ -47,8 +47,8 @@ void centre_and_scale(const Context& context, const Vector& shift, GramMatrix& g
   for (Index c = 0; c < size; ++c) {
     const double root = std::sqrt(stats.weight) * factor[c];
     const double mean = stats.mean_correction[c];
-    removed[c] = ((stats.shift(c) - entry_or(shift, c, 0)) + mean) * root;
-    restored[c] = (mean - entry_or(stats.centre_correction, c, -stats.shift(c))) * root;
+    removed[c] = ((stats.pass.shift_of(c) - entry_or(shift, c, 0)) + mean) * root;
+    restored[c] = (mean - entry_or(stats.centre_correction, c, -stats.pass.shift_of(c))) * root;
     gram.rounding.excess += removed[c] * removed[c];
     gram.summed_lengths[c] = std::hypot(gram.summed_lengths[c] * factor[c], restored[c]);
   }
@@ -98,9 +98,9 @@ GramMatrix form_gram(const Context& context, bool transposed, GramArithmetic ari
   Standardization standardization =
       standardize(storage, context.stats, {arithmetic.precision, true});
   standardization.quantizes = arithmetic.quantizes;
+  standardization.skips_zeros = arithmetic.skips_zeros;
   // Centring and scaling the sums costs less than doing so to each panel.
-  const bool afterwards =
-      storage.sparse ? storage.suits_sparse_gram() : !transposed && !storage.complex;
+  const bool afterwards = storage.sparse ? arithmetic.skips_zeros : !transposed && !storage.complex;
   const Matrix scaled_probes = Matrix::copy_of(probes);
   if (afterwards) {
     const double largest = std::max(std::ranges::max(standardization.factor), DBL_MIN);

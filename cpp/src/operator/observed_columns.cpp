@@ -61,16 +61,17 @@ class Description {
   double scale_of(Index c, const Observed& column) {
     if (!request_.scale_values.empty()) return request_.scale_values[c];
     if (request_.binomial_scale) {
-      if (columns_.moments(Moments::lows, c) < -stats_.shift(c) ||
-          columns_.moments(Moments::highs, c) > 2 * columns_.prescale(c) - stats_.shift(c)) {
+      if (columns_.moments(Moments::lows, c) < -stats_.pass.shift_of(c) ||
+          columns_.moments(Moments::highs, c) >
+              2 * columns_.prescale(c) - stats_.pass.shift_of(c)) {
         throw std::invalid_argument(
             "scale='binomial' takes dosages from 0 to 2, but column " + std::to_string(c) +
             " has an entry outside that range; if it is a code for a missing call, give it as "
             "missing_values");
       }
-      const double mean = (stats_.shift(c) + column.mean) / columns_.prescale(c);
-      const double rest =
-          ((2 * columns_.prescale(c) - stats_.shift(c)) - column.mean) / columns_.prescale(c);
+      const double mean = (stats_.pass.shift_of(c) + column.mean) / columns_.prescale(c);
+      const double rest = ((2 * columns_.prescale(c) - stats_.pass.shift_of(c)) - column.mean) /
+                          columns_.prescale(c);
       if (!(mean > 0 && rest > 0)) return 0;
       note_scale_error(weight_error(column) * std::abs(column.mean / columns_.prescale(c)) /
                        std::min(mean, rest));
@@ -89,7 +90,7 @@ class Description {
 
   ColumnSize describe_column(Index c) {
     const Observed column = columns_[c];
-    const double shift = stats_.shift(c);
+    const double shift = stats_.pass.shift_of(c);
     const bool given = !request_.center_values.empty();
     const double fill =
         given ? request_.center_values[c] * columns_.prescale(c) - shift : column.mean;
@@ -146,7 +147,8 @@ class Description {
         fills += square(weight_error(column) * column.mean) *
                  (request_.centers() ? column.weight : stats_.weight);
       }
-      if (request_.centers()) centres += square(stats_.shift(c) + stats_.centre_correction[c]);
+      if (request_.centers())
+        centres += square(stats_.pass.shift_of(c) + stats_.centre_correction[c]);
     }
     const bool exact = !stats_.pass.in_float() || storage_.small_integers();
     const double copies = storage_.complex ? 2 : 1;  // Of each entry.

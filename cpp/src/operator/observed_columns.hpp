@@ -25,7 +25,6 @@ struct ObservedColumns {
   Moments moments;
 
   double prescale(Index c) const { return entry_or(pass.prescale, c, 1); }
-  double shift(Index c) const { return entry_or(pass.shift, c, 0); }
   /// The other part of a complex column; a real one is its own.
   Index twin(Index c) const { return storage.complex ? c ^ 1 : c; }
   bool is_unobserved(Index c) const {
@@ -33,12 +32,12 @@ struct ObservedColumns {
   }
   double magnitude(Index c) const {
     const double given = request.center_values.empty() ? 0 : request.center_values[c];
-    return std::max({-moments(Moments::lows, c), moments(Moments::highs, c), std::abs(shift(c)),
-                     std::abs(given) * prescale(c)});
+    return std::max({-moments(Moments::lows, c), moments(Moments::highs, c),
+                     std::abs(pass.shift_of(c)), std::abs(given) * prescale(c)});
   }
 
   Observed operator[](Index c) const {
-    if (is_unobserved(c)) return {.mean = -shift(c)};
+    if (is_unobserved(c)) return {.mean = -pass.shift_of(c)};
     const double seen = std::max(weight - moments(Moments::missing, c), DBL_MIN);
     const double low = moments(Moments::lows, c);
     if (low == moments(Moments::highs, c)) return {seen, low, 0};

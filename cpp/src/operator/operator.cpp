@@ -16,11 +16,11 @@ Standardization standardize(const Storage& storage, const ColumnStats& stats,
   for (Index c = 0; c < storage.cols; ++c) {
     double shift = 0;
     if (shifts && entry_or(stats.implicit_zeros, c, 0) == 0) {
-      shift = representable_shift(storage, stats.shift(c) + result.offset[c]);
+      shift = representable_shift(storage, stats.pass.shift_of(c) + result.offset[c]);
       result.shift[c] = shift = result.in_float() ? static_cast<float>(shift) : shift;
     }
-    if (!result.offset.empty()) result.offset[c] += stats.shift(c) - shift;
-    if (!result.fill.empty()) result.fill[c] += stats.shift(c) - shift;
+    if (!result.offset.empty()) result.offset[c] += stats.pass.shift_of(c) - shift;
+    if (!result.fill.empty()) result.fill[c] += stats.pass.shift_of(c) - shift;
   }
   if (result.fill.empty() && std::ranges::count(result.shift, 0.0) == storage.cols) {
     result.shift.clear();

@@ -27,7 +27,7 @@ Cost product_cost(const Machine& machine, const Storage& storage, Precision prec
                   Index vectors);
 Cost stored_product_cost(const Machine& machine, Index size, Index vectors);
 Cost gram_cost(const Machine& machine, const Storage& storage, GramArithmetic arithmetic);
-/// For a Storage that `suits_sparse_gram`. The share is as in Entries.
+/// For a plan that `skips_zeros`. The share is as in Entries.
 Cost sparse_gram_cost(const Machine& machine, const Storage& storage, Precision precision,
                       double fuller_share);
 /// For `count` eigenpairs of a dense symmetric matrix.

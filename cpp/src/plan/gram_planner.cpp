@@ -14,6 +14,9 @@ constexpr double probed_gram_ratio = 1e-6;    ///< for a Gram matrix whose error
 constexpr double streamed_gram_ratio = 1e-4;  ///< with a margin where a second read is dear,
 constexpr double refined_gram_ratio = 1e-4;   ///< and for float64 results after one refinement.
 
+/// Up to this share of entries, their products alone are summed sooner than dense panels.
+constexpr double sparse_gram_density = 0.2;
+
 }  // namespace
 
 /// Whether the bound on a float Gram matrix's error, with room to spare, meets the tolerance.
@@ -127,11 +130,14 @@ Plan Planner::gram(Index k, GramArithmetic arithmetic) const {
       precision == Precision::float32 && storage.float_results() && !is_exact_in_float();
   Plan plan = on_side(Step::gram, k, storage.transposed, rounds ? precision : Precision::float64);
   plan.gram = arithmetic;
+  plan.gram.skips_zeros = storage.sparse && !storage.transposed && !storage.complex &&
+                          !arithmetic.quantizes && storage.passes_per_product() == 1 &&
+                          storage.entries <= sparse_gram_density * cells(storage);
   // Entries that are rounded as they are read would give rounded statistics.
   const bool narrows =
       precision == Precision::float32 && !storage.float_results() && !storage.small_integers();
   const bool few = task.k > 0 && 12 * (k + 4) <= storage.inner();
-  plan.probed = rounds && !arithmetic.quantizes && !storage.suits_sparse_gram() &&
+  plan.probed = rounds && !arithmetic.quantizes && !plan.gram.skips_zeros &&
                 !(task.spectrum.knows_ratio ? float_gram_suffices() : few);
   // Probes must be scaled as the columns are, and a fill is the mean, so both wait for those.
   plan.with_statistics = !task.statistics_done && !storage.transposed && !storage.sparse &&

@@ -131,12 +131,15 @@ std::string Plan::describe() const {
          << " most_products=" << most_products << " locked=" << locked << " resumes=" << resumes;
   } else if (step == Step::gram) {
     text << " with_statistics=" << with_statistics << " quantizes=" << gram.quantizes
-         << " probed=" << probed << " iterates=" << iterates_on_gram;
+         << " skips_zeros=" << gram.skips_zeros << " probed=" << probed
+         << " iterates=" << iterates_on_gram;
   } else if (step != Step::qr) {
     text << " pairs=" << pairs.begin << ":" << pairs.end;
   }
   return text.str();
 }
+
+namespace {
 
 Index rows_worth_sampling(const Task& task, const Machine& machine) {
   constexpr Index fewest = 32;
@@ -158,6 +161,20 @@ Index rows_worth_sampling(const Task& task, const Machine& machine) {
     if (machine.time(look) < affordable) return rows;
   }
   return 0;
+}
+
+/// Only a choice between Lanczos and a Gram matrix that skips zeros depends on the columns' counts.
+bool is_worth_counting(const Task& task, const Machine& machine) {
+  if (task.method != Method::automatic || !task.storage.sparse) return false;
+  const Planner planner{task, machine, {.cap = Index{1} << 40}};
+  const Plan by_gram = planner.gram(first_k(task));
+  return by_gram.gram.skips_zeros && std::isfinite(planner.time(by_gram));
+}
+
+}  // namespace
+
+Sampling sampling_for(const Task& task, const Machine& machine) {
+  return {rows_worth_sampling(task, machine), is_worth_counting(task, machine)};
 }
 
 Plan make_plan(const Task& task, const Machine& machine, PassBudget budget) {

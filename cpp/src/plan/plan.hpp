@@ -98,8 +98,8 @@ struct Outcome {
   bool complete = false;
 };
 
-/// How many rows a spectrum estimate should look at; zero where it would not repay itself.
-Index rows_worth_sampling(const Task& task, const Machine& machine);
+/// What a spectrum estimate should look at: nothing that would not repay itself.
+Sampling sampling_for(const Task& task, const Machine& machine);
 
 /// `budget` is what the statistics leave.
 Plan make_plan(const Task& task, const Machine& machine, PassBudget budget);

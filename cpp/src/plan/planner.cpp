@@ -121,10 +121,9 @@ double Planner::time(const Plan& plan) const {
   const double room = std::max({300 * megabyte, 0.15 * storage.bytes, 6 * basis_bytes});
   if (storage.matrix_free || 16 * real(size) * real(size) > room) return HUGE_VAL;
   const Index refined = pairs_to_refine(plan);
-  const Cost sums =
-      storage.suits_sparse_gram() && !plan.gram.quantizes
-          ? sparse_gram_cost(machine, storage, plan.gram.precision, task.spectrum.fuller_share)
-          : gram_cost(machine, storage, plan.gram);
+  const Cost sums = plan.gram.skips_zeros ? sparse_gram_cost(machine, storage, plan.gram.precision,
+                                                             task.spectrum.fuller_share)
+                                          : gram_cost(machine, storage, plan.gram);
   return statistics + machine.time(sums) + (refined > 0 ? product_time(refined) : 0) +
          (plan.iterates_on_gram ? stored_lanczos_time(machine, size, plan.k, task.spectrum.steps)
                                 : machine.time(eigensolver_cost(machine, size, plan.k)));

@@ -71,14 +71,11 @@ Matrix smaller_gram(Team& team, ConstBlock sample) {
 }  // namespace
 
 SpectrumEstimate estimate_spectrum(const Source& source, Team& team, const Request& request,
-                                   Index rows) {
-  constexpr Index widest_likely_gram = 8192;
-  if (source.storage().suits_sparse_gram() && source.storage().cols <= widest_likely_gram) {
-    return {.fuller_share = source.entries()->fuller_share()};
-  }
-  if (rows == 0) return {};
-  const Matrix sample =
-      source.entries()->sample(rows, columns_for_estimate, request.missing_value.value_or(NAN));
+                                   Sampling sampling) {
+  if (sampling.column_counts) return {.fuller_share = source.entries()->fuller_share()};
+  if (sampling.rows == 0) return {};
+  const Matrix sample = source.entries()->sample(sampling.rows, columns_for_estimate,
+                                                 request.missing_value.value_or(NAN));
   if (sample.rows < 2) return {};
   const bool short_integers = holds_short_integers(sample);
   Vector squares = standardize_sample(sample, request);

@@ -23,8 +23,13 @@ struct SpectrumEstimate {
 inline Index rows_for_estimate(Index k) { return 3 * k + 32; }
 inline constexpr Index columns_for_estimate = 2048;
 
-/// From a sample of this many rows, which does not count as a pass.
+struct Sampling {
+  Index rows = 0;
+  bool column_counts = false;  ///< Of a sparse matrix.
+};
+
+/// From a sample, which does not count as a pass.
 SpectrumEstimate estimate_spectrum(const Source& source, Team& team, const Request& request,
-                                   Index rows);
+                                   Sampling sampling);
 
 }  // namespace topsvd

@@ -4,7 +4,7 @@
 //
 // Once cleared, each takes a panel through `load`, `prepare` and `multiply`. Within one of those
 // the workers that share it touch different memory, so nothing is done twice, however many they
-// are.
+// are. Unless it `rounds_as_double`, a panel's sums are exact, or far coarser than the totals.
 #pragma once
 
 #include "linalg/blocks.hpp"
@@ -75,6 +75,8 @@ class StagedPanel {
 template <class T>
 class FloatPanel : public StagedPanel<T> {
  public:
+  static constexpr bool rounds_as_double = std::is_same_v<T, double>;
+
   /// Short enough that a float sum of 8-bit products is exact: 256 * 255^2 < 2^24. Half as many
   /// rows make better use of L1, which pays while adding to the totals twice as often is cheap.
   static Index most_rows(Index size) {
@@ -116,6 +118,7 @@ template <class T>
 class QuantizedPanel {
  public:
   using Input = PanelLoader<T>;
+  static constexpr bool rounds_as_double = false;
 
   static Index most_rows(Index /*size*/) { return tallest_quantized_panel; }
 
@@ -156,6 +159,7 @@ class QuantizedPanel {
 class StoredBytePanel {
  public:
   using Input = BytePanel;
+  static constexpr bool rounds_as_double = false;
 
   static Index most_rows(Index /*size*/) { return 768; }
 

@@ -138,10 +138,8 @@ template <class Panel>
 Matrix sweep(const GramJob& job, const typename Panel::Input& input) {
   Team& team = job.team;
   const Index panel_rows = Panel::most_rows(job.storage.inner());
-  // Other panels' sums are exact, or far coarser than a double.
-  constexpr bool in_double =
-      std::is_same_v<Panel, FloatPanel<double>> || std::is_same_v<Panel, SparsePanel<double>>;
-  const bool long_sums = in_double && job.storage.outer() > 2 * panels_per_sum * panel_rows;
+  const bool long_sums =
+      Panel::rounds_as_double && job.storage.outer() > 2 * panels_per_sum * panel_rows;
   const Layout layout = layout_for(job, panel_rows, long_sums);
   const auto panels = one_for_each(
       layout.groups, [&] { return Panel(job, input, layout.panel_rows, layout.parts); });
@@ -212,7 +210,7 @@ Matrix sum_gram(const GramJob& job, View<const std::uint8_t> bytes, bool is_sign
   const Index size = bytes.cols;
   Vector gaps(size);
   for (Index c = 0; c < size; ++c)
-    gaps[c] = (is_signed ? 0 : 128) - entry_or(job.standardization.shift, c, 0);
+    gaps[c] = (is_signed ? 0 : 128) - job.standardization.shift_of(c);
   Moments moments(size);
   GramJob with_moments = job;
   with_moments.moments = &moments;

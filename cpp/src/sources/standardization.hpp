@@ -28,7 +28,8 @@ struct Standardization {
   bool has_zero_weights = false;  ///< Those rows are erased, whatever they hold.
   bool offset_is_mean = false;    ///< So that centring may be done as a projection.
   bool quantizes = false;         ///< A Gram matrix is summed from entries rounded to 16 bits.
-  Index first_line = 0;           ///< Of a block within X, so that no two blocks round alike.
+  bool skips_zeros = false;  ///< Or from stored entries alone, with no offset, factor or probe.
+  Index first_line = 0;      ///< Of a block within X, so that no two blocks round alike.
 
   bool in_float() const { return precision == Precision::float32; }
   bool changes_entries() const {
@@ -39,11 +40,13 @@ struct Standardization {
     return !offset.empty() || !factor.empty() || !root_weights.empty();
   }
 
+  double shift_of(Index col) const { return entry_or(shift, col, 0); }
+
   /// The changes to one entry.
   double staged(double entry, Index row, Index col) const {
     if (has_zero_weights && root_weights[row] == 0) return 0;
     if (std::isnan(entry) || entry == missing_code) return entry_or(fill, col, NAN);
-    return entry * entry_or(prescale, col, 1) - entry_or(shift, col, 0);
+    return entry * entry_or(prescale, col, 1) - shift_of(col);
   }
 
   Vector weights() const {
@@ -57,19 +60,13 @@ struct Standardization {
     const auto cut = [](const Vector& all, Range range) {
       return all.empty() ? Vector() : Vector(all.begin() + range.begin, all.begin() + range.end);
     };
-    return {cut(prescale, cols),
-            cut(shift, cols),
-            cut(fill, cols),
-            cut(offset, cols),
-            cut(factor, cols),
-            cut(root_weights, rows),
-            precision,
-            missing_code,
-            allows_missing,
-            has_zero_weights,
-            offset_is_mean,
-            quantizes,
-            first_line + rows.begin + cols.begin};
+    return {cut(prescale, cols), cut(shift, cols),
+            cut(fill, cols),     cut(offset, cols),
+            cut(factor, cols),   cut(root_weights, rows),
+            precision,           missing_code,
+            allows_missing,      has_zero_weights,
+            offset_is_mean,      quantizes,
+            skips_zeros,         first_line + rows.begin + cols.begin};
   }
 };
 

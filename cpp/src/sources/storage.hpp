@@ -39,11 +39,6 @@ struct Storage {
     return along() && vectors == pipeline_width && outer() >= pipeline_rows &&
            inner() * info(element).bits / 8 >= page_bytes;
   }
-  /// Whether a Gram matrix is summed sooner from the stored entries than from dense panels.
-  bool suits_sparse_gram() const {
-    return sparse && !transposed && !complex && passes_per_product() == 1 &&
-           entries <= real(rows) * real(cols) / 5;
-  }
   int passes_per_product() const { return unfused || (two_passes_across && !along()) ? 2 : 1; }
   bool float_results() const { return info(element).float_results; }
   bool small_integers() const { return info(element).small_integer; }

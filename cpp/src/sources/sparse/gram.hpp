@@ -6,7 +6,7 @@
 
 namespace topsvd {
 
-/// For a Storage that `suits_sparse_gram`, with no offset, factor or probe.
+/// For a Standardization that `skips_zeros`.
 Matrix sparse_gram(const GramJob& job, const CompressedMatrix& matrix, const Structure& structure);
 
 }  // namespace topsvd

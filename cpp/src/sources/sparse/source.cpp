@@ -115,7 +115,7 @@ Moments SparseSource::moments(Team& team, const Standardization& standardization
     }
     result(Moments::implicit_zeros, c) = zeros;
     // With weights, a column that has implicit zeros is never shifted.
-    const double zero = -entry_or(standardization.shift, c, 0);
+    const double zero = -standardization.shift_of(c);
     if (zeros > 0) include(zeros * zero, zeros * zero * zero, zero, zero);
   };
   const int mergers = team.workers_for(real(10 * storage_.cols * length(parts)));
@@ -127,9 +127,8 @@ Moments SparseSource::moments(Team& team, const Standardization& standardization
 }
 
 Matrix SparseSource::sum_panels(const GramJob& job) const {
-  const Standardization& own = job.standardization;
-  const bool keeps_zeros = own.offset.empty() && own.factor.empty() && !own.quantizes;
-  if (!storage_.suits_sparse_gram() || !keeps_zeros || job.probes.rows > 0) {
+  // One block of a stream may have unsorted columns, from which no band can be cut.
+  if (!job.standardization.skips_zeros || storage_.passes_per_product() > 1) {
     return PanelSource::sum_panels(job);
   }
   GramJob shared = job;
