@@ -7,7 +7,7 @@
 #include <numeric>
 #include <topsvd/topsvd.hpp>
 
-namespace topsvd {
+namespace topsvd::api_test {
 namespace {
 
 constexpr Index rows = 1501;
@@ -183,4 +183,4 @@ TEST(Api, ALargeSparseDiagonal) {
 }
 
 }  // namespace
-}  // namespace topsvd
+}  // namespace topsvd::api_test
