@@ -8,7 +8,7 @@
 #include "sources/sparse/source.hpp"
 #include "support/random.hpp"
 
-namespace topsvd {
+namespace topsvd::many_workers_test {
 namespace {
 
 constexpr int workers = 64;
@@ -50,7 +50,7 @@ TEST_F(ThreadedCrowd, SharesThePanelsOfAGramMatrix) {
   const PanelLoader<double> load = [&](Range rows, Block panel) {
     copy(entries.row_range(rows), panel);
   };
-  const int per_word = active_kernels().integer.integers_per_word();
+  const int per_word = active_kernels().integer.integers_per_word;
   enum Kind : std::uint8_t { floats, quantized, stored };
   for (const Kind kind : {floats, quantized, stored}) {
     if ((kind == quantized && per_word != 2) || (kind == stored && per_word == 0)) continue;
@@ -71,7 +71,7 @@ TEST_F(ThreadedCrowd, SharesThePanelsOfAGramMatrix) {
         const Matrix sums =
             kind == stored
                 ? sum_gram(job, {bytes.data(), storage.rows, storage.cols, storage.cols}, false)
-                : sum_gram(job, load);
+                : sum_gram(job, FloatRows<double>{load, matrices > 1 ? entries : ConstBlock()});
         return stack(sums.top(entries.cols), moments.table().top(2));
       };
       expect_near(by_all(sweep), sweep(alone), kind == quantized ? 3e-4 : 1e-14);
@@ -156,4 +156,4 @@ TEST_F(ThreadedCrowd, MultipliesADenseMatrix) {
 }
 
 }  // namespace
-}  // namespace topsvd
+}  // namespace topsvd::many_workers_test

@@ -125,6 +125,10 @@ TEST_P(Plans, QuantizeWhereThatIsExactOrCheapToMend) {
   EXPECT_FALSE(quantizes(task(floats(200'000, 800), 40)));  // Nothing is known of its spectrum.
   EXPECT_FALSE(quantizes(with(&Task::fits_float, false, tall)));
   EXPECT_FALSE(quantizes(tall, {1}));
+  EXPECT_TRUE(quantizes(task(floats(200'000, 100), 10, mild)));
+  machine.pairs_beat_floats = false;
+  EXPECT_FALSE(quantizes(task(floats(200'000, 100), 10, mild)));
+  EXPECT_TRUE(quantizes(task(dense(200'000, 800), 40, {.short_integers = true})));
 }
 
 TEST_P(Plans, Escalation) {

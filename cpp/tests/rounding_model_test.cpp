@@ -11,7 +11,7 @@
 #include "sources/dense/source.hpp"
 #include "support/random.hpp"
 
-namespace topsvd {
+namespace topsvd::rounding_model_test {
 namespace {
 
 constexpr Index rows = 20'000;
@@ -118,7 +118,7 @@ TEST_P(RoundingModel, CoversAGramMatrixAndItsEigensolver) {
 }
 
 TEST_P(RoundingModel, CoversAQuantizedGramMatrix) {
-  if (active_kernels().integer.integers_per_word() != 2) GTEST_SKIP();
+  if (active_kernels().integer.integers_per_word != 2) GTEST_SKIP();
   const GramMatrix rounded = form_gram(context, false, {precision, true}, {});
   const Spectrum own = top_eigenpairs(team, rounded.matrix, cols);
   const double top = std::sqrt(own.values[0]);
@@ -136,4 +136,4 @@ TEST_P(RoundingModel, CoversAQuantizedGramMatrix) {
 }
 
 }  // namespace
-}  // namespace topsvd
+}  // namespace topsvd::rounding_model_test

@@ -66,6 +66,18 @@ struct RawMatrix {
 
   TOPSVD_INLINE bool packed() const { return info(element).bits < 8; }
 
+  /// Whether kernels can read the rows where they lie, through `view`.
+  template <class T>
+  TOPSVD_INLINE bool readable_as() const {
+    return element == element_of<T> && !swapped && col_step == bytes_of<T> &&
+           row_step % bytes_of<T> == 0 && mask.data == nullptr &&
+           reinterpret_cast<std::uintptr_t>(data) % sizeof(T) == 0;
+  }
+  template <class T>
+  TOPSVD_INLINE View<const T> view() const {
+    return {reinterpret_cast<const T*>(data), rows, cols, row_step / bytes_of<T>};
+  }
+
   TOPSVD_INLINE RawMatrix part(Range row_range, Range col_range) const {
     RawMatrix result = *this;
     const Index steps = row_range.begin * row_step + col_range.begin * col_step;

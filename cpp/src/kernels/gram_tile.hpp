@@ -54,6 +54,32 @@ TOPSVD_INLINE void sum_tile(View<const Word> left, View<const Word> right,
 }
 #endif
 
+#ifdef __AVX512F__
+/// VNNI multiplies and adds words in one step, but the first CPUs with AVX-512 lack it.
+template <int Width>
+TOPSVD_INLINE void sum_tile(View<const Word> left, View<const Word> right,
+                            Vec<Word> (&sums)[gram_tile_rows][Width], Prefetcher& ahead) {
+  constexpr int lanes = native_lanes<Word>;
+  if (!__builtin_cpu_supports("avx512vnni")) {
+    return outer_products<lanes, gram_rows_per_step>(right, transposed(left), sums, ahead);
+  }
+  const auto accumulate = [&](Index i) __attribute__((always_inline)) {
+    Vec<Word> entries[Width];
+    TOPSVD_UNROLL for (Index w = 0; w < Width; ++w) entries[w] =
+        load<lanes>(right.row(i) + w * lanes);
+    TOPSVD_UNROLL for (int j = 0; j < gram_tile_rows; ++j) {
+      const auto factors = spread<Vec<Word>>(left(i, j));
+      TOPSVD_UNROLL for (int w = 0; w < Width; ++w) {
+        Vec<Word> sum = sums[j][w];
+        asm("vpdpwssd %2, %1, %0" : "+v"(sum) : "v"(factors), "v"(entries[w]));
+        sums[j][w] = sum;
+      }
+    }
+  };
+  for_each_row<gram_rows_per_step>(right.rows, ahead, accumulate);
+}
+#endif
+
 #ifdef __aarch64__
 /// sum += entries times one lane of `factors`.
 template <int Lane, class T>

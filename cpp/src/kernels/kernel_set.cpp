@@ -35,7 +35,7 @@ constexpr KernelSet set(const char* name) noexcept {
           table<float>,
           table<double>,
           {update_and_multiply, count_below, inverse_iteration},
-          {integers_per_word, word_strip, pack_bytes, integer_gram},
+          {integers_per_word, words_beat_floats, word_strip, pack_bytes, integer_gram},
           dot,
           reflect};
 }

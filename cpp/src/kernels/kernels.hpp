@@ -133,6 +133,7 @@ struct QuantizedColumns {
   double* units;    ///< What one step of the integers stands for.
   double* errors;   ///< The unit, or zero if the column held only integers and was not rounded.
   double* squares;  ///< The column's sum of squares.
+  MomentSums moments = {};  ///< Totals that the panel is added to, unless they are null.
 };
 
 /// Sparse kernels take tables whose rows hold 1, 4, 8 or 16 numbers.
@@ -160,10 +161,11 @@ struct Kernels {
   void (*gemm)(T factor, Strided<const T> a, Strided<const T> b, View<T> out, Upcoming upcoming);
   /// Adds a part of panel^T panel. The panel and `out` are Arrays.
   void (*gram)(View<const T> panel, T* scratch, Block out, GramPart part, Upcoming upcoming);
-  /// Rounds columns `cols` of a panel up or down at random, without bias, to words of two integers
-  /// whose products can be summed in 32 bits. `cols` starts at a strip, and all are Arrays.
-  void (*quantize)(View<const T> panel, Range cols, std::uint64_t seed, WordStrips words,
-                   QuantizedColumns columns);
+  /// Rounds columns `cols` of panel - shift up or down at random, without bias, to words of two
+  /// integers whose products can be summed in 32 bits. `cols` starts at a strip. `shift` may be
+  /// null.
+  void (*quantize)(View<const T> panel, const double* shift, Range cols, std::uint64_t seed,
+                   WordStrips words, QuantizedColumns columns);
   void (*transpose)(View<const T> from, View<T> to);
   /// Converts, then applies the map.
   void (*stage)(const RawMatrix& from, Affine<T> map, View<T> to);
@@ -208,8 +210,9 @@ struct BytePanel {
 };
 
 struct IntegerKernels {
-  /// 2 of 16 bits or 4 of 8; or 0 if floats are as fast, and nothing here may be called.
-  int (*integers_per_word)();
+  /// 2 of 16 bits or 4 of 8; or 0, and then no kernel here may be called.
+  int integers_per_word;
+  bool (*words_beat_floats)();  ///< If not, they are as fast.
   Index strip;
   /// For columns `cols`, which start at a strip.
   void (*pack_bytes)(BytePanel panel, Range cols, WordStrips words, MomentSums out);

@@ -7,6 +7,14 @@ namespace topsvd::TOPSVD_ISA {
 
 inline constexpr Index moments_per_step = 8;
 
+template <int Lanes>
+TOPSVD_INLINE void widen_range(MomentSums out, Index c, Vec<double, Lanes> low,
+                               Vec<double, Lanes> high) {
+  store<Lanes>(out.lows + c, low < load<Lanes>(out.lows + c) ? low : load<Lanes>(out.lows + c));
+  store<Lanes>(out.highs + c,
+               high > load<Lanes>(out.highs + c) ? high : load<Lanes>(out.highs + c));
+}
+
 /// A `Selective` sum passes over NaN and entries of weight zero, and adds up the weight of the NaN.
 template <int Lanes, bool Selective>
 struct MomentVectors {
@@ -114,11 +122,8 @@ TOPSVD_INLINE void float_moments_at(View<const T> a, Index first, const double* 
     const Index c = first + v * lanes;
     add_to<lanes>(out.sums + c, sums[v]);
     add_to<lanes>(out.squares + c, squares[v]);
-    const Vec<double> low = load_as_double<lanes>(extremes[0] + v * lanes) - origin(v);
-    const Vec<double> high = load_as_double<lanes>(extremes[1] + v * lanes) - origin(v);
-    store<lanes>(out.lows + c, low < load<lanes>(out.lows + c) ? low : load<lanes>(out.lows + c));
-    store<lanes>(out.highs + c,
-                 high > load<lanes>(out.highs + c) ? high : load<lanes>(out.highs + c));
+    widen_range<lanes>(out, c, load_as_double<lanes>(extremes[0] + v * lanes) - origin(v),
+                       load_as_double<lanes>(extremes[1] + v * lanes) - origin(v));
   }
 }
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "kernels/integer_gram.hpp"
+#include "kernels/moments.hpp"
 
 namespace topsvd::TOPSVD_ISA {
 
@@ -22,45 +23,51 @@ class ColumnQuantizer {
  public:
   static constexpr Index most_cols = 512 / bytes_of<T> / word_strip * word_strip + word_strip;
 
-  explicit ColumnQuantizer(View<const T> panel) : panel_(panel) {
-    for (Flag& flag : whole_) flag = -1;
-    constexpr Index band = 16;
-    // Adding and subtracting this leaves a whole number.
-    constexpr T rounder = std::is_same_v<T, float> ? 0x1.8p23 : 0x1.8p52;
-    for (Index top = 0; top < panel.rows; top += band) {
-      const View<const T> rows = panel.row_range(Range{0, panel.rows}.piece(top, band));
-      for (Index c = 0; c < panel.cols; c += lanes) measure(rows, c);
-      for (Index c = 0; c < panel.cols; c += lanes) {
-        auto whole = load<lanes>(whole_ + c);
-        if (fold<1, Flag, lanes>(whole)[0] == 0) continue;
-        for (Index i = 0; i < rows.rows; ++i) {
-          const Vec<T> entries = load<lanes>(&rows(i, c));
-          whole &= Vec<Flag>(entries + rounder - rounder == entries);
-        }
-        store<lanes>(whole_ + c, whole);
-      }
+  ColumnQuantizer(View<const T> panel, const double* shift) : panel_(panel) {
+    for (Index c = 0; c < most_cols; ++c) highs_[c] = -(lows_[c] = __builtin_inf());
+    column_moments(panel, shift, nullptr, {sums_, squares_, lows_, highs_}, {});
+    for (Index c = 0; shift != nullptr && c < panel.cols; ++c) shift_[c] = static_cast<T>(shift[c]);
+    for (Index c = 0; c < panel.cols; c += lanes) {
+      store<lanes>(whole_ + c,
+                   c + lanes > panel.cols ? whole_columns<true>(c) : whole_columns<false>(c));
     }
   }
 
-  void choose_units(QuantizedColumns columns) {
-    constexpr double underflow = 1e-35;  // Above all that a float sum of squares may have lost.
+  void add_moments(MomentSums totals, Index first_col) const {
+    for_each_vector({0, panel_.cols}, [&](auto width, Index c) __attribute__((always_inline)) {
+      constexpr int count = decltype(width)::value;
+      add_to<count>(totals.sums + first_col + c, load<count>(sums_ + c));
+      add_to<count>(totals.squares + first_col + c, load<count>(squares_ + c));
+      widen_range<count>(totals, first_col + c, load<count>(lows_ + c), load<count>(highs_ + c));
+    });
+  }
+
+  void choose_units(double* __restrict units, double* __restrict errors,
+                    double* __restrict squares) {
+    constexpr double smallest = 1e-35;  // Keeps the gain of a column of zeros within a float.
+    constexpr double per_length = 1 / (longest_quantized_column * longest_quantized_column);
+    constexpr double per_peak = 1 / (largest_quantized_entry * largest_quantized_entry);
     for (Index c = 0; c < panel_.cols; ++c) {
-      const double by_length = squares_[c] / (longest_quantized_column * longest_quantized_column);
-      const double by_peak = peaks_[c] / (largest_quantized_entry * largest_quantized_entry);
-      const double unit = __builtin_sqrt((by_length > by_peak ? by_length : by_peak) + underflow);
-      const bool exact = whole_[c] != 0 && unit <= 1;
+      const double peak = highs_[c] > -lows_[c] ? highs_[c] : -lows_[c];
+      const double by_length = squares_[c] * per_length;
+      const double by_peak = peak * peak * per_peak;
+      const double unit = __builtin_sqrt((by_length > by_peak ? by_length : by_peak) + smallest);
+      const bool exact = (whole_[c] != 0) & (unit <= 1);
       gains_[c] = static_cast<T>(fraction_steps / (exact ? 1 : unit));
-      columns.units[c] = fraction_steps / gains_[c];
-      columns.errors[c] = exact ? 0 : columns.units[c];
-      columns.squares[c] = squares_[c];
+      units[c] = fraction_steps / gains_[c];
+      errors[c] = exact ? 0 : units[c];
+      squares[c] = squares_[c];
     }
   }
 
   void round(std::uint64_t seed, Index first_col, WordStrips words) const {
     for (Index c = 0; c < panel_.cols; c += Index{gram_tile_vectors} * lanes) {
-      with_constant<gram_tile_vectors>((panel_.cols - c) / lanes, [&](auto vectors) {
-        round_vectors<decltype(vectors)::value>(seed, first_col, c,
-                                                strip_from(words, first_col + c));
+      const Index cols = least(panel_.cols - c, Index{gram_tile_vectors} * lanes);
+      with_constant<gram_tile_vectors>(ceil_div(cols, lanes), [&](auto vectors) {
+        constexpr int count = decltype(vectors)::value;
+        const View<Word> strip = strip_from(words, first_col + c);
+        cols % lanes == 0 ? round_vectors<count, false>(seed, first_col, c, strip)
+                          : round_vectors<count, true>(seed, first_col, c, strip);
       });
     }
   }
@@ -68,11 +75,34 @@ class ColumnQuantizer {
  private:
   static constexpr int lanes = native_lanes<T>;
   static constexpr double fraction_steps = 65'536;
-  static constexpr T zeros[most_cols] = {};
   using Flag = std::conditional_t<std::is_same_v<T, float>, std::int32_t, std::int64_t>;
 
+  /// A row may have no padding, so the `Last` vector reads no further than its end.
+  template <bool Last>
+  TOPSVD_INLINE Vec<T> entries_at(const T* row, Index c) const {
+    return Last ? load_first(row + c, panel_.cols - c) : load<lanes>(row + c);
+  }
+
+  /// Zero in the lanes whose column has an entry with a fraction.
+  template <bool Last>
+  TOPSVD_INLINE Vec<Flag> whole_columns(Index c) const {
+    constexpr Index band = 16;
+    // Adding and subtracting this leaves a whole number.
+    constexpr T rounder = std::is_same_v<T, float> ? 0x1.8p23 : 0x1.8p52;
+    const Vec<T> shift = load<lanes>(shift_ + c);
+    auto whole = spread<Vec<Flag>>(Flag{0});
+    for (Index lane = 0; lane < lanes; ++lane) whole[lane] = c + lane < panel_.cols ? -1 : 0;
+    for (Index i = 0; i < panel_.rows && fold<1, Flag, lanes>(whole)[0] != 0;) {
+      for (const Index end = least(i == 0 ? 2 : i + band, panel_.rows); i < end; ++i) {
+        const Vec<T> entries = entries_at<Last>(panel_.row(i), c) - shift;
+        whole &= Vec<Flag>(entries + rounder - rounder == entries);
+      }
+    }
+    return whole;
+  }
+
   /// With 16 bits of fraction, adding 16 random bits and dropping the fraction rounds without bias.
-  template <int Count>
+  template <int Count, bool Last>
   void round_vectors(std::uint64_t seed, Index first_col, Index col, View<Word> words) const {
     using Bits = Vec<std::uint32_t, lanes>;
     std::uint32_t first_states[Count * lanes];
@@ -80,61 +110,54 @@ class ColumnQuantizer {
       first_states[c] = first_state(seed, first_col + col + c);
     Bits states[Count];
     Vec<T> gains[Count];
+    Vec<T> shifts[Count];
     TOPSVD_UNROLL for (Index v = 0; v < Count; ++v) {
       states[v] = load<lanes>(first_states + v * lanes);
       gains[v] = load<lanes>(gains_ + col + v * lanes);
+      shifts[v] = load<lanes>(shift_ + col + v * lanes);
     }
     const View<const T> panel = panel_.col_range({col, panel_.cols});
-    for (Index i = 0; i < panel.rows; i += 2) {
-      const T* upper = panel.row(i);
-      const T* lower = i + 1 == panel.rows ? zeros : panel.row(i + 1);
+    const Index rest = panel.cols - (Count - 1) * lanes;
+    const auto round_rows = [&](Index i, bool has_lower) __attribute__((always_inline)) {
       TOPSVD_UNROLL for (Index v = 0; v < Count; ++v) {
         Bits& random = states[v];
         random ^= random << 13U;  // Marsaglia's xorshift (2003).
         random ^= random >> 17U;
         random ^= random << 5U;
-        const auto fixed_point = [&](const T* row) {
-          return Bits(
-              __builtin_convertvector(load<lanes>(row + v * lanes) * gains[v], Vec<Word, lanes>));
+        const auto fixed_point = [&](const T* row) __attribute__((always_inline)) {
+          const Vec<T> entries = Last && v == Count - 1 ? load_first(row + v * lanes, rest)
+                                                        : load<lanes>(row + v * lanes);
+          return Bits(__builtin_convertvector((entries - shifts[v]) * gains[v], Vec<Word, lanes>));
         };
-        const Bits low = (fixed_point(upper) + (random & 0xffffU)) >> 16U;
-        const Bits high = (fixed_point(lower) + (random >> 16U)) & 0xffff0000U;
+        const Bits low = (fixed_point(panel.row(i)) + (random & 0xffffU)) >> 16U;
+        const Bits high =
+            has_lower ? (fixed_point(panel.row(i + 1)) + (random >> 16U)) & 0xffff0000U : Bits{};
         store<lanes>(words.row(i / 2) + v * lanes, Vec<Word, lanes>(low | high));
       }
-    }
-  }
-
-  TOPSVD_INLINE void measure(View<const T> rows, Index c) {
-    const auto larger = [](Vec<T> a, Vec<T> b) { return a > b ? a : b; };
-    Vec<T> squares = {};
-    Vec<T> peaks = load<lanes>(peaks_ + c);
-    for (Index i = 0; i < rows.rows; i += 2) {
-      const Vec<T> upper = load<lanes>(&rows(i, c));
-      const Vec<T> lower = i + 1 < rows.rows ? load<lanes>(&rows(i + 1, c)) : Vec<T>{};
-      const Vec<T> both = upper * upper + lower * lower;
-      squares += both;
-      peaks = larger(peaks, both);
-    }
-    add_to<lanes>(squares_ + c, squares);
-    store<lanes>(peaks_ + c, peaks);
+    };
+    for (Index i = 0; i + 1 < panel.rows; i += 2) round_rows(i, true);
+    if (panel.rows % 2 != 0) round_rows(panel.rows - 1, false);
   }
 
   View<const T> panel_;
-  T squares_[most_cols] = {};
-  T peaks_[most_cols] = {};  ///< At least the square of any entry.
-  Flag whole_[most_cols];    ///< Zero once an entry has a fraction.
+  double sums_[most_cols] = {};
+  double squares_[most_cols] = {};
+  double lows_[most_cols];
+  double highs_[most_cols];
+  Flag whole_[most_cols];
+  T shift_[most_cols] = {};
   T gains_[most_cols] = {};
 };
 
 template <class T>
-void quantize(View<const T> panel, Range cols, std::uint64_t seed, WordStrips words,
-              QuantizedColumns columns) {
+void quantize(View<const T> panel, const double* shift, Range cols, std::uint64_t seed,
+              WordStrips words, QuantizedColumns columns) {
   constexpr Index width = ColumnQuantizer<T>::most_cols;
   for (Index c = cols.begin; c < cols.end; c += width) {
-    // The last vector runs over into the padding.
-    const Range own{c, round_up(least(c + width, cols.end), native_lanes<T>)};
-    ColumnQuantizer<T> quantizer(panel.col_range(own));
-    quantizer.choose_units({columns.units + c, columns.errors + c, columns.squares + c});
+    ColumnQuantizer<T> quantizer(panel.col_range(cols.piece(c, width)),
+                                 shift == nullptr ? nullptr : shift + c);
+    if (columns.moments.sums != nullptr) quantizer.add_moments(columns.moments, c);
+    quantizer.choose_units(columns.units + c, columns.errors + c, columns.squares + c);
     quantizer.round(seed, c, words);
   }
 }

@@ -45,6 +45,24 @@ TOPSVD_INLINE Vec<T, Lanes> load(const T* from) {
   return *reinterpret_cast<const typename VectorType<T, Lanes>::unaligned*>(from);
 }
 
+/// Reads `count` numbers, fewer than a vector holds. The other lanes are zero.
+template <class T>
+TOPSVD_INLINE Vec<T> load_first(const T* from, Index count) {
+#ifdef __AVX512F__
+  const auto wanted = static_cast<__mmask16>((1U << (count * sizeof(T) / 4)) - 1);
+  return Vec<T>(_mm512_maskz_loadu_ps(wanted, from));
+#elif defined(__AVX2__)
+  const auto wanted = Vec<Word>{0, 1, 2, 3, 4, 5, 6, 7} < static_cast<Word>(count * sizeof(T) / 4);
+  return Vec<T>(_mm256_maskload_ps(reinterpret_cast<const float*>(from), __m256i(wanted)));
+#else
+  Vec<T> first = {};
+  TOPSVD_UNROLL for (int lane = 0; lane < native_lanes<T>; ++lane) {
+    if (lane < count) first[lane] = from[lane];
+  }
+  return first;
+#endif
+}
+
 template <int Lanes, class T>
 TOPSVD_INLINE void store(T* to, Vec<T, Lanes> value) {
   *reinterpret_cast<typename VectorType<T, Lanes>::unaligned*>(to) = value;
@@ -104,16 +122,20 @@ TOPSVD_INLINE void multiply_add(Entries& sum, Factor factor, Entries entries) {
   sum += factor * entries;
 }
 
-/// NEON multiplies 16-bit integers no faster than floats, and nor does AVX-512 without VNNI.
-inline int integers_per_word() {
-#ifdef __AVX512F__
-  return __builtin_cpu_supports("avx512vnni") ? 2 : 0;
-#elif defined(__x86_64__)
-  return 2;
+#ifdef __x86_64__
+inline constexpr int integers_per_word = 2;
 #elif defined(__ARM_FEATURE_DOTPROD)
-  return 4;
+inline constexpr int integers_per_word = 4;
 #else
-  return 0;
+inline constexpr int integers_per_word = 0;  // NEON multiplies 16 bits no faster than floats.
+#endif
+
+/// Without VNNI, AVX-512 has no third port for the additions, and words only keep up with floats.
+inline bool words_beat_floats() {
+#ifdef __AVX512F__
+  return __builtin_cpu_supports("avx512vnni");
+#else
+  return integers_per_word > 0;
 #endif
 }
 
@@ -121,15 +143,15 @@ template <class Factor>
 TOPSVD_INLINE void multiply_add(Vec<Word>& sum, Factor factor, Vec<Word> entries) {
   const auto factors = spread<Vec<Word>>(factor);
   Vec<Word> next = sum;
+#ifdef __x86_64__
 #ifdef __AVX512F__
-  asm("vpdpwssd %2, %1, %0" : "+v"(next) : "v"(factors), "v"(entries));
-#elif defined(__x86_64__)
-#ifdef __AVX2__
+  next += Vec<Word>(_mm512_madd_epi16(__m512i(factors), __m512i(entries)));
+#elif defined(__AVX2__)
   next += Vec<Word>(_mm256_madd_epi16(__m256i(factors), __m256i(entries)));
 #else
   next += Vec<Word>(_mm_madd_epi16(__m128i(factors), __m128i(entries)));
 #endif
-  asm("" : "+x"(next));  // Integer sums may be reordered, and then they leave the registers.
+  asm("" : "+v"(next));  // Integer sums may be reordered, and then they leave the registers.
 #elif defined(__ARM_FEATURE_DOTPROD)
   next = vdotq_s32(next, int8x16_t(entries), int8x16_t(factors));
 #else

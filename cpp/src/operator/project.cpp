@@ -64,7 +64,7 @@ Standardization centring_for(const Storage& storage, const Projection& model, bo
 template <class T>
 bool project_few_rows(const RawMatrix& rows, const Projection& model, Strided<T> out) {
   const DenseLayout layout(model.components, false);
-  if (!layout.lines_are_rows || !layout.readable_as<T>()) return false;
+  if (!layout.lines_are_rows || !layout.lines.readable_as<T>()) return false;
   const View<const T> components{reinterpret_cast<const T*>(model.components.data),
                                  model.components.rows, rows.cols,
                                  model.components.row_step / bytes_of<T>};

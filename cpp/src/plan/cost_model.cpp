@@ -38,7 +38,8 @@ Machine this_machine(int threads) {
   return {.threads = threads,
           .fmas_per_cycle = active_kernels().fmas_per_cycle,
           .memory = memory_limit(),
-          .multiplies_pairs = active_kernels().integer.integers_per_word() == 2};
+          .multiplies_pairs = active_kernels().integer.integers_per_word == 2,
+          .pairs_beat_floats = active_kernels().integer.words_beat_floats()};
 }
 
 Index stored_block_width(Index k) { return k < 96 ? 4 : 8; }
@@ -116,9 +117,11 @@ Cost gram_cost(const Machine& machine, const Storage& storage, GramArithmetic ar
   const double size = real(storage.inner());
   const double staging = storage.sparse || storage.transposed ? 2 : 1;
   const double rounding = arithmetic.precision == Precision::float32 ? 0.6 : 1.2;
+  // Pairs need no packing and half the cache, even where they are multiplied no faster.
+  const double in_pairs = machine.pairs_beat_floats ? 0.35 : 0.47;
   const double per_entry =
       staging + (arithmetic.quantizes
-                     ? rounding + 0.35 * size * machine.fma_cycles(Precision::float32)
+                     ? rounding + in_pairs * size * machine.fma_cycles(Precision::float32)
                      : 0.55 * size * machine.fma_cycles(arithmetic.precision));
   return read_cost(storage) + Cost{size * real(storage.outer()) * per_entry + 6 * size * size};
 }

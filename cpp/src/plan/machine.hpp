@@ -25,7 +25,8 @@ struct Machine {
   double bytes_per_cycle = 5;       ///< That one core can read.
   int cores_that_fill_memory = 16;  ///< More than these read no faster.
   double memory = 16e9;
-  bool multiplies_pairs = false;  ///< Of 16-bit integers, faster than floats.
+  bool multiplies_pairs = false;  ///< Of 16-bit integers, at least as fast as floats.
+  bool pairs_beat_floats = true;
 
   double fma_cycles(Precision precision) const {
     return (precision == Precision::float32 ? 0.5 : 1) / fmas_per_cycle;

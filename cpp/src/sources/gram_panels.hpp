@@ -42,10 +42,10 @@ struct GramTotals {
 template <class T>
 class StagedPanel {
  public:
-  using Input = PanelLoader<T>;
+  using Input = FloatRows<T>;
 
   StagedPanel(const GramJob& job, const Input& input, Index rows)
-      : job_(job), load_(input), buffer_(rows, job.storage.inner()) {}
+      : job_(job), load_(input.load), buffer_(rows, job.storage.inner()) {}
 
   void clear(GramPart own) const { clear_share(buffer_, own.part, own.parts); }
 
@@ -68,7 +68,7 @@ class StagedPanel {
 
  private:
   const GramJob& job_;
-  const Input& load_;
+  const PanelLoader<T>& load_;
   Array<T> buffer_;
 };
 
@@ -83,7 +83,7 @@ class FloatPanel : public StagedPanel<T> {
     return size <= (std::is_same_v<T, float> ? 256 : 2048) ? 128 : 256;
   }
 
-  FloatPanel(const GramJob& job, const PanelLoader<T>& input, Index rows, int parts)
+  FloatPanel(const GramJob& job, const FloatRows<T>& input, Index rows, int parts)
       : StagedPanel<T>(job, input, rows),
         rows_(rows),
         scratch_(parts * rows, gram_scratch_width<T>),
@@ -117,29 +117,41 @@ class FloatPanel : public StagedPanel<T> {
 template <class T>
 class QuantizedPanel {
  public:
-  using Input = PanelLoader<T>;
+  using Input = FloatRows<T>;
   static constexpr bool rounds_as_double = false;
 
   static Index most_rows(Index /*size*/) { return tallest_quantized_panel; }
 
   QuantizedPanel(const GramJob& job, const Input& input, Index rows, int /*parts*/)
-      : first_line_(job.standardization.first_line),
-        floats_(job, input, round_up(rows, 2)),
+      : job_(job),
+        unshifted_(input.unshifted),
+        staged_(job, input, in_place() ? 0 : rows),
         words_(ceil_div(rows, 2), job.storage.inner()),
         columns_(Matrix::zeros(3, round_up(job.storage.inner(), column_grain))) {}
 
   void clear(GramPart own) const {
-    floats_.clear(own);
+    staged_.clear(own);
     words_.clear(own);
   }
 
-  void load(Range rows, Range own) const { floats_.load(rows, own); }
+  void load(Range rows, Range own) const {
+    if (!in_place()) staged_.load(rows, own);
+  }
 
   void prepare(Range rows, Range cols, const GramTotals& totals) const {
-    floats_.prepare(rows, cols, totals);
-    const QuantizedColumns columns{columns_.row(0), columns_.row(1), columns_.row(2)};
-    kernels<T>().quantize(floats_.entries(rows.size()), cols, first_line_ + rows.begin,
+    const Standardization& standardization = job_.standardization;
+    // The kernel takes plain moments anyway, to choose its units.
+    const bool plain = !standardization.has_thin_terms() && !standardization.allows_missing;
+    const bool shares_moments = plain && job_.moments != nullptr;
+    if (!plain) staged_.prepare(rows, cols, totals);
+    const QuantizedColumns columns{
+        columns_.row(0), columns_.row(1), columns_.row(2),
+        shares_moments ? totals.moments.from(0, standardization) : MomentSums{}};
+    kernels<T>().quantize(in_place() ? unshifted_.row_range(rows) : staged_.entries(rows.size()),
+                          in_place() ? from_index(standardization.shift, 0) : nullptr, cols,
+                          standardization.first_line + rows.begin,
                           words_.top(ceil_div(rows.size(), 2)), columns);
+    if (shares_moments) totals.moments.settle(cols);
     QuantizationSums{totals.below}.include(columns, cols);
   }
 
@@ -149,8 +161,11 @@ class QuantizedPanel {
   }
 
  private:
-  Index first_line_;
-  StagedPanel<T> floats_;
+  bool in_place() const { return unshifted_.rows > 0; }
+
+  const GramJob& job_;
+  View<const T> unshifted_;
+  StagedPanel<T> staged_;
   Words words_;
   Matrix columns_;
 };
@@ -166,7 +181,7 @@ class StoredBytePanel {
   StoredBytePanel(const GramJob& job, const Input& input, Index rows, int /*parts*/)
       : job_(job),
         all_(input),
-        per_word_(active_kernels().integer.integers_per_word()),
+        per_word_(active_kernels().integer.integers_per_word),
         words_(ceil_div(rows, per_word_), job.storage.inner()),
         units_(round_up(job.storage.inner(), column_grain), 1) {}
 

@@ -191,13 +191,13 @@ Matrix sweep(const GramJob& job, const typename Panel::Input& input) {
 }  // namespace
 
 template <class T>
-Matrix sum_gram(const GramJob& job, const PanelLoader<T>& load) {
-  return job.standardization.quantizes ? sweep<QuantizedPanel<T>>(job, load)
-                                       : sweep<FloatPanel<T>>(job, load);
+Matrix sum_gram(const GramJob& job, const FloatRows<T>& rows) {
+  return job.standardization.quantizes ? sweep<QuantizedPanel<T>>(job, rows)
+                                       : sweep<FloatPanel<T>>(job, rows);
 }
 
-template Matrix sum_gram(const GramJob&, const PanelLoader<float>&);
-template Matrix sum_gram(const GramJob&, const PanelLoader<double>&);
+template Matrix sum_gram(const GramJob&, const FloatRows<float>&);
+template Matrix sum_gram(const GramJob&, const FloatRows<double>&);
 
 Matrix sum_gram(const GramJob& job, const OrderedColumns& columns) {
   return job.standardization.in_float() ? sweep<SparsePanel<float>>(job, columns)

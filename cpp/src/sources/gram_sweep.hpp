@@ -19,9 +19,15 @@ struct GramJob {
   std::function<Upcoming(Range outer)> memory_of;
 };
 
+template <class T>
+struct FloatRows {
+  PanelLoader<T> load;
+  View<const T> unshifted;  ///< The same as they are stored, if only the shift is to be taken off.
+};
+
 /// Returns what Entries::gram does.
 template <class T>
-Matrix sum_gram(const GramJob& job, const PanelLoader<T>& load);
+Matrix sum_gram(const GramJob& job, const FloatRows<T>& rows);
 /// The same where B is these bytes less whole shifts, and the CPU multiplies integers.
 Matrix sum_gram(const GramJob& job, View<const std::uint8_t> bytes, bool is_signed);
 /// The same from sparse entries, with the columns in their given order.

@@ -27,16 +27,23 @@ Matrix PanelSource::gram(Team& team, const Standardization& standardization, Con
 
 Matrix PanelSource::sum_panels(const GramJob& job) const {
   const Standardization& standardization = job.standardization;
-  const bool only_shifts = std::ranges::all_of(standardization.shift, is_whole) &&
-                           standardization.prescale.empty() && standardization.fill.empty() &&
+  const bool only_shifts = standardization.prescale.empty() && standardization.fill.empty() &&
                            std::isnan(standardization.missing_code) &&
                            !standardization.has_thin_terms();
-  if (only_shifts && job.probes.rows == 0 && active_kernels().integer.integers_per_word() > 0) {
-    const View<const std::uint8_t> bytes = stored_bytes();
-    if (bytes.rows > 0) return sum_gram(job, bytes, storage_.element == Element::int8);
+  const RawMatrix stored = only_shifts ? stored_rows() : RawMatrix();
+  const bool is_signed = stored.element == Element::int8;
+  const bool bytes = (is_signed || stored.element == Element::uint8) && stored.col_step == 1 &&
+                     stored.mask.data == nullptr;
+  if (bytes && std::ranges::all_of(standardization.shift, is_whole) && job.probes.rows == 0 &&
+      active_kernels().integer.integers_per_word > 0) {
+    return sum_gram(job, stored.view<std::uint8_t>(), is_signed);
   }
-  return standardization.in_float() ? sum_gram(job, float_loader(standardization))
-                                    : sum_gram(job, double_loader(standardization));
+  const auto sum_in = [&]<class T>(PanelLoader<T> load) {
+    const bool plain = stored.readable_as<T>() && !standardization.allows_missing;
+    return sum_gram(job, FloatRows<T>{std::move(load), plain ? stored.view<T>() : View<const T>()});
+  };
+  return standardization.in_float() ? sum_in(float_loader(standardization))
+                                    : sum_in(double_loader(standardization));
 }
 
 Matrix PanelSource::r_factor(Team& team, const Standardization& standardization) const {

@@ -41,8 +41,8 @@ class PanelSource : public Source, public Entries {
   virtual ImplicitTerms terms_of(const Standardization& standardization) const {
     return {standardization, storage_.transposed};
   }
-  /// B's rows, if they are 8-bit integers that lie side by side. Otherwise it has no rows.
-  virtual View<const std::uint8_t> stored_bytes() const { return {}; }
+  /// B's rows as they are stored, if they are dense. Otherwise it has no rows.
+  virtual RawMatrix stored_rows() const { return {}; }
   /// The memory that a loader would read.
   virtual Upcoming memory_of(Range /*outer*/) const { return {}; }
 

@@ -29,6 +29,13 @@ TYPED_TEST(Kernel, GramInParts) {
   });
 }
 
+void expect_same(const Moments& moments, const Moments& expected, Index cols) {
+  for (Index field = 0; field < Moments::fields; ++field) {
+    for (Index c = 0; c < cols; ++c)
+      ASSERT_EQ(moments.table()(field, c), expected.table()(field, c));
+  }
+}
+
 struct Strips {
   Strips(const KernelSet& set, Index rows, Index cols)
       : storage(Array<Word>::zeros(ceil_div(cols, set.integer.strip), rows * set.integer.strip)),
@@ -45,7 +52,7 @@ Matrix gram_of_words(const KernelSet& set, WordStrips words, const double* units
 
 TEST(IntegerKernel, BytesGiveExactSumsAndMoments) {
   for (int rank = 0; const KernelSet* set = supported_kernels(rank); ++rank) {
-    const int per_word = set->integer.integers_per_word();
+    const int per_word = set->integer.integers_per_word;
     if (per_word == 0) continue;
     for (const auto& [rows, cols] : {std::pair<Index, Index>{1, 1}, {2, 9}, {7, 590}, {511, 37}}) {
       SCOPED_TRACE(testing::Message() << set->name << ", " << rows << " x " << cols);
@@ -70,10 +77,7 @@ TEST(IntegerKernel, BytesGiveExactSumsAndMoments) {
                                 strips.words, moments.from(0, {}));
       }
       expect_gram_of(a.view, gram_of_words(*set, strips.words, Vector(cols + 16, 1).data()));
-      for (Index field = 0; field < Moments::fields; ++field) {
-        for (Index c = 0; c < cols; ++c)
-          ASSERT_EQ(moments.table()(field, c), expected.table()(field, c));
-      }
+      expect_same(moments, expected, cols);
     }
   }
 }
@@ -81,15 +85,13 @@ TEST(IntegerKernel, BytesGiveExactSumsAndMoments) {
 /// Calls check(the Gram matrix of the quantized panel, each column's largest error).
 template <class T, class Check>
 void with_quantized(View<T> a, std::uint64_t seed, Check check) {
-  const auto panel = Array<T>::zeros(a.rows, a.cols);
-  copy(a, panel);
   for (int rank = 0; const KernelSet* set = supported_kernels(rank); ++rank) {
-    if (set->integer.integers_per_word() != 2) continue;
+    if (set->integer.integers_per_word != 2) continue;
     SCOPED_TRACE(set->name);
     const Strips strips(*set, ceil_div(a.rows, 2), a.cols);
     const Matrix columns = Matrix::zeros(3, a.cols + 16);
     std::get<Kernels<T>>(std::tuple(set->in_float, set->in_double))
-        .quantize(panel, {0, a.cols}, seed, strips.words,
+        .quantize(a, nullptr, {0, a.cols}, seed, strips.words,
                   {columns.row(0), columns.row(1), columns.row(2)});
     check(gram_of_words(*set, strips.words, columns.row(0)), columns.row(1));
   }
@@ -102,6 +104,33 @@ TYPED_TEST(Kernel, WholeNumbersAreNotRounded) {
       expect_gram_of(a.view, gram);
       EXPECT_EQ(*std::max_element(errors, errors + gram.cols), 0);
     });
+  }
+}
+
+TYPED_TEST(Kernel, QuantizingTakesOffTheShiftAndSumsMoments) {
+  using T = TypeParam;
+  for (int rank = 0; const KernelSet* set = supported_kernels(rank); ++rank) {
+    if (set->integer.integers_per_word != 2) continue;
+    const auto kernel = std::get<Kernels<T>>(std::tuple(set->in_float, set->in_double));
+    for (const auto& [rows, cols] : {std::pair<Index, Index>{1, 1}, {17, 531}, {256, 33}}) {
+      SCOPED_TRACE(testing::Message() << set->name << ", " << rows << " x " << cols);
+      const Tight<T> centred(rows, cols);
+      const Tight<T> stored(rows, cols);
+      Vector shift(cols);
+      for (Index c = 0; c < cols; ++c) {
+        shift[c] = 1000.5 + real(c);
+        for (Index i = 0; i < rows; ++i) stored.view(i, c) = centred.view(i, c) + T(shift[c]);
+      }
+      const Moments expected(cols);
+      kernel.column_moments(centred.view, nullptr, nullptr, expected.from(0, {}), {});
+      const Moments moments(cols);
+      const Strips strips(*set, ceil_div(rows, 2), cols);
+      const Matrix columns = Matrix::zeros(3, cols + 16);
+      kernel.quantize(stored.view, shift.data(), {0, cols}, 0, strips.words,
+                      {columns.row(0), columns.row(1), columns.row(2), moments.from(0, {})});
+      expect_gram_of(centred.view, gram_of_words(*set, strips.words, columns.row(0)));
+      expect_same(moments, expected, cols);
+    }
   }
 }
 

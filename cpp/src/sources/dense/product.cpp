@@ -85,7 +85,7 @@ class Product {
     if (!job_.storage.suits_pipeline(count_) || !stager_.in_place() || skips_zeros_) {
       return apply_normal_by_tiles(images);
     }
-    const Pipeline<T> pipeline(view_of<T>(job_.layout.lines), scaled_, terms_, offset_dots_,
+    const Pipeline<T> pipeline(job_.layout.lines.view<T>(), scaled_, terms_, offset_dots_,
                                workers_);
     sum_portions(images, [&](int worker, Range span, PartialImages<Block>& own) {
       pipeline.add_rows(job_.team, worker, span, own);

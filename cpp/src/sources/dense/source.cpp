@@ -180,14 +180,6 @@ double DenseSource::apply_normal(Team& team, const Standardization& standardizat
   return 0;
 }
 
-View<const std::uint8_t> DenseSource::stored_bytes() const {
-  const bool bytes = matrix_.element == Element::uint8 || matrix_.element == Element::int8;
-  if (!bytes || storage_.transposed || matrix_.col_step != 1 || matrix_.mask.data != nullptr)
-    return {};
-  return {reinterpret_cast<const std::uint8_t*>(matrix_.data), matrix_.rows, matrix_.cols,
-          matrix_.row_step};
-}
-
 PanelLoader<float> DenseSource::float_loader(const Standardization& standardization) const {
   return staging_loader<float>(layout(), standardization);
 }

@@ -29,14 +29,6 @@ class DenseLayout {
     return {part.data, part.rows, bytes, part.row_step};
   }
 
-  /// Whether kernels can read the lines where they lie.
-  template <class T>
-  bool readable_as() const {
-    return lines.element == element_of<T> && !lines.swapped && lines.col_step == bytes_of<T> &&
-           lines.row_step % bytes_of<T> == 0 && lines.mask.data == nullptr &&
-           reinterpret_cast<std::uintptr_t>(lines.data) % sizeof(T) == 0;
-  }
-
   bool lines_are_rows;
   bool along;  ///< Lines are B's rows. If not, a tile is a strip across all the lines.
   RawMatrix lines;
@@ -49,13 +41,6 @@ class DenseLayout {
     return std::abs(matrix.col_step) <= std::abs(matrix.row_step);
   }
 };
-
-/// For lines that are `readable_as` T.
-template <class T>
-View<const T> view_of(const RawMatrix& lines) {
-  return {reinterpret_cast<const T*>(lines.data), lines.rows, lines.cols,
-          lines.row_step / bytes_of<T>};
-}
 
 /// Converts tiles to T, line by line, with a standardization's changes to their entries.
 template <class T>
@@ -70,7 +55,9 @@ class Stager {
 
   const DenseLayout& layout() const { return layout_; }
   /// Whether kernels can do without it.
-  bool in_place() const { return layout_.readable_as<T>() && !standardization_.changes_entries(); }
+  bool in_place() const {
+    return layout_.lines.readable_as<T>() && !standardization_.changes_entries();
+  }
 
   void stage(Range outer, Range inner, View<T> to, Upcoming upcoming = {}) const {
     const bool columns_are_outer = layout_.along != layout_.lines_are_rows;
@@ -143,7 +130,7 @@ class TileReader {
 
   View<const T> read(Range outer, Range inner, Upcoming upcoming = {}) {
     const RawMatrix slice = layout_.tile(outer, inner);
-    if (buffer_.data == nullptr) return view_of<T>(slice);
+    if (buffer_.data == nullptr) return slice.view<T>();
     const View<T> staged = buffer_.top(slice.rows).left(slice.cols);
     if (in_slices() || outer.begin != staged_row_) {
       stager_.stage(outer, inner, staged, upcoming);
