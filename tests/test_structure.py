@@ -2,7 +2,10 @@
 
 import ast
 import graphlib
+import re
 from pathlib import Path
+
+import pytest
 
 import topsvd
 
@@ -39,3 +42,25 @@ def test_optional_packages_stay_unimported(run_python):
         print({"sklearn", "pandas", "anndata", "torch", "narwhals", "dask"} & set(sys.modules))
     """
     assert run_python(code) == "set()"
+
+
+@pytest.mark.parametrize("target", ["src", "bindings"])
+def test_local_cpp_functions_have_names_of_their_own(target):
+    """Sources compile in batches, where a namesake in another file could take over the calls."""
+    functions = re.compile(r"^(?![\s/#}])[^=(\n]*?[\s&*](\w+)\(", re.MULTILINE)
+    unnamed = re.compile(r"^namespace \{$.*?^\}  // namespace$", re.MULTILINE | re.DOTALL)
+    folder = Path(__file__).parents[1] / "cpp" / target
+    texts = {path: path.read_text() for path in folder.rglob("*.cpp")}
+    names = {path: set(functions.findall(text)) for path, text in texts.items()}
+    local = [
+        (name, path)
+        for path, text in texts.items()
+        for name in functions.findall("\n".join(unnamed.findall(text)))
+    ]
+    assert local
+    assert not [
+        (name, path.name, other.name)
+        for name, path in local
+        for other in texts
+        if other != path and name in names[other]
+    ]

@@ -116,7 +116,7 @@ void allow_drift(const EigenProblem& problem, const RitzPairs& pairs, Vector& to
 }
 
 /// Nothing if a value is repeated more often than the block can find.
-std::optional<RitzPairs> iterate(const EigenProblem& problem, Index width) {
+std::optional<RitzPairs> lanczos_at_width(const EigenProblem& problem, Index width) {
   const StoppingRule& rule = problem.rule;
   Start start(problem, width);
   LanczosBasis basis(problem, start.block());
@@ -157,7 +157,8 @@ RitzPairs lanczos(const EigenProblem& problem) {
   for (Index width = problem.matrix.width;; width = least(4 * width, problem.most)) {
     // Few products must still span more than k vectors.
     width = std::max(width, least(ceil_div(3 * k, problem.matrix.products_left()), k + 8));
-    if (auto pairs = iterate(problem, least(width, problem.room()))) return std::move(*pairs);
+    if (auto pairs = lanczos_at_width(problem, least(width, problem.room())))
+      return std::move(*pairs);
   }
 }
 

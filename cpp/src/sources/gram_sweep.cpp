@@ -84,7 +84,7 @@ class Stretch {
 };
 
 /// Adds the others to the first, and fills its upper triangle from its lower.
-void merge(const GramJob& job, const std::vector<Block>& sums) {
+void merge_sums(const GramJob& job, const std::vector<Block>& sums) {
   constexpr Index band = 16;
   const Block total = sums[0];
   const Index size = total.cols;
@@ -108,7 +108,7 @@ void merge(const GramJob& job, const std::vector<Block>& sums) {
   }
 }
 
-double sweep_cycles(const Storage& storage) {
+double gram_cycles(const Storage& storage) {
   const double size = real(storage.inner());
   return real(storage.outer()) * size * (1 + size / 2 * cycles_per_fma);
 }
@@ -119,7 +119,7 @@ double bytes_of_sums(Index size, bool long_sums) {
 
 Layout layout_for(const GramJob& job, Index panel_rows, bool long_sums) {
   const Index outer = job.storage.outer();
-  const int workers = job.team.workers_for(sweep_cycles(job.storage));
+  const int workers = job.team.workers_for(gram_cycles(job.storage));
   const double room = job.accumulator_budget / bytes_of_sums(job.storage.inner(), long_sums);
   int groups = static_cast<int>(std::clamp<double>(room, 1, real(least(workers, outer))));
   while (16 * (workers % groups) > workers) --groups;  // Few may be left idle.
@@ -130,12 +130,12 @@ Layout layout_for(const GramJob& job, Index panel_rows, bool long_sums) {
 Portions portions_for(const GramJob& job, Layout layout) {
   constexpr Index fewest_panels = 4;
   const Index most = layout.parts > 1 ? 0 : job.storage.outer() / layout.panel_rows / fewest_panels;
-  return {layout.groups, most, sweep_cycles(job.storage),
+  return {layout.groups, most, gram_cycles(job.storage),
           bytes_of_sums(job.storage.inner(), layout.long_sums), job.accumulator_budget / 8};
 }
 
 template <class Panel>
-Matrix sweep(const GramJob& job, const typename Panel::Input& input) {
+Matrix sweep_panels(const GramJob& job, const typename Panel::Input& input) {
   Team& team = job.team;
   const Index panel_rows = Panel::most_rows(job.storage.inner());
   const bool long_sums =
@@ -184,7 +184,7 @@ Matrix sweep(const GramJob& job, const typename Panel::Input& input) {
     sums.push_back(stretch.sums());
     if (job.moments != nullptr) job.moments->merge(stretch.moments());
   }
-  merge(job, sums);
+  merge_sums(job, sums);
   return std::move(stretches[0].sums());
 }
 
@@ -192,16 +192,16 @@ Matrix sweep(const GramJob& job, const typename Panel::Input& input) {
 
 template <class T>
 Matrix sum_gram(const GramJob& job, const FloatRows<T>& rows) {
-  return job.standardization.quantizes ? sweep<QuantizedPanel<T>>(job, rows)
-                                       : sweep<FloatPanel<T>>(job, rows);
+  return job.standardization.quantizes ? sweep_panels<QuantizedPanel<T>>(job, rows)
+                                       : sweep_panels<FloatPanel<T>>(job, rows);
 }
 
 template Matrix sum_gram(const GramJob&, const FloatRows<float>&);
 template Matrix sum_gram(const GramJob&, const FloatRows<double>&);
 
 Matrix sum_gram(const GramJob& job, const OrderedColumns& columns) {
-  return job.standardization.in_float() ? sweep<SparsePanel<float>>(job, columns)
-                                        : sweep<SparsePanel<double>>(job, columns);
+  return job.standardization.in_float() ? sweep_panels<SparsePanel<float>>(job, columns)
+                                        : sweep_panels<SparsePanel<double>>(job, columns);
 }
 
 /// With B = Y + 1 g^T and column sums t, B^T B = Y^T Y + t g^T + g (t - n g)^T, all in whole
@@ -214,7 +214,7 @@ Matrix sum_gram(const GramJob& job, View<const std::uint8_t> bytes, bool is_sign
   Moments moments(size);
   GramJob with_moments = job;
   with_moments.moments = &moments;
-  Matrix sums = sweep<StoredBytePanel>(with_moments, {bytes, is_signed, gaps.data()});
+  Matrix sums = sweep_panels<StoredBytePanel>(with_moments, {bytes, is_signed, gaps.data()});
   const Matrix terms(3, size);
   for (Index c = 0; c < size; ++c) {
     terms(0, c) = moments(Moments::sums, c);

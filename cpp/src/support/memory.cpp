@@ -24,7 +24,7 @@ void release(void* memory, std::size_t size) {
 
 thread_local MemoryPool* own_pool = nullptr;
 
-std::string describe(double bytes) {
+std::string allocation_failure(double bytes) {
   return "topsvd cannot allocate a workspace of " + std::to_string(std::llround(bytes / 1e6)) +
          " MB (this process may use " + std::to_string(std::llround(memory_limit() / 1e6)) +
          " MB in all); ask for fewer components, or use method='krylov'";
@@ -33,7 +33,7 @@ std::string describe(double bytes) {
 }  // namespace
 
 OutOfMemory::OutOfMemory(double bytes)
-    : message_(std::make_shared<const std::string>(describe(bytes))) {}
+    : message_(std::make_shared<const std::string>(allocation_failure(bytes))) {}
 
 void require_memory(double bytes) {
   if (bytes > memory_limit()) throw OutOfMemory(bytes);

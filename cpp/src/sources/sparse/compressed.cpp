@@ -6,7 +6,7 @@
 namespace topsvd {
 namespace {
 
-[[noreturn]] void refuse(const std::string& fault) {
+[[noreturn]] void refuse_corrupt(const std::string& fault) {
   throw std::invalid_argument("the sparse matrix is corrupt: " + fault +
                               "; rebuild it from its entries");
 }
@@ -30,8 +30,8 @@ bool check_line(const I* indices, Range line, Index limit) {
                                ? std::minmax_element(indices + line.begin, indices + line.end)
                                : std::pair{indices + line.begin, indices + line.end - 1};
   if (*low < 0 || *high >= limit) {
-    refuse("index " + std::to_string(*low < 0 ? *low : *high) + " is outside [0, " +
-           std::to_string(limit) + ")");
+    refuse_corrupt("index " + std::to_string(*low < 0 ? *low : *high) + " is outside [0, " +
+                   std::to_string(limit) + ")");
   }
   return disorder == 0;
 }
@@ -96,17 +96,18 @@ Vector CompressedMatrix::sampled_column_counts() const {
 
 Structure check_structure(Team& team, const CompressedMatrix& matrix) {
   if (matrix.starts.size != matrix.lines() + 1 || matrix.starts[0] != 0) {
-    refuse("its index pointer must start at 0 and have " + std::to_string(matrix.lines() + 1) +
-           " entries");
+    refuse_corrupt("its index pointer must start at 0 and have " +
+                   std::to_string(matrix.lines() + 1) + " entries");
   }
   Structure structure;
   for (Index i = 0; i < matrix.lines(); ++i) {
     const Range line = matrix.line(i);
-    if (line.end < line.begin) refuse("its index pointer decreases at " + std::to_string(i));
+    if (line.end < line.begin)
+      refuse_corrupt("its index pointer decreases at " + std::to_string(i));
     structure.longest_line = std::max(structure.longest_line, line.size());
   }
   if (matrix.entries() > least(matrix.indices.size, matrix.values.cols)) {
-    refuse("its index pointer runs past the end of its indices or values");
+    refuse_corrupt("its index pointer runs past the end of its indices or values");
   }
   const int workers = team.workers_for(static_cast<double>(matrix.entries()) / 2);
   std::atomic<bool> sorted = true;
