@@ -23,9 +23,9 @@ class ColumnQuantizer {
  public:
   static constexpr Index most_cols = 512 / bytes_of<T> / word_strip * word_strip + word_strip;
 
-  ColumnQuantizer(View<const T> panel, const double* shift) : panel_(panel) {
+  ColumnQuantizer(View<const T> panel, const double* shift, Upcoming upcoming) : panel_(panel) {
     for (Index c = 0; c < most_cols; ++c) highs_[c] = -(lows_[c] = __builtin_inf());
-    column_moments(panel, shift, nullptr, {sums_, squares_, lows_, highs_}, {});
+    column_moments(panel, shift, nullptr, {sums_, squares_, lows_, highs_}, upcoming);
     for (Index c = 0; shift != nullptr && c < panel.cols; ++c) shift_[c] = static_cast<T>(shift[c]);
     for (Index c = 0; c < panel.cols; c += lanes) {
       store<lanes>(whole_ + c,
@@ -154,8 +154,11 @@ void quantize(View<const T> panel, const double* shift, Range cols, std::uint64_
               WordStrips words, QuantizedColumns columns) {
   constexpr Index width = ColumnQuantizer<T>::most_cols;
   for (Index c = cols.begin; c < cols.end; c += width) {
-    ColumnQuantizer<T> quantizer(panel.col_range(cols.piece(c, width)),
-                                 shift == nullptr ? nullptr : shift + c);
+    const Range own = cols.piece(c, width);
+    const View<const T> next = panel.col_range(cols.piece(own.end, width));
+    ColumnQuantizer<T> quantizer(panel.col_range(own), shift == nullptr ? nullptr : shift + c,
+                                 {reinterpret_cast<const std::byte*>(next.data), next.rows,
+                                  next.cols * bytes_of<T>, next.stride * bytes_of<T>});
     if (columns.moments.sums != nullptr) quantizer.add_moments(columns.moments, c);
     quantizer.choose_units(columns.units + c, columns.errors + c, columns.squares + c);
     quantizer.round(seed, c, words);
