@@ -15,7 +15,7 @@ namespace topsvd {
 namespace {
 
 /// Errors of several directions can add up when they are rotated together at the end.
-constexpr double margin = 8;
+constexpr double rotation_margin = 8;
 /// An unlucky start passes over a larger direction, which the next search usually finds. So spare
 /// searches follow the k-th, until the chance that all would have missed one is this small.
 constexpr double bearable_doubt = 1e-4;
@@ -125,7 +125,8 @@ RitzPairs power(const EigenProblem& problem) {
         values[i] = value;
         problem.report(value > 0 ? residual / value : 0);
         const Aim aim = aim_for(problem, std::ranges::max(values), value, residual, steps);
-        if (i < k) return Aim{std::min(aim.residual, tolerances[i]) / margin, aim.rounding};
+        if (i < k)
+          return Aim{std::min(aim.residual, tolerances[i]) / rotation_margin, aim.rounding};
         // The nearest value that would matter lies a tolerance above the lowest found.
         const double gap = lowest + aim.residual - value;
         chance = gap > 0 ? chance_power_missed(value, gap, residual, steps, size) : HUGE_VAL;

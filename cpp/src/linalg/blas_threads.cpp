@@ -58,71 +58,71 @@ struct State {
   std::atomic<bool> retired = false;
 };
 
-State shared;  // NOLINT(*-throwing-static-initialization)
+State blas;  // NOLINT(*-throwing-static-initialization)
 
 // A forked child has none of the threads whose guards it inherits.
 // NOLINTNEXTLINE(*-throwing-static-initialization)
 [[maybe_unused]] const bool follows_forks =
-    os::around_fork([] { shared.mutex.lock(); }, [] { shared.mutex.unlock(); },
+    os::around_fork([] { blas.mutex.lock(); }, [] { blas.mutex.unlock(); },
                     [] {
-                      if (shared.guards > 0) shared.controls.set(shared.saved);
-                      shared.guards = 0;
-                      shared.users = 0;
-                      shared.mutex.unlock();
+                      if (blas.guards > 0) blas.controls.set(blas.saved);
+                      blas.guards = 0;
+                      blas.users = 0;
+                      blas.mutex.unlock();
                     });
 
 }  // namespace
 
 void find_blas_thread_controls(const void* code) {
   void* library = os::library_holding(code);
-  const std::scoped_lock lock(shared.mutex);
-  if (library != nullptr) shared.controls = controls_in(library);
+  const std::scoped_lock lock(blas.mutex);
+  if (library != nullptr) blas.controls = controls_in(library);
 }
 
 int default_threads() {
   const int cpus = allowed_cpus();
-  const std::scoped_lock lock(shared.mutex);
-  return std::clamp(shared.guards > 0 ? shared.saved : shared.controls.get(), 1, cpus);
+  const std::scoped_lock lock(blas.mutex);
+  return std::clamp(blas.guards > 0 ? blas.saved : blas.controls.get(), 1, cpus);
 }
 
 void retire_blas() {
-  shared.retired = true;
-  while (shared.users > 0) std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  blas.retired = true;
+  while (blas.users > 0) std::this_thread::sleep_for(std::chrono::milliseconds(1));
 }
 
 BlasInUse::BlasInUse() {
-  ++shared.users;
-  if (!shared.retired) return;
-  --shared.users;
+  ++blas.users;
+  if (!blas.retired) return;
+  --blas.users;
   sleep_forever();
 }
 
-BlasInUse::~BlasInUse() { --shared.users; }
+BlasInUse::~BlasInUse() { --blas.users; }
 
 SerialBlas::SerialBlas() {
-  const Controls& controls = shared.controls;
+  const Controls& controls = blas.controls;
   if (controls.per_thread) {
     own_saved_ = controls.exchange != nullptr ? controls.exchange(1) : controls.get();
     controls.set(1);
     return;
   }
-  const std::scoped_lock lock(shared.mutex);
-  if (shared.guards++ > 0) return;
-  shared.saved = shared.controls.get();
-  if (shared.saved != 1) shared.controls.set(1);
+  const std::scoped_lock lock(blas.mutex);
+  if (blas.guards++ > 0) return;
+  blas.saved = blas.controls.get();
+  if (blas.saved != 1) blas.controls.set(1);
 }
 
 SerialBlas::~SerialBlas() {
-  const Controls& controls = shared.controls;
+  const Controls& controls = blas.controls;
   if (controls.exchange != nullptr) controls.exchange(own_saved_);
   if (controls.per_thread) {
     controls.set(own_saved_);
     return;
   }
-  const std::scoped_lock lock(shared.mutex);
+  const std::scoped_lock lock(blas.mutex);
   // Any count but our own 1 was set by someone else in the meantime, and stays.
-  if (--shared.guards == 0 && shared.saved != 1 && shared.controls.get() == 1) {
-    shared.controls.set(shared.saved);
+  if (--blas.guards == 0 && blas.saved != 1 && blas.controls.get() == 1) {
+    blas.controls.set(blas.saved);
   }
 }
 
