@@ -110,6 +110,16 @@ def test_the_error_of_a_complete_answer_is_as_stated(smallest, method):
     assert_contract(X, topsvd.svd(X, 4, method=method))
 
 
+@pytest.mark.parametrize("shape", [(1200, 100), (10_000, 250)])
+@pytest.mark.parametrize(("decades", "precision"), [(0, "float32"), (2, "float64"), (6, "float64")])
+def test_columns_in_mixed_units_are_summed_once(rng, plans, shape, decades, precision):
+    X = rng.normal(size=shape) + rng.normal(size=(shape[0], 5)) @ rng.normal(size=(5, shape[1]))
+    X = (X * np.logspace(0, decades, shape[1])).astype("f4")
+    result = topsvd.svd(X, shape[1], center=True)
+    assert [plan["precision"] for plan in plans()] == [precision]
+    assert_contract(X, result, center=True)
+
+
 def test_auto_turns_to_the_gram_matrix_when_the_spectrum_proves_flat(rng, plans):
     X = rng.normal(size=(3000, 1200))
     X[::78] = 40 * planted(39, 1200, 0.5 ** np.arange(39))  # The rows that a sample would take.

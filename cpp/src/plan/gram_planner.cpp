@@ -11,7 +11,8 @@ namespace {
 
 /// At the default tol, the eigenvalue ratios down to which float is good enough:
 constexpr double probed_gram_ratio = 1e-6;    ///< for a Gram matrix whose error is measured,
-constexpr double streamed_gram_ratio = 1e-4;  ///< with a margin where a second read is dear,
+constexpr double guessed_gram_ratio = 1e-4;   ///< with a margin where only the columns show it,
+constexpr double streamed_gram_ratio = 1e-4;  ///< or where a second read is dear,
 constexpr double refined_gram_ratio = 1e-4;   ///< and for float64 results after one refinement.
 
 /// Up to this share of entries, their products alone are summed sooner than dense panels.
@@ -56,7 +57,8 @@ Precision Planner::gram_precision(Index k) const {
     const bool narrow = size < 48 && !(spectrum.knows_ratio && float_gram_suffices());
     in_float = (task.method != Method::automatic || cells(storage) > small_entries) && !narrow &&
                !mostly_eigensolver && !mending_is_dear &&
-               spectrum.eigenvalue_ratio >= probed_gram_ratio;
+               spectrum.eigenvalue_ratio >=
+                   (spectrum.knows_ratio ? probed_gram_ratio : guessed_gram_ratio);
   } else {
     in_float = storage.element == Element::float64 && !storage.sparse && task.k > 0 &&
                12 * (k + 4) <= size && size >= 300 && storage.outer() >= 16 * size &&

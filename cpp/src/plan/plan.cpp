@@ -141,16 +141,18 @@ std::string Plan::describe() const {
 
 namespace {
 
-Index rows_worth_sampling(const Task& task, const Machine& machine) {
+Sampling rows_worth_sampling(const Task& task, const Machine& machine) {
   constexpr Index fewest = 32;
+  constexpr Index for_sizes = 8;
   constexpr Index for_an_energy = 256;
   constexpr double share_of_time = 0.04;
   const Storage& storage = task.storage;
   const bool has_choice = task.method == Method::automatic ||
                           (task.method == Method::gram && storage.element != Element::uint8);
-  if (!has_choice || storage.sparse || storage.matrix_free || storage.complex) return 0;
+  if (!has_choice || storage.sparse || storage.matrix_free || storage.complex) return {};
   const Planner planner{task, machine, {.cap = Index{1} << 40}};
-  const double affordable = share_of_time * planner.time(planner.choose(first_k(task)));
+  const Plan blind = planner.choose(first_k(task));
+  const double affordable = share_of_time * planner.time(blind);
   const Index cols = least(storage.cols, columns_for_estimate);
   Index rows = least(task.k > 0 ? rows_for_estimate(task.k) : for_an_energy, storage.rows / 2);
   for (; rows >= fewest; rows = 2 * rows / 3) {
@@ -158,9 +160,12 @@ Index rows_worth_sampling(const Task& task, const Machine& machine) {
     const double entries = real(rows * cols);
     const Cost look = Cost{entries * real(size) / machine.fmas_per_cycle, 8 * entries} +
                       eigensolver_cost(machine, size, 0);
-    if (machine.time(look) < affordable) return rows;
+    if (machine.time(look) < affordable) return {rows};
   }
-  return 0;
+  // Columns in mixed units would have a float Gram matrix summed twice, and a glance shows them.
+  const bool in_float =
+      blind.step == Step::gram && blind.arithmetic.precision == Precision::float32;
+  return in_float && task.k > 0 && !task.scaled ? Sampling{for_sizes, true} : Sampling();
 }
 
 /// Only a choice between Lanczos and a Gram matrix that skips zeros depends on the columns' counts.
@@ -174,7 +179,8 @@ bool is_worth_counting(const Task& task, const Machine& machine) {
 }  // namespace
 
 Sampling sampling_for(const Task& task, const Machine& machine) {
-  return {rows_worth_sampling(task, machine), is_worth_counting(task, machine)};
+  return is_worth_counting(task, machine) ? Sampling{.column_counts = true}
+                                          : rows_worth_sampling(task, machine);
 }
 
 Plan make_plan(const Task& task, const Machine& machine, PassBudget budget) {

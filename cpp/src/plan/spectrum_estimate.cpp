@@ -84,6 +84,9 @@ SpectrumEstimate estimate_spectrum(const Source& source, Team& team, const Reque
   if (!(total > 1e-200 && total < 1e200)) return {};  // The first pass deals with such entries.
   std::erase(squares, 0.0);
   std::ranges::sort(squares, std::greater{});
+  if (sampling.only_sizes) {
+    return {.eigenvalue_ratio = squares[least(request.k, length(squares)) - 1] / squares[0]};
+  }
 
   const SymmetricEigensolver solver(team, smaller_gram(team, sample));
   const Index known = least(sample.rows - 1, length(squares));

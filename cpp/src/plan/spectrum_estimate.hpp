@@ -25,6 +25,7 @@ inline constexpr Index columns_for_estimate = 2048;
 
 struct Sampling {
   Index rows = 0;
+  bool only_sizes = false;     ///< Of the columns in those rows, which takes no eigenvalues.
   bool column_counts = false;  ///< Of a sparse matrix.
 };
 
