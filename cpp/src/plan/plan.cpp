@@ -160,12 +160,13 @@ Sampling rows_worth_sampling(const Task& task, const Machine& machine) {
     const double entries = real(rows * cols);
     const Cost look = Cost{entries * real(size) / machine.fmas_per_cycle, 8 * entries} +
                       eigensolver_cost(machine, size, 0);
-    if (machine.time(look) < affordable) return {rows};
+    if (machine.time(look) < affordable) return {.rows = rows};
   }
   // Columns in mixed units would have a float Gram matrix summed twice, and a glance shows them.
   const bool in_float =
       blind.step == Step::gram && blind.arithmetic.precision == Precision::float32;
-  return in_float && task.k > 0 && !task.scaled ? Sampling{for_sizes, true} : Sampling();
+  return in_float && task.k > 0 && !task.scaled ? Sampling{.rows = for_sizes, .only_sizes = true}
+                                                : Sampling();
 }
 
 /// Only a choice between Lanczos and a Gram matrix that skips zeros depends on the columns' counts.
