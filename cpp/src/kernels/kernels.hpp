@@ -8,6 +8,12 @@ namespace topsvd {
 /// Memory that the next call will read. A kernel fetches it while it computes.
 using Upcoming = View<const std::byte>;
 
+template <class T>
+TOPSVD_INLINE Upcoming as_upcoming(View<T> view) {
+  return {reinterpret_cast<const std::byte*>(view.data), view.rows, view.cols * bytes_of<T>,
+          view.stride * bytes_of<T>};
+}
+
 /// x * multiplier - shift, with one pair for each column or each row. Null means no change.
 template <class T>
 struct Affine {

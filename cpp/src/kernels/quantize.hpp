@@ -157,8 +157,7 @@ void quantize(View<const T> panel, const double* shift, Range cols, std::uint64_
     const Range own = cols.piece(c, width);
     const View<const T> next = panel.col_range(cols.piece(own.end, width));
     ColumnQuantizer<T> quantizer(panel.col_range(own), shift == nullptr ? nullptr : shift + c,
-                                 {reinterpret_cast<const std::byte*>(next.data), next.rows,
-                                  next.cols * bytes_of<T>, next.stride * bytes_of<T>});
+                                 as_upcoming(next));
     if (columns.moments.sums != nullptr) quantizer.add_moments(columns.moments, c);
     quantizer.choose_units(columns.units + c, columns.errors + c, columns.squares + c);
     quantizer.round(seed, c, words);

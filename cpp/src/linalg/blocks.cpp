@@ -24,7 +24,7 @@ void for_each_tile(Team& team, ConstBlock basis, Range span, Body body) {
       const bool last = i + tile_rows >= basis.rows;
       const ConstBlock next = basis.row_range(all_rows.piece(last ? 0 : i + tile_rows, tile_rows))
                                   .col_range(last ? span.piece(cols.end, tile_cols) : cols);
-      body(all_rows.piece(i, tile_rows), cols, upcoming(next));
+      body(all_rows.piece(i, tile_rows), cols, as_upcoming(next));
     }
   }
 }
@@ -179,9 +179,9 @@ void multiply_symmetric(Team& team, ConstBlock vectors, ConstBlock symmetric, Bl
       const ConstBlock band = symmetric.row_range(rows);
       const ConstBlock ahead = symmetric.row_range(next).left(next.end);
       kernels<double>().dots(band.left(top), vectors.left(top), own.col_range(rows),
-                             upcoming(ahead.top(ahead.rows / 2)));
+                             as_upcoming(ahead.top(ahead.rows / 2)));
       kernels<double>().combine(band.left(rows.end), vectors.col_range(rows), own.left(rows.end),
-                                upcoming(ahead.row_range({ahead.rows / 2, ahead.rows})));
+                                as_upcoming(ahead.row_range({ahead.rows / 2, ahead.rows})));
     }
   });
   for (const Matrix& part : parts) add(part, images);

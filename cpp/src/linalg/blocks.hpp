@@ -10,12 +10,6 @@ namespace topsvd {
 /// Cycles for one double multiply-add in a kernel: the unit of every cost estimate.
 inline constexpr double cycles_per_fma = 1.0 / 8;
 
-template <class T>
-Upcoming upcoming(View<T> view) {
-  return {reinterpret_cast<const std::byte*>(view.data), view.rows, view.cols * bytes_of<T>,
-          view.stride * bytes_of<T>};
-}
-
 /// Zeroes share `part` of `parts` of an array, padding and all.
 template <class T>
 void clear_share(const Array<T>& array, int part, int parts) {

@@ -65,9 +65,7 @@ template <class T>
 bool project_few_rows(const RawMatrix& rows, const Projection& model, Strided<T> out) {
   const DenseLayout layout(model.components, false);
   if (!layout.lines_are_rows || !layout.lines.readable_as<T>()) return false;
-  const View<const T> components{reinterpret_cast<const T*>(model.components.data),
-                                 model.components.rows, rows.cols,
-                                 model.components.row_step / bytes_of<T>};
+  const View<const T> components = layout.lines.view<T>().left(rows.cols);
   const Matrix centred(rows.rows, rows.cols);
   kernels<double>().stage(
       rows, {.shift = data_or_null(model.centre), .missing_code = model.missing_code}, centred);
