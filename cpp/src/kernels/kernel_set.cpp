@@ -13,6 +13,7 @@
 #include "kernels/staging.hpp"
 #include "kernels/symmetric.hpp"
 #include "kernels/transpose.hpp"
+#include "kernels/wide.hpp"
 
 #define TOPSVD_QUOTE(name) #name
 #define TOPSVD_DEFINE_SET(name) \
@@ -23,10 +24,10 @@ namespace topsvd {
 namespace TOPSVD_ISA {
 
 template <class T>
-constexpr Kernels<T> table = {dots<T>,    combine<T>,        pipeline<T>,    pivot<T>,
-                              gemm<T>,    gram<T>,           quantize<T>,    transpose<T>,
-                              stage<T>,   column_moments<T>, row_moments<T>, gather<T>,
-                              scatter<T>, multiply_slab<T>};
+constexpr Kernels<T> table = {
+    dots<T>,           combine<T>,     pack_quads<T>, wide_dots<T>, wide_combine<T>, pipeline<T>,
+    pivot<T>,          gemm<T>,        gram<T>,       quantize<T>,  transpose<T>,    stage<T>,
+    column_moments<T>, row_moments<T>, gather<T>,     scatter<T>,   multiply_slab<T>};
 
 constexpr KernelSet set(const char* name) noexcept {
   return {name,

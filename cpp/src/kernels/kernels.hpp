@@ -151,12 +151,23 @@ struct PivotTerms {
   const double* offset_dots;  ///< One for each row.
 };
 
+/// `wide_dots` takes its vectors packed in sets of this many.
+inline constexpr int quad = 4;
+
 template <class T>
 struct Kernels {
   /// out += b a^T
   void (*dots)(View<const T> a, View<const T> b, View<T> out, Upcoming upcoming);
   /// out += coefficients a
   void (*combine)(View<const T> a, View<const T> coefficients, View<T> out, Upcoming upcoming);
+  /// Each row of `quads` takes a quad of the vectors, their length rounded up to `quad`. The
+  /// entries from a multiple of `quad` on start `quad` times as far along.
+  void (*pack_quads)(View<const T> vectors, View<T> quads);
+  /// out += a vectors^T. This and the next take `out` and `coefficients` with an Array's padding,
+  /// and where nothing is upcoming, they fetch `a` itself ahead.
+  void (*wide_dots)(View<const T> a, View<const T> quads, View<T> out, Upcoming upcoming);
+  /// out += coefficients^T a
+  void (*wide_combine)(View<const T> a, View<const T> coefficients, View<T> out, Upcoming upcoming);
   /// fresh.products += fresh.rows fresh.vectors^T, and cached.vectors += cached.products^T
   /// cached.rows. Where pieces of `fresh.vectors` overlap, the later must hold zeros.
   void (*pipeline)(PipelineRows<const T, T> fresh, PipelineRows<T, const T> cached);

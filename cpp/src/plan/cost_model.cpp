@@ -94,18 +94,27 @@ Cost product_cost(const Machine& machine, const Storage& storage, Precision prec
   const bool converted = is_converted(storage, precision);
   const Cost arithmetic{storage.entries * (2.5 * width + (converted ? 0.3 : 0))};
   if (storage.streamed) return read_cost(storage) + arithmetic + sides;
-  if (storage.strided()) return read_cost(storage) * 2 + arithmetic + sides;
-  if (is_pipelined(storage, precision, vectors)) {
-    return read_cost(storage) * 0.9 + arithmetic * 0.8 + sides;
+  const bool pipelined = is_pipelined(storage, precision, vectors);
+  const bool streams =
+      pipelined || (!converted && storage.kernel_for(vectors, true) == BlockKernel::wide);
+  if (storage.strided()) return read_cost(storage) * 2 + arithmetic * (streams ? 0.85 : 1) + sides;
+  // What leaves L2 comes back from L3, so the wait is each core's own and not the memory's.
+  const auto with_wait = [&](Cost work, double slowness) {
+    const double wait =
+        std::sqrt(slowness * slowness - 1) * storage.bytes / machine.bytes_per_cycle;
+    return Cost{std::hypot(work.parallel, wait)};
+  };
+  if (streams) {
+    // The longer the lines, the more of them has left L2 before their second use.
+    const double slowness = std::clamp(std::sqrt(real(storage.inner_bytes()) / 2e4), 1.0, 2.0);
+    return read_cost(storage) * (pipelined ? 0.9 : 1) +
+           with_wait(arithmetic * (pipelined ? 0.8 : 0.85), slowness) + sides;
   }
   // Long lines are slow: the block, its image and two tiles no longer fit in L2 together.
   const double block_bytes = real(storage.inner() * least(vectors, 8) * (in_float ? 4 : 8));
   const double slowness = std::clamp(block_bytes / 2.5e5, 1.0, 2.0);
   if (vectors > 8) return (read_cost(storage) + arithmetic) * slowness + sides;
-  // A thin block's tiles still come from L3, so the wait is each core's own and not the memory's.
-  const double waiting =
-      std::sqrt(slowness * slowness - 1) * storage.bytes / machine.bytes_per_cycle;
-  return read_cost(storage) + Cost{std::hypot(slowness * arithmetic.parallel, waiting)} + sides;
+  return read_cost(storage) + with_wait(arithmetic * slowness, slowness) + sides;
 }
 
 Cost stored_product_cost(const Machine& machine, Index size, Index vectors) {

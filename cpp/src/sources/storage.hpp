@@ -5,6 +5,13 @@
 
 namespace topsvd {
 
+/// How a dense tile is multiplied by a block of vectors.
+enum class BlockKernel : std::uint8_t {
+  thin,    ///< Four vectors at a time, from the cache.
+  wide,    ///< Many at a time, as the tile comes from memory.
+  packed,  ///< By `gemm`.
+};
+
 /// Sweeps see B, which is A or its transpose. They run down B's rows, the outer side, and solvers
 /// keep only vectors as long as one row, the inner side.
 struct Storage {
@@ -31,13 +38,20 @@ struct Storage {
   Index samples() const { return complex ? rows / 2 : rows; }
   Index outer() const { return transposed ? cols : rows; }
   Index inner() const { return transposed ? rows : cols; }
+  Index inner_bytes() const { return inner() * info(element).bits / 8; }
   Index shorter() const { return least(rows, cols); }
   bool along() const { return lines_are_rows != transposed; }
   bool strided() const { return slow_across && !along(); }
   /// Shorter rows would not repay what each step of the pipelined product spends on them.
   bool suits_pipeline(Index vectors) const {
     return along() && vectors == pipeline_width && outer() >= pipeline_rows &&
-           inner() * info(element).bits / 8 >= page_bytes;
+           inner_bytes() >= page_bytes;
+  }
+  /// `in_place` if the entries need no staging.
+  BlockKernel kernel_for(Index vectors, bool in_place) const {
+    const bool streams = in_place && (along() ? inner_bytes() >= page_bytes : strided());
+    if (vectors <= (streams ? 4 : 12)) return BlockKernel::thin;
+    return along() && (vectors > 64 || inner() < 256) ? BlockKernel::packed : BlockKernel::wide;
   }
   int passes_per_product() const { return unfused || (two_passes_across && !along()) ? 2 : 1; }
   bool float_results() const { return info(element).float_results; }

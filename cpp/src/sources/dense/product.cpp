@@ -1,6 +1,7 @@
 #include "sources/dense/product.hpp"
 
 #include "linalg/blocks.hpp"
+#include "sources/dense/line_product.hpp"
 #include "sources/dense/pipeline.hpp"
 #include "support/portions.hpp"
 
@@ -10,36 +11,8 @@ namespace {
 /// Rounding grows with the length of a running sum.
 constexpr Index terms_per_flush = 768;
 
-/// From this many vectors on, packing for `gemm` repays itself.
-bool is_wide(Index vectors) { return vectors >= 13; }
-
 double sweep_cycles(const Storage& storage, Index vectors) {
   return storage.entries * (0.5 + real(vectors) * cycles_per_fma);
-}
-
-Tiling tiling_for(const Storage& storage, Index number_bytes, Index vectors) {
-  const Index inner = storage.inner();
-  if (storage.along() && is_wide(vectors)) {
-    return {least(storage.outer(), 192), ceil_div(inner, ceil_div(inner * number_bytes, 3072))};
-  }
-  if (storage.along()) {
-    // The tile stays in cache between its two uses.
-    const Index row_bytes = inner * number_bytes;
-    const Index group = active_kernels().tile_rows;
-    // Each tile reads the whole block, so a wide block needs more rows to repay that.
-    const Index fewest = row_bytes > Index{256} << 10 ? 2 : std::clamp<Index>(vectors / 2, 2, 8);
-    const Index groups = std::clamp<Index>((Index{128} << 10) / row_bytes / group, fewest, 32);
-    return {least(storage.outer(), group * groups), inner};
-  }
-  if (is_wide(vectors)) return {least(storage.outer(), 3072 / number_bytes), 128};
-  if (!storage.strided()) return {least(storage.outer(), 4096 / number_bytes), inner};
-  // A strip is read twice, and one of a page from each line may still be in L3 the second time.
-  // Otherwise long runs are best, since memory serves short ones slowly.
-  const Index longest = 16384 / number_bytes;
-  const bool stays = inner * 4096 <= Index{12} << 20;
-  const Index run = vectors <= 8 ? longest : longest / 2;
-  const Index depth = least(storage.outer(), stays ? longest / 4 : run);
-  return {depth, 12 * least(stays ? 2 : 8, longest / depth)};
 }
 
 /// The two halves of a region, one for each of the fused product's kernels to fetch.
@@ -55,13 +28,19 @@ class Product {
       : job_(job),
         count_(vectors.rows),
         along_(job.layout.along),
-        interleaved_(along_ && is_wide(count_)),
         terms_(job.standardization, job.storage.transposed),
         stager_(job.layout, job.standardization),
+        kernel_(job.storage.kernel_for(count_, stager_.in_place())),
+        first_(count_, kernel_, along_),
+        second_(count_, kernel_, !along_),
         skips_zeros_(job.layout.lines.upper_triangular && along_ && stager_.in_place()),
-        tiling_(tiling_for(job.storage, bytes_of<T>, count_)),
-        scaled_(block_of(vectors.cols)),
-        offset_dots_(terms_.prepare(vectors, by_vector(scaled_), {0, vectors.cols})),
+        tiling_(tiling_for(job.storage, bytes_of<T>, count_, stager_.in_place())),
+        scaled_(block_of(vectors.cols, first_.interleaves_factors())),
+        offset_dots_(terms_.prepare(
+            vectors, VectorBlock<T>{scaled_, first_.interleaves_factors()}.by_vector(),
+            {0, vectors.cols})),
+        packed_(first_.room_to_pack(vectors.cols)),
+        factors_(first_.pack(scaled_, packed_)),
         workers_(workers_wanted()) {}
 
   void apply(const Output& out) const {
@@ -74,7 +53,7 @@ class Product {
         job_.team.checkpoint();
         const Range outer = span.piece(first, tiling_.depth);
         const Upcoming after = own.reader.start_of(span.piece(outer.end, tiling_.depth));
-        const Strided<T> products = first_half(own, outer, after);
+        const Strided<T> products = first_half(own, outer, after).by_vector();
         terms_.complete_product(products, first, offset_dots_.data());
         out.write(first, 0, transposed(products));
       }
@@ -97,6 +76,7 @@ class Product {
     TileReader<T> reader;
     Array<T> totals;
     Array<T> recent;  ///< Empty where the sums are short as they are.
+    Array<T> packed;
   };
 
   /// add_rows(worker, some of B's rows, zeros) is to give those rows' share of the images.
@@ -122,11 +102,13 @@ class Product {
   void apply_normal_by_tiles(Block images) const {
     const Index tiles_per_flush = ceil_div(terms_per_flush, tiling_.depth);
     auto workspaces = one_for_each(workers_, [&] { return workspace(); });
-    const Shares<T> recents(workers_, count_, images.cols);
+    const bool interleaved = second_.interleaves_sums();
+    const Shares<T> recents(workers_, interleaved ? images.cols : count_,
+                            interleaved ? count_ : images.cols);
     sum_portions(images, [&](int worker, Range span, PartialImages<Block>& own) {
       TileReader<T>& reader = workspaces[worker].reader;
-      const View<T> recent = recents[worker];
-      fill_zero(recent);
+      const VectorBlock<T> recent{recents[worker], interleaved};
+      fill_zero(recent.numbers);
       for (Index first = span.begin, done = 1; first < span.end; first += tiling_.depth, ++done) {
         job_.team.checkpoint();
         const Range outer = span.piece(first, tiling_.depth);
@@ -138,32 +120,36 @@ class Product {
         }
         const auto [early, late] =
             reader.in_slices() ? std::pair(reader.start_of(outer), after) : halves(after);
-        const Strided<T> products = first_half(workspaces[worker], outer, early);
-        terms_.prepare_transpose(products, first, offset_dots_.data(), own.offset_sums.data());
+        const VectorBlock<T> products = first_half(workspaces[worker], outer, early);
+        terms_.prepare_transpose(products.by_vector(), first, offset_dots_.data(),
+                                 own.offset_sums.data());
+        const View<const T> factors = second_.pack(products.numbers, workspaces[worker].packed);
         reader.for_each_slice(outer, late, [&](View<const T> slice, Range inner, Upcoming next) {
-          second_half(slice, products, recent.col_range(inner), next);
+          second_.add(slice, factors, {0, outer.size()}, recent.part(inner).numbers,
+                      to_fetch(next));
         });
-        if (done % tiles_per_flush == 0 || outer.end == span.end) flush(recent, own.sums);
+        if (done % tiles_per_flush == 0 || outer.end == span.end) recent.flush_to(own.sums);
       }
     });
   }
 
-  /// Room for the vectors, or their products, in the layout that the kernels take.
-  Array<T> block_of(Index entries) const {
-    return interleaved_ ? Array<T>(entries, count_) : Array<T>(count_, entries);
+  /// Room for vectors of so many entries. Kernels read its padding too.
+  Array<T> block_of(Index entries, bool interleaved) const {
+    return interleaved ? Array<T>::zeros(entries, count_) : Array<T>(count_, entries);
   }
-  View<T> part_of(View<T> block, Range entries) const {
-    return interleaved_ ? block.row_range(entries) : block.col_range(entries);
-  }
-  Strided<T> by_vector(View<T> block) const {
-    return interleaved_ ? transposed(block) : strided(block);
+
+  /// Wide kernels fetch what they read in place themselves.
+  Upcoming to_fetch(Upcoming next) const {
+    return kernel_ == BlockKernel::wide && stager_.in_place() ? Upcoming() : next;
   }
 
   Workspace workspace() const {
-    const bool long_sums = job_.storage.inner() > terms_per_flush && (!along_ || interleaved_);
+    const bool long_sums =
+        job_.storage.inner() > terms_per_flush && (!along_ || kernel_ != BlockKernel::thin);
     return {{stager_, tiling_},
-            block_of(tiling_.depth),
-            long_sums ? block_of(tiling_.depth) : Array<T>()};
+            block_of(tiling_.depth, first_.interleaves_sums()),
+            long_sums ? block_of(tiling_.depth, first_.interleaves_sums()) : Array<T>(),
+            second_.room_to_pack(tiling_.depth)};
   }
 
   int workers_wanted() const {
@@ -191,44 +177,38 @@ class Product {
     });
   }
 
-  /// The vectors times a tile's transpose, one vector's products in each row.
-  Strided<T> first_half(Workspace& own, Range outer, Upcoming after) const {
-    const View<T> totals = part_of(own.totals, {0, outer.size()});
+  /// The vectors times a tile's transpose.
+  VectorBlock<T> first_half(Workspace& own, Range outer, Upcoming after) const {
+    const auto part_of = [&](View<T> room) {
+      return VectorBlock<T>{room, first_.interleaves_sums()}.part({0, outer.size()});
+    };
+    const VectorBlock<T> totals = part_of(own.totals);
     const bool flushes = own.recent.rows > 0;
-    const View<T> sums = flushes ? part_of(own.recent, {0, outer.size()}) : totals;
-    fill_zero(totals);
+    const View<T> sums = flushes ? part_of(own.recent).numbers : totals.numbers;
+    fill_zero(totals.numbers);
     if (flushes) fill_zero(sums);
     own.reader.for_each_slice(outer, after, [&](View<const T> slice, Range inner, Upcoming next) {
-      const View<const T> vectors = part_of(scaled_, inner);
-      if (!is_wide(count_)) {
-        (along_ ? kernels<T>().dots : kernels<T>().combine)(slice, vectors, sums, next);
-      } else if (along_) {
-        kernels<T>().gemm(1, strided(slice), strided(vectors), sums, next);
-      } else {
-        kernels<T>().gemm(1, strided(vectors), strided(slice), sums, next);
-      }
+      first_.add(slice, factors_, inner, sums, to_fetch(next));
       const bool due = inner.end / terms_per_flush > inner.begin / terms_per_flush;
-      if (flushes && (due || inner.end == job_.storage.inner())) flush(sums, totals);
+      if (flushes && (due || inner.end == job_.storage.inner())) flush(sums, totals.numbers);
     });
-    return by_vector(totals);
-  }
-
-  void second_half(View<const T> slice, Strided<T> products, View<T> out, Upcoming next) const {
-    if (interleaved_) return kernels<T>().gemm(1, products, strided(slice), out, next);
-    const View<const T> rows{products.data, products.rows, products.cols, products.row_stride};
-    (along_ ? kernels<T>().combine : kernels<T>().dots)(slice, rows, out, next);
+    return totals;
   }
 
   const DenseJob& job_;
   Index count_;
   bool along_;
-  bool interleaved_;  ///< Blocks hold one vector in each column, not each row.
   ImplicitTerms terms_;
   Stager<T> stager_;
+  BlockKernel kernel_;
+  LineProduct<T> first_;
+  LineProduct<T> second_;
   bool skips_zeros_;
   Tiling tiling_;
   Array<T> scaled_;
   Vector offset_dots_;
+  Array<T> packed_;
+  View<const T> factors_;
   int workers_;
 };
 

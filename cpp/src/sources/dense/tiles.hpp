@@ -3,6 +3,7 @@
 
 #include <cstdlib>
 
+#include "sources/dense/tiling.hpp"
 #include "sources/source.hpp"
 
 namespace topsvd {
@@ -83,13 +84,6 @@ class Stager {
   std::vector<T> prescale_;
   std::vector<T> shift_;
   std::vector<T> fill_;
-};
-
-/// A tile has `depth` of B's rows. One that is too large for the cache goes by in slices of `width`
-/// of B's columns, once for each use.
-struct Tiling {
-  Index depth;
-  Index width;
 };
 
 /// One worker's supply of tiles: in place where possible, otherwise through a buffer.
