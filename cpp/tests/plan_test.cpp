@@ -212,20 +212,32 @@ TEST_P(Plans, ASlowSymmetricSolveTakesTheWholeSpaceIfThatFits) {
 
 TEST_P(Plans, DearPassesGetWideBlocks) {
   const Storage storage = dense(50'000, 40'000);
-  EXPECT_LE(make_plan(task(storage, 30), machine, ample).block_width, 8);
+  EXPECT_LT(make_plan(task(storage, 30), machine, ample).block_width, 30);
   EXPECT_GT(make_plan(task(with(&Storage::streamed, storage), 30), machine, ample).block_width, 30);
 }
 
 TEST(Widths, FollowTheBalanceOfArithmeticAndBandwidth) {
-  const Task large = task(floats(100'000, 20'000), 50);
-  const auto width_on = [](const Machine& machine, const Task& given) {
-    return make_plan(given, machine, ample).block_width;
+  const auto width_on = [](const Machine& machine, Storage storage, Index k, bool capped = false) {
+    const Task given = with(&Task::method, Method::krylov, task(storage, k));
+    return make_plan(with(&Task::capped, capped, given), machine, ample).block_width;
   };
-  EXPECT_EQ(width_on({.threads = 2}, large), 4);
-  EXPECT_EQ(width_on({.threads = 2}, with(&Task::capped, true, large)), 8);
-  EXPECT_EQ(width_on({.threads = 64}, large), 8);  // Wider blocks would read such long rows twice.
-  const Task shorter = with(&Task::method, Method::krylov, task(floats(400'000, 5000), 50));
-  EXPECT_GE(width_on({.threads = 64}, shorter), 16);
+  const Storage tall = floats(400'000, 5000);
+  const Machine slow{.threads = 2, .fmas_per_cycle = 3.5};
+  EXPECT_EQ(width_on(slow, tall, 50), 4);
+  EXPECT_EQ(width_on(slow, tall, 50, true), 8);
+  EXPECT_EQ(width_on({.threads = 2, .fmas_per_cycle = 14}, tall, 50), 8);
+  EXPECT_GE(width_on({.threads = 64}, tall, 50), 16);
+  // Wider blocks would read such long rows twice.
+  EXPECT_EQ(width_on({.threads = 64}, floats(100'000, 20'000), 20), 4);
+}
+
+TEST(Sides, LinesTooLongForTheCacheAreCrossed) {
+  const auto is_transposed = [](Storage storage) {
+    const Task wide = with(&Task::method, Method::krylov, task(storage, 20));
+    return make_plan(wide, {.threads = 2}, ample).transposed;
+  };
+  EXPECT_FALSE(is_transposed(floats(4000, 6000)));
+  EXPECT_TRUE(is_transposed(floats(4000, 60'000)));
 }
 
 TEST_P(Plans, ReadAlongTheLinesUnlessThatSidesVectorsAreTooDear) {

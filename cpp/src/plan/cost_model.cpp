@@ -5,6 +5,7 @@
 #include "eigen/problem.hpp"
 #include "kernels/kernels.hpp"
 #include "plan/arithmetic.hpp"
+#include "sources/dense/tiling.hpp"
 #include "support/resources.hpp"
 
 namespace topsvd {
@@ -94,21 +95,21 @@ Cost product_cost(const Machine& machine, const Storage& storage, Precision prec
   const bool converted = is_converted(storage, precision);
   const Cost arithmetic{storage.entries * (2.5 * width + (converted ? 0.3 : 0))};
   if (storage.streamed) return read_cost(storage) + arithmetic + sides;
-  const bool pipelined = is_pipelined(storage, precision, vectors);
-  const bool streams =
-      pipelined || (!converted && storage.kernel_for(vectors, true) == BlockKernel::wide);
-  if (storage.strided()) return read_cost(storage) * 2 + arithmetic * (streams ? 0.85 : 1) + sides;
+  if (!converted && storage.kernel_for(vectors, true) == BlockKernel::wide) {
+    const bool reads_once = wide_tile_stays(storage, in_float ? 4 : 8, vectors);
+    return read_cost(storage) * (reads_once ? 1 : 2) + arithmetic * 0.85 + sides;
+  }
+  if (storage.strided()) return read_cost(storage) * 2 + arithmetic + sides;
   // What leaves L2 comes back from L3, so the wait is each core's own and not the memory's.
   const auto with_wait = [&](Cost work, double slowness) {
     const double wait =
         std::sqrt(slowness * slowness - 1) * storage.bytes / machine.bytes_per_cycle;
     return Cost{std::hypot(work.parallel, wait)};
   };
-  if (streams) {
+  if (is_pipelined(storage, precision, vectors)) {
     // The longer the lines, the more of them has left L2 before their second use.
     const double slowness = std::clamp(std::sqrt(real(storage.inner_bytes()) / 2e4), 1.0, 2.0);
-    return read_cost(storage) * (pipelined ? 0.9 : 1) +
-           with_wait(arithmetic * (pipelined ? 0.8 : 0.85), slowness) + sides;
+    return read_cost(storage) * 0.9 + with_wait(arithmetic * 0.8, slowness) + sides;
   }
   // Long lines are slow: the block, its image and two tiles no longer fit in L2 together.
   const double block_bytes = real(storage.inner() * least(vectors, 8) * (in_float ? 4 : 8));

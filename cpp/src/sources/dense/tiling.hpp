@@ -34,14 +34,24 @@ inline Tiling thin_tiling(const Storage& storage, Index number_bytes, Index vect
   return {depth, 12 * least(stays ? 2 : 8, longest / depth)};
 }
 
+/// What a wide kernel keeps in L2, of the tile and again of the vectors.
+inline constexpr Index cached_bytes = Index{320} << 10;
+
+inline Index cached_lines(const Storage& storage, Index number_bytes) {
+  return cached_bytes / (storage.inner() * number_bytes) / 12 * 12;
+}
+
+/// Whether a tile that stays in cache between its two uses is tall enough to repay the vectors.
+inline bool wide_tile_stays(const Storage& storage, Index number_bytes, Index vectors) {
+  return storage.along() && cached_lines(storage, number_bytes) >= vectors;
+}
+
 inline Tiling wide_tiling(const Storage& storage, Index number_bytes, Index vectors,
                           bool in_place) {
-  constexpr Index cached_bytes = Index{320} << 10;
   constexpr Index grain = 48;  // Whole register tiles, both down and across.
   const Index inner = storage.inner();
-  const Index cached_lines = cached_bytes / (inner * number_bytes) / 12 * 12;
-  if (in_place && storage.along() && cached_lines >= vectors) {
-    return {least(cached_lines, 2 * grain), inner};
+  if (in_place && wide_tile_stays(storage, number_bytes, vectors)) {
+    return {least(cached_lines(storage, number_bytes), 2 * grain), inner};
   }
   // Memory serves long runs best, but the vectors' share of a run must stay in cache.
   const bool short_runs = !in_place || (!storage.along() && inner * 3072 <= 2 * cached_bytes);
