@@ -1,5 +1,7 @@
 """Judges a result against the accuracy contract, by LAPACK."""
 
+from collections import Counter
+
 import numpy as np
 import scipy.sparse as sp
 
@@ -26,24 +28,33 @@ def dense(X):
     return X.toarray() if sp.issparse(X) else np.asarray(X)
 
 
-def standardize(X, center=False, scale=False, weights=None):
-    """NaN counts as `missing="mean"` has it.
+def finer_than(dtype):
+    """A type in which the judge is better than the judged: extended precision, if there is one."""
+    single = dtype.kind in "fc" and np.finfo(dtype).bits <= 32
+    return np.dtype("f8" if single else np.longdouble)
 
-    In extended precision where there is one, so that the judge is better than the judged.
-    """
+
+def standardize(X, center=False, scale=False, weights=None):
+    """NaN counts as `missing="mean"` has it."""
     A = dense(X)
-    A = A.astype(np.result_type(A, np.longdouble))
+    if center is False and scale is False and weights is None and not np.isnan(A).any():
+        return A.astype("c16" if A.dtype.kind == "c" else "f8")
+    fine = finer_than(A.dtype)
     weights = np.ones(len(A)) if weights is None else np.asarray(weights)
-    seen = ~np.isnan(A) & (weights > 0)[:, None]
-    counts = (seen * weights[:, None].astype(np.longdouble)).sum(axis=0)
-    origin = np.where(seen, A, 0)[seen.argmax(axis=0), np.arange(A.shape[1])]
-    deviations = np.where(seen, A - origin, 0)
-    offset = (weights[:, None] * deviations).sum(axis=0) / np.where(counts > 0, counts, 1)
-    deviations = np.where(seen, deviations - offset, 0)
+    unseen = np.isnan(A) | (weights <= 0)[:, None]
+    A = A.astype(np.result_type(A, fine))
+    A[unseen] = 0
+    counts = np.broadcast_to(weights.astype(fine)[:, None], A.shape).sum(axis=0, where=~unseen)
+    origin = A[unseen.argmin(axis=0), np.arange(A.shape[1])]
+    deviations = A - origin
+    deviations[unseen] = 0
+    offset = np.einsum("i,ij", weights.astype(fine), deviations) / np.where(counts > 0, counts, 1)
+    deviations -= offset
+    deviations[unseen] = 0
     if np.ndim(center) == 1:
-        A = np.where(seen, A - center, 0)
+        A = np.where(unseen, 0, A - center)
     else:
-        A = deviations if center else np.where(seen, A, origin + offset)
+        A = deviations if center else np.where(unseen, origin + offset, A)
     if isinstance(scale, str):
         scale = np.sqrt((origin + offset) * (1 - (origin + offset) / 2))
     elif np.ndim(scale) == 0:
@@ -51,15 +62,26 @@ def standardize(X, center=False, scale=False, weights=None):
         peaks[peaks == 0] = 1
         squares = weights @ np.abs(deviations / peaks) ** 2
         scale = scale * peaks * np.sqrt(squares / np.where(counts > 1, counts - 1, np.inf))
-    A = A / np.where(scale == 0, 1, scale) * np.sqrt(weights)[:, None]
+    A /= np.where(scale == 0, 1, scale)
+    A *= np.sqrt(weights)[:, None]
     return A.astype("c16" if A.dtype.kind == "c" else "f8")
 
 
-def true_residuals(A, U, s, Vt):
-    """In extended precision too, where that is quick: over repeated rows, BLAS's own rounding can
-    exceed the floor."""
+def singular_values(A):
+    """LAPACK crawls through the subnormals that many equal rows leave, so those are merged."""
+    if min(A.shape) < 500:
+        return np.linalg.svd(A, compute_uv=False)
+    counts = Counter(row.tobytes() for row in A)
+    merged = [np.frombuffer(row, A.dtype) * count**0.5 for row, count in counts.items()]
+    values = np.linalg.svd(merged, compute_uv=False)
+    return np.pad(values, (0, min(A.shape) - len(values)))
+
+
+def true_residuals(A, U, s, Vt, fine=np.longdouble):
+    """In the `fine` type, where that is quick: over repeated rows, BLAS's own rounding can exceed
+    the floor."""
     quick = A.size * len(s) < 2e7
-    A, V = A.astype(np.result_type(A, np.longdouble)) if quick else A, Vt.conj().T
+    A, V = A.astype(np.result_type(A, fine)) if quick else A, Vt.conj().T
     return np.maximum(
         np.linalg.norm(A @ V - U * s, axis=0), np.linalg.norm(A.conj().T @ U - V * s, axis=0)
     )
@@ -98,9 +120,9 @@ def assert_contract(
     margin = 4 * eps * (dtype.kind == "c")
     assert ((Vt.real * (Vt.imag == 0)).max(axis=1) >= np.abs(Vt).max(axis=1) - margin).all()
 
-    exact = np.linalg.svd(A, compute_uv=False)
+    exact = singular_values(A)
     floor = 100 * eps * exact[0]
-    residuals = true_residuals(A, U, s, Vt)
+    residuals = true_residuals(A, U, s, Vt, finer_than(dtype))
     assert (residuals <= result.residuals.astype("f8") / unit * 1.001 + floor).all(), "understated"
     assert result.converged or not must_converge, "not converged"
     if not result.converged:

@@ -184,7 +184,7 @@ def test_every_instruction_set_of_this_cpu(run_python, name):
         import stress, topsvd
         print(topsvd._native.core.instruction_set, stress.main(100, 1000))
     """
-    assert run_python(code, TOPSVD_ISA=name).endswith(f"{name} False")
+    assert run_python(code, TOPSVD_ISA=name, OPENBLAS_NUM_THREADS="1").endswith(f"{name} False")
 
 
 def test_an_unknown_instruction_set_is_refused(run_python):

@@ -25,7 +25,7 @@ def untidy(X, kind):
     """Each entry split in two, out of order, among explicit zeros."""
     tidy = kind(X)
     lines = np.repeat(np.arange(len(tidy.indptr) - 1), np.diff(tidy.indptr))
-    order = np.lexsort((np.random.default_rng(0).random(3 * tidy.nnz), np.tile(lines, 3)))
+    order = np.argsort(np.tile(lines, 3) + np.random.default_rng(0).random(3 * tidy.nnz) / 2)
     data = np.concatenate([tidy.data - 1, np.ones_like(tidy.data), np.zeros_like(tidy.data)])
     return kind((data[order], np.tile(tidy.indices, 3)[order], 3 * tidy.indptr), shape=X.shape)
 
