@@ -136,7 +136,7 @@ template <class T>
 void wide_dots(View<const T> a, View<const T> quads, View<T> out, Upcoming upcoming) {
   constexpr int per_quad = quad / vectors_per_register<T>;
   constexpr int most_quads = wide_dots_registers / per_quad;
-  constexpr Index piece = Index{256} * run_length<T>;  // Rounding grows with the length of a sum.
+  constexpr Index piece = Index{128} * run_length<T>;  // Rounding grows with the length of a sum.
   Prefetcher ahead(upcoming, ceil_div(a.rows, wide_dots_rows) * ceil_div(quads.rows, most_quads) *
                                  (a.cols * bytes_of<T> / cache_line));
   for (Index top = 0; top < a.rows; top += wide_dots_rows) {

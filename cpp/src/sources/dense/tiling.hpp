@@ -43,7 +43,7 @@ inline Index cached_lines(const Storage& storage, Index number_bytes) {
 
 /// Whether a tile that stays in cache between its two uses is tall enough to repay the vectors.
 inline bool wide_tile_stays(const Storage& storage, Index number_bytes, Index vectors) {
-  return storage.along() && cached_lines(storage, number_bytes) >= vectors;
+  return storage.along() && 2 * cached_lines(storage, number_bytes) >= vectors;
 }
 
 inline Tiling wide_tiling(const Storage& storage, Index number_bytes, Index vectors,

@@ -1,0 +1,52 @@
+"""Blocks of more than four vectors have kernels and tiles of their own."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import topsvd
+from contract import SPECTRA, assert_contract, planted
+from topsvd._native import core
+
+LAYOUTS = {
+    "C": np.ascontiguousarray,
+    "F": np.asfortranarray,
+    "reversed rows": lambda X: X[::-1],
+    "some columns": lambda X: X[:, 3:],
+    "converted": lambda X: X.astype("i2"),
+    "converted F": lambda X: np.asfortranarray(X, "i2"),
+}
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize("shape", [(211, 1101), (401, 9013), (9013, 259), (5, 1101)])
+def test_products_of_whole_numbers_are_exact(rng, shape, layout, dtype):
+    X = LAYOUTS[layout](rng.integers(-1, 2, shape).astype(dtype))
+    A = X.astype("f8")
+    for count in (5, 11, 18, 64, 65):
+        V = rng.integers(-1, 2, (count, X.shape[1])).astype("f8")
+        assert_array_equal(core.bare_sweep(X, V, dtype == "f4"), V @ A.T @ A)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("entries", [(0.1, 0.1), (0.1, 0.7), (1.7, 1.9)])
+def test_equal_terms_do_not_drift(rng, entries, order, dtype):
+    X = np.asarray(np.tile(rng.choice(entries, (3, 2100)), (700, 1)), dtype, order)
+    assert_contract(X, topsvd.svd(X, 2, method="randomized", tol=0, n_threads=1), tol=0)
+
+
+def test_very_long_lines_are_crossed(plans):
+    X = planted(300, 30_011, SPECTRA["slow"](60)).astype("f4") + np.float32(1e-3)
+    result = topsvd.svd(X, 20, center=True, method="krylov", n_threads=2)
+    assert plans()[0]["side"] == "rows"
+    assert_contract(X, result, center=True)
+
+
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("count", [13, 30, 70])
+def test_scores(rng, order, count):
+    X = np.asarray(rng.normal(3, 1, (250, 1301)), order=order)
+    model = topsvd.PCA(count).fit(X)
+    assert_allclose(model.transform(X), (X - model.mean_) @ model.components_.T, atol=1e-11)
