@@ -39,7 +39,7 @@ print(megabytes("VmHWM") - before)
         ("dense(5_000, 20_000, 'f4').T", "PCA(20, n_threads=2).fit(X)", 60),
         ("dense(20_000, 5_000, 'f4')[::-1, ::2]", "PCA(20, n_threads=2).fit(X)", 60),
         ("dense(70_000, 784, 'u1')", "PCA(50, n_threads=2).fit(X)", 60),
-        ("sparse(1_000_000, 2_000, 100)", "PCA(20, n_threads=2).fit(X)", 120),
+        ("sparse(400_000, 2_000, 100)", "PCA(20, n_threads=2).fit(X)", 70),
         ("dense(300, 1_000_000, 'u1')", "PCA(2, n_threads=100).fit(X)", 400),
         ("dense(300, 1_000_000, 'u1')", "PCA(2, svd_solver='krylov', n_threads=100).fit(X)", 400),
     ],
