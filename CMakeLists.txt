@@ -2,7 +2,6 @@ cmake_minimum_required(VERSION 3.24)
 project(topsvd VERSION 0.1.0 LANGUAGES CXX)
 
 option(TOPSVD_BUILD_TESTS "Build the C++ tests and the example" OFF)
-set(TOPSVD_IDLE_KERNELS "" CACHE STRING "Instruction sets that will not run, and so may compile quickly")
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
@@ -89,15 +88,14 @@ target_include_directories(topsvd INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_D
 target_link_libraries(topsvd PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 
 # One copy of the kernels for each instruction set; dispatch.cpp picks among them at run time.
+# Each takes further flags from TOPSVD_FLAGS_<isa>, since they are most of a sanitizer's build.
 function(topsvd_add_kernels isa)
   add_library(topsvd_${isa} OBJECT cpp/src/kernels/kernel_set.cpp)
   topsvd_configure(topsvd_${isa})
   set_target_properties(topsvd_${isa} PROPERTIES UNITY_BUILD OFF)
   target_compile_definitions(topsvd_${isa} PRIVATE TOPSVD_ISA=${isa})
   target_compile_options(topsvd_${isa} PRIVATE -ffp-contract=fast -fno-math-errno -Wno-psabi ${ARGN})
-  if(isa IN_LIST TOPSVD_IDLE_KERNELS)
-    target_compile_options(topsvd_${isa} PRIVATE -O0 -fno-sanitize=all)
-  endif()
+  target_compile_options(topsvd_${isa} PRIVATE ${TOPSVD_FLAGS_${isa}})
   target_sources(topsvd PRIVATE $<TARGET_OBJECTS:topsvd_${isa}>)
 endfunction()
 

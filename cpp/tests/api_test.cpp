@@ -1,6 +1,7 @@
 // The public header, with the defining equations as the judge.
 #include <gtest/gtest.h>
 
+#include <array>
 #include <cmath>
 #include <future>
 #include <numbers>
@@ -58,7 +59,11 @@ class ThreadedMethod : public testing::TestWithParam<Method> {
 
 INSTANTIATE_TEST_SUITE_P(Each, ThreadedMethod,
                          testing::Values(Method::automatic, Method::power, Method::randomized,
-                                         Method::krylov, Method::gram, Method::full));
+                                         Method::krylov, Method::gram, Method::full),
+                         [](const auto& given) {
+                           return std::array{"automatic", "power", "randomized",
+                                             "krylov",    "gram",  "full"}[given.index];
+                         });
 
 TEST_P(ThreadedMethod, RowMajorDoubles) { expect_triplets(svd(planted_view(), options()), 1e-6); }
 
