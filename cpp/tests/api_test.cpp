@@ -6,6 +6,7 @@
 #include <future>
 #include <numbers>
 #include <numeric>
+#include <string>
 #include <topsvd/topsvd.hpp>
 
 namespace topsvd::api_test {
@@ -57,13 +58,15 @@ class ThreadedMethod : public testing::TestWithParam<Method> {
   static Options options() { return {.k = 3, .method = GetParam(), .center = true, .threads = 3}; }
 };
 
+std::string method_name(const testing::TestParamInfo<Method>& given) {
+  constexpr std::array names{"automatic", "power", "randomized", "krylov", "gram", "full"};
+  return names.at(given.index);
+}
+
 INSTANTIATE_TEST_SUITE_P(Each, ThreadedMethod,
                          testing::Values(Method::automatic, Method::power, Method::randomized,
                                          Method::krylov, Method::gram, Method::full),
-                         [](const auto& given) {
-                           return std::array{"automatic", "power", "randomized",
-                                             "krylov",    "gram",  "full"}[given.index];
-                         });
+                         method_name);
 
 TEST_P(ThreadedMethod, RowMajorDoubles) { expect_triplets(svd(planted_view(), options()), 1e-6); }
 
