@@ -80,6 +80,7 @@ add_library(topsvd STATIC
   cpp/src/svd/iterative.cpp
   cpp/src/svd/qr_svd.cpp
   cpp/src/svd/refinement.cpp
+  cpp/src/svd/remainder.cpp
   cpp/src/svd/solution.cpp)
 add_library(topsvd::topsvd ALIAS topsvd)
 topsvd_configure(topsvd)

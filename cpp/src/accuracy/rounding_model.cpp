@@ -55,12 +55,17 @@ double gram_floor(const Storage& storage, double first, double value, double loc
                    4 * FLT_EPSILON * std::min(first, local)});
 }
 
-double remainder_floor(const Storage& storage, double first, double local, bool estimated) {
+double remainder_floor(const Storage& storage, double first, double local, double centres,
+                       Index count) {
   const double floor = gram_floor(storage, first, 0, local);
-  if (!estimated) return floor;
-  const double epsilon = epsilon_of_results(storage);
-  return std::max(floor, 0.9 * contract_floor * epsilon *
-                             (storage.float_results() ? std::min(first, local) : first));
+  if (count <= probe_count) return floor;
+  // A bound that is estimated from a few of them has its margin in it already.
+  constexpr double most = 0.9 * contract_floor;
+  if (!storage.float_results()) return most * DBL_EPSILON * first;
+  // X's entries were rounded with their centres on, and this is the bound that such noise gets.
+  const double stored =
+      2 * std::hypot(local, centres) * std::sqrt(probe_margin * std::sqrt(real(count)));
+  return std::max(floor, FLT_EPSILON * std::min(most * first, std::max(most * local, stored)));
 }
 
 bool is_accurate_tail(double squares, double error, double floor) {

@@ -87,9 +87,10 @@ double bearable_cancellation(const Storage& storage, bool centres, bool scales, 
 /// rounding of the columns that the triplet lies on: `local` is ||D v||.
 double gram_floor(const Storage& storage, double first, double value, double local);
 
-/// Up to what bound on their values the directions past a rank count as zero. A bound that is
-/// `estimated` from a few of them has its margin in it already.
-double remainder_floor(const Storage& storage, double first, double local, bool estimated);
+/// Up to what bound on their values the `count` directions past a rank count as zero. `centres` is
+/// to what centring subtracted as `local` is to what it left.
+double remainder_floor(const Storage& storage, double first, double local, double centres,
+                       Index count);
 
 /// Whether a sum of squares that is known to within `error` gives `frobenius_error` as promised.
 bool is_accurate_tail(double squares, double error, double floor);

@@ -31,6 +31,12 @@ struct ColumnStats {
   Vector centre_remainder;  ///< What rounding the mean to one double has lost.
   Vector scale;
   Vector deviations;  ///< Root mean squares about the mean.
+
+  /// One column's part of `centre_norm`.
+  double centre_length(Index c) const {
+    if (centre_correction.empty()) return 0;
+    return std::sqrt(weight) * std::abs((pass.shift_of(c) + centre_correction[c]) * factor[c]);
+  }
 };
 
 /// A Gram matrix that the first pass is to sum as well: that of the shifted entries.

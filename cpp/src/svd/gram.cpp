@@ -233,8 +233,8 @@ Outcome GramSolver::judge() const {
 
   Index rank = known();
   while (rank > 0 && is_lost(rank - 1)) --rank;
-  const bool clear_gap =
-      rank > 0 && rank < k && first_order_error * pairs_.values[rank - 1] > errors_[rank].total();
+  const bool clear_gap = !remainder_counts_ && rank > 0 && rank < k &&
+                         first_order_error * pairs_.values[rank - 1] > errors_[rank].total();
   if (clear_gap) outcome.rank = rank;
   if (clear_gap && begin >= rank) return outcome;
 

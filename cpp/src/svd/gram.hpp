@@ -76,7 +76,8 @@ class GramSolver {
     double bound;  ///< On every value from `rank` on.
     double squares;
   };
-  std::optional<Remainder> remainder_;
+  std::optional<Remainder> remainder_;  ///< Once it is known to be zero.
+  bool remainder_counts_ = false;       ///< It is not, however well the others were refined.
 };
 
 }  // namespace topsvd

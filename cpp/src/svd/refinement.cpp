@@ -155,34 +155,4 @@ Vector GramSolver::correct_along_trailing(Range pairs, Matrix residuals) {
   return lengths;
 }
 
-/// For unit probes w among the m directions left, m ||G w||^2 estimates the sum of the fourth
-/// powers of their values, and m (w . G w) that of their squares. Where m is small, they are exact.
-void GramSolver::probe_remainder(const Plan& plan) {
-  const Operator matrix(job_, plan.arithmetic, plan.transposed);
-  const Index rank = plan.pairs.end;
-  const ConstBlock known = pairs_.vectors.top(rank);
-  const Matrix probes(least(probe_count, live_ - rank), size());
-  job_.random.fill(probes);
-  clear_zero_columns(probes);
-  extend_basis(job_.team, job_.random, known, probes);
-  const Matrix images(probes.rows, size());
-  matrix.apply_normal(probes, images);
-  for (int round = 0; round < 2; ++round) project_out(job_.team, known, images);
-
-  const double share = real(probes.rows) / real(live_ - rank);
-  double squares = 0;
-  double local = 0;
-  for (Index i = 0; i < probes.rows; ++i) {
-    squares += std::abs(row_dot(probes, images, i)) / share;
-    for (Index c = 0; c < size(); ++c) local += probes(i, c) * probes(i, c) * gram_.matrix(c, c);
-  }
-  const double margin = share < 1 ? probe_margin : 1;
-  const double bound = std::sqrt(margin * std::sqrt(sum_of_squares(images) / share)) +
-                       matrix.rounding().of_half(first());
-  local = std::sqrt(std::max(local, 0.0) / real(probes.rows));
-  if (bound <= remainder_floor(job_.task.storage, first(), local, share < 1)) {
-    remainder_ = {rank, bound, squares};
-  }
-}
-
 }  // namespace topsvd
