@@ -215,7 +215,7 @@ def test_reconstruct_is_in_the_units_of_x(table):
 @pytest.mark.parametrize("tol", [None, 0])
 @pytest.mark.parametrize("repeats", [1, 20])
 def test_a_float_gram_matrix_is_refined_for_small_values(decay, offset, tol, repeats, plans):
-    X = planted(4000 // repeats, 150, np.arange(1.0, 151) ** -decay).repeat(repeats, axis=0)
+    X = planted(4000 // repeats, 260, np.arange(1.0, 151) ** -decay).repeat(repeats, axis=0)
     X = (X + offset).astype("f4")
     result = topsvd.svd(X, 20, method="gram", center=True, tol=tol)
     assert_contract(X, result, center=True, tol=tol)

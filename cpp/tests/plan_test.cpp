@@ -40,6 +40,9 @@ Task task(const Storage& storage, Index k, SpectrumEstimate spectrum = {}) {
 }
 
 SpectrumEstimate ratio(double value) { return {.eigenvalue_ratio = value, .knows_ratio = true}; }
+SpectrumEstimate over_noise(double value) {
+  return {.eigenvalue_ratio = 0.02, .noise_ratio = value, .local_ratio = 0.02};
+}
 
 template <class Field, class Value>
 Task with(Field Task::* field, Value value, Task given) {
@@ -73,6 +76,13 @@ TEST_P(Plans, First) {
       {"narrow", task(dense(1'000'000, 60), 5), gram, f64},
       {"narrow, in float", task(floats(1'000'000, 60), 5), gram, f32},
       {"narrow, in mixed units", task(floats(1'000'000, 60), 5, ratio(1e-9)), gram, f64},
+      {"all of a table", task(floats(20'000, 400), 400, over_noise(1e-2)), gram, f32},
+      {"whose noise float would lose", task(floats(20'000, 400), 400, over_noise(1e-5)), gram, f64},
+      {"or whose tail", task(floats(200'000, 100), 30, {.tail_cancels = true}), gram, f64},
+      {"unless that is quickly measured",
+       with(&Task::method, Method::gram, task(floats(200'000, 900), 5, {.tail_cancels = true})),
+       gram, f32},
+      {"values that fade away", task(dense(200'000, 100), 100, {.fades = true}), qr, f64},
       {"bytes are summed exactly", task(dense(70'000, 500, Element::uint8), 50), gram, f32},
       {"short and wide", task(dense(100, 200'000), 30), gram, f64, true},
       {"k is large against the short side", task(dense(80'000, 700), 200), gram, f64},
@@ -221,7 +231,7 @@ TEST(Widths, FollowTheBalanceOfArithmeticAndBandwidth) {
     const Task given = with(&Task::method, Method::krylov, task(storage, k));
     return make_plan(with(&Task::capped, capped, given), machine, ample).block_width;
   };
-  const Storage tall = floats(400'000, 5000);
+  const Storage tall = floats(400'000, 3000);
   const Machine slow{.threads = 2, .fmas_per_cycle = 3.5};
   EXPECT_EQ(width_on(slow, tall, 50), 4);
   EXPECT_EQ(width_on(slow, tall, 50, true), 8);

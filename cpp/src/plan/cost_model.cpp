@@ -57,7 +57,7 @@ Index usual_block_width(const Storage& storage, Index k) {
 
 Index block_width(const Machine& machine, const Storage& storage, Precision precision, Index k) {
   constexpr Index widest = 32;
-  constexpr double doubt = 1.2;  // A wider block must beat the usual one by this.
+  constexpr double doubt = 1.1;  // A wider block must beat the usual one by this.
   const Index usual = usual_block_width(storage, k);
   if (storage.sparse || storage.streamed || storage.matrix_free) return usual;
   Index best = usual;
@@ -108,7 +108,7 @@ Cost product_cost(const Machine& machine, const Storage& storage, Precision prec
   };
   if (is_pipelined(storage, precision, vectors)) {
     // The longer the lines, the more of them has left L2 before their second use.
-    const double slowness = std::clamp(std::sqrt(real(storage.inner_bytes()) / 2e4), 1.0, 2.0);
+    const double slowness = std::clamp(std::sqrt(real(storage.inner_bytes()) / 1e4), 1.0, 2.0);
     return read_cost(storage) * 0.9 + with_wait(arithmetic * 0.8, slowness) + sides;
   }
   // Long lines are slow: the block, its image and two tiles no longer fit in L2 together.
@@ -149,6 +149,13 @@ Cost eigensolver_cost(const Machine& machine, Index size, Index count) {
   const double vectors = 1.6 * real(count) / machine.fmas_per_cycle;
   // Each step of the reduction waits for all the workers.
   return {square * (0.08 * real(size) + vectors + 60), 8 * square + 3e3 * real(size)};
+}
+
+Cost correction_cost(const Machine& machine, Index size, Range pairs) {
+  const double own = real(pairs.size());
+  const double all = real(pairs.end);
+  return Cost{real(size) * (4 * own * all + all * all) / machine.fmas_per_cycle} +
+         eigensolver_cost(machine, pairs.size(), pairs.size());
 }
 
 Cost qr_cost(const Machine& machine, const Storage& storage) {

@@ -29,6 +29,25 @@ bool Planner::float_gram_suffices() const {
   return 1.5 * error <= (task.tol * value + gram_floor(task.storage, 1, value, 0)) * value;
 }
 
+/// Whether the sample foretells a pass, to mend the later of k pairs or to measure their tail,
+/// that would take longer than float saves.
+bool Planner::float_gram_costs_a_pass(Index k) const {
+  const Storage storage = task.storage.on_short_side();
+  const SpectrumEstimate& spectrum = task.spectrum;
+  // What probes typically show. Panels round independently, so their errors average out.
+  const double error = 240 * FLT_EPSILON * std::sqrt(spectrum.local_ratio / real(storage.outer()));
+  const double value = std::sqrt(std::min(spectrum.eigenvalue_ratio, spectrum.noise_ratio));
+  const double allowed = (task.tol * value + gram_floor(storage, 1, value, 0)) * value;
+  if (error > value * value) return true;  // Lost values cannot be mended.
+  const double saved = machine.time(gram_cost(machine, storage, {Precision::float64})) -
+                       machine.time(gram_cost(machine, storage, {Precision::float32}));
+  const auto is_dear = [&](Precision precision, Index vectors) {
+    return machine.time(product_cost(machine, storage, precision, vectors)) > saved;
+  };
+  return (error > allowed && is_dear(Precision::float32, ceil_div(k, 2))) ||
+         (spectrum.tail_cancels && is_dear(Precision::float64, k));
+}
+
 bool Planner::is_exact_in_float() const {
   const Storage storage = task.storage.on_short_side();
   return storage.small_integers() && !storage.transposed && !storage.sparse && !task.weighted &&
@@ -52,11 +71,11 @@ Precision Planner::gram_precision(Index k) const {
                spectrum.eigenvalue_ratio >= streamed_gram_ratio;
   } else if (storage.float_results()) {
     const bool mostly_eigensolver = 6 * k > size && storage.outer() < 4 * size;
-    const bool mending_is_dear = spectrum.rank_below_k ? size < 300 : size < 64 && 2 * k > size;
+    const bool mending_is_dear = !spectrum.rank_below_k && size < 64 && 2 * k > size;
     // Measuring a narrow matrix's error costs more than its arithmetic does.
     const bool narrow = size < 48 && !(spectrum.knows_ratio && float_gram_suffices());
     in_float = (task.method != Method::automatic || cells(storage) > small_entries) && !narrow &&
-               !mostly_eigensolver && !mending_is_dear &&
+               !mostly_eigensolver && !mending_is_dear && !float_gram_costs_a_pass(k) &&
                spectrum.eigenvalue_ratio >=
                    (spectrum.knows_ratio ? probed_gram_ratio : guessed_gram_ratio);
   } else {

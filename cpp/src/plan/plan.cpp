@@ -84,7 +84,8 @@ std::optional<Plan> after_gram(const Planner& planner, const Plan& plan, const O
     if (plan.remainder_probes == most_remainder_probes) next.pairs = {};
   }
   // Float products would leave in small values what they are to take out.
-  if (outcome.rank > 0 || plan.refinements > 0 || next.arithmetic.precision == Precision::float64) {
+  if (outcome.rank > 0 || plan.refinements + plan.remainder_probes > 0 ||
+      next.arithmetic.precision == Precision::float64) {
     next.arithmetic.precision = Precision::float64;
     next.arithmetic.centres_first |= outcome.mean_dominates || storage.element != Element::float64;
   } else {
@@ -155,7 +156,7 @@ Sampling rows_worth_sampling(const Task& task, const Machine& machine) {
   const double affordable = share_of_time * planner.time(blind);
   const Index cols = least(storage.cols, columns_for_estimate);
   Index rows = least(task.k > 0 ? rows_for_estimate(task.k) : for_an_energy, storage.rows / 2);
-  for (; rows >= fewest; rows = 2 * rows / 3) {
+  for (; rows >= fewest; rows = least(rows - 1, std::max(2 * rows / 3, fewest))) {
     const Index size = least(rows, cols);
     const double entries = real(rows * cols);
     const Cost look = Cost{entries * real(size) / machine.fmas_per_cycle, 8 * entries} +

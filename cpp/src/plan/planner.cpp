@@ -56,9 +56,11 @@ bool Planner::iterates_on_long_side(Index k) const {
     const double closing = machine.time(product_cost(machine, side, precision, k)) / 2;
     return lanczos_time(machine, side, precision, k, 1) + (side.transposed ? closing : 0);
   };
+  // A near tie does not repay the memory of far longer vectors.
+  const double margin = 1.1 - 0.1 * real(short_side.inner()) / real(long_side.inner());
   return 2 * capacity <= short_side.inner() &&
          bytes <= std::max(48 * megabyte, 0.15 * short_side.bytes) &&
-         time_on(long_side) < time_on(short_side);
+         margin * time_on(long_side) < time_on(short_side);
 }
 
 Plan Planner::iterative(Step step, Index k) const {
@@ -109,7 +111,10 @@ double Planner::time(const Plan& plan) const {
   const double statistics =
       plan.with_statistics || task.statistics_done ? 0 : machine.time(read_cost(storage));
   if (plan.step == Step::qr) return statistics + machine.time(qr_cost(machine, storage));
-  if (plan.step == Step::refine) return product_time(plan.pairs.size());
+  if (plan.step == Step::refine) {
+    return product_time(plan.pairs.size()) +
+           machine.time(correction_cost(machine, size, plan.pairs));
+  }
   if (plan.is_iterative()) {
     // Where float products do not suffice, a few more follow in double, on all k vectors at once.
     const bool again =
@@ -127,6 +132,16 @@ double Planner::time(const Plan& plan) const {
   return statistics + machine.time(sums) + (refined > 0 ? product_time(refined) : 0) +
          (plan.iterates_on_gram ? stored_lanczos_time(machine, size, plan.k, task.spectrum.steps)
                                 : machine.time(eigensolver_cost(machine, size, plan.k)));
+}
+
+Plan Planner::direct(const Plan& by_gram) const {
+  if (!task.spectrum.fades) return by_gram;
+  Plan refinement = on_side(Step::refine, by_gram.k, by_gram.transposed, Precision::float64);
+  refinement.pairs = {0, by_gram.k};
+  const Plan by_qr = qr(by_gram.k);
+  // One refinement reaches only the first of such values.
+  const bool quicker = time(by_qr) < time(by_gram) + 2 * time(refinement);
+  return quicker && can_afford(by_qr) ? by_qr : by_gram;
 }
 
 Plan Planner::choose_automatically(Index k) const {
@@ -152,7 +167,7 @@ Plan Planner::choose_automatically(Index k) const {
   const double allowed = real(by_lanczos.most_products) / steps;
   const double hurry = allowed < 0.5 ? 32 : allowed < 1 ? 4 : 1;
   const double lanczos_time = time(iterative(Step::lanczos, likely));
-  if (can_afford(by_gram) && gram_time < hurry * lanczos_time) return by_gram;
+  if (can_afford(by_gram) && gram_time < hurry * lanczos_time) return direct(by_gram);
 
   // On a flat spectrum, Lanczos stops once it has cost as much as the Gram matrix would.
   const Storage storage = task.storage.oriented(by_lanczos.transposed);

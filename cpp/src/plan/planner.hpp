@@ -39,6 +39,7 @@ struct Planner {
   Precision product_precision(Index k) const;
   Precision gram_precision(Index k) const;
   bool float_gram_suffices() const;
+  bool float_gram_costs_a_pass(Index k) const;
   bool may_quantize() const;
   /// The error expected of the k-th pair of a quantized Gram matrix, as a share of its value.
   /// Infinite where no sample has shown that value.
@@ -46,6 +47,8 @@ struct Planner {
   /// How many pairs a Gram matrix is expected to need a product for.
   Index pairs_to_refine(const Plan& plan) const;
   bool iterates_on_long_side(Index k) const;
+  /// `by_gram`, or the factorization where that would only follow it.
+  Plan direct(const Plan& by_gram) const;
   Plan choose_automatically(Index k) const;
 };
 

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "accuracy/energy.hpp"
+#include "accuracy/rounding_model.hpp"
 #include "linalg/blocks.hpp"
 #include "linalg/symmetric.hpp"
 
@@ -68,6 +69,52 @@ Matrix smaller_gram(Team& team, ConstBlock sample) {
   return inner_products(team, columns, columns);
 }
 
+/// What the standardized sample holds. Both vectors are in falling order.
+struct Sampled {
+  Index rows;
+  Vector values;   ///< Its largest eigenvalues.
+  Vector squares;  ///< Of its columns that are not zero.
+  double total;
+
+  double beyond(Index k) const {
+    return std::max(total - std::accumulate(values.begin(), values.begin() + k, 0.0), 0.0);
+  }
+
+  /// How many values come before the first gap.
+  Index rank() const {
+    Index rank = 1;
+    while (rank < length(values) && values[rank] > std::max(rank_gap * values[rank - 1], 0.0))
+      ++rank;
+    return rank;
+  }
+
+  /// In a few rows, each value of noise gathers that of many columns.
+  double noise_ratio(Index k) const {
+    const double gathered = std::max(1.0, real(length(squares)) / real(rows));
+    return std::max(values[least(k - 1, 3 * length(values) / 4)], 0.0) / gathered / values[0];
+  }
+
+  /// A value near the k-th column's sum of squares lies on that column, and a smaller one on many.
+  double local_ratio(Index k, double eigenvalue_ratio) const {
+    const double own = squares[k - 1] / values[0];
+    return 2 * eigenvalue_ratio > own ? own
+                                      : squares[least(k - 1, length(squares) / 2)] / values[0];
+  }
+
+  /// Small columns give small values too, but those keep their digits in a Gram matrix.
+  bool fades_before(Index k) const {
+    const Index held =
+        std::ranges::count_if(values, [&](double value) { return value > 1e-14 * values[0]; });
+    return held < least(rank(), k) && squares[held] > 1e-9 * values[0];
+  }
+
+  /// And so does a tail that is only that of the small columns.
+  bool cancels(double tail, Index k) const {
+    return !is_accurate_tail(tail, aimed_floor * FLT_EPSILON * total, 0) &&
+           10 * tail < std::accumulate(squares.begin() + k, squares.end(), 0.0);
+  }
+};
+
 }  // namespace
 
 SpectrumEstimate estimate_spectrum(const Source& source, Team& team, const Request& request,
@@ -91,7 +138,9 @@ SpectrumEstimate estimate_spectrum(const Source& source, Team& team, const Reque
   const SymmetricEigensolver solver(team, smaller_gram(team, sample));
   const Index known = least(sample.rows - 1, length(squares));
   const bool few = request.k > 0 && 2 * request.k + 9 < known;
-  const Vector values = solver.values({0, few ? 2 * request.k + 9 : known});
+  const Sampled seen{sample.rows, solver.values({0, few ? 2 * request.k + 9 : known}), squares,
+                     total};
+  const Vector& values = seen.values;
   SpectrumEstimate estimate{.column_ratio = total / real(length(squares)) / values[0],
                             .short_integers = short_integers};
   Index k = request.k;
@@ -104,8 +153,7 @@ SpectrumEstimate estimate_spectrum(const Source& source, Team& team, const Reque
     k = estimate.k;
   }
   k = least(k, length(squares));
-  Index rank = 1;
-  while (rank < length(values) && values[rank] > std::max(rank_gap * values[rank - 1], 0.0)) ++rank;
+  const Index rank = seen.rank();
   const bool rank_ends = rank < length(values) && values[rank] < 1e-13 * values[0];
   estimate.rank_below_k = rank_ends && rank < k;
   estimate.knows_ratio = estimate.rank_below_k || 2 * k < sample.rows;
@@ -114,10 +162,17 @@ SpectrumEstimate estimate_spectrum(const Source& source, Team& team, const Reque
           ? std::max(values[least(k, least(rank_ends ? rank : known, length(values))) - 1], 0.0) /
                 values[0]
           : squares[k - 1] / values[0];
-  if (estimate.knows_ratio && k < least(length(values), length(squares))) {
+  estimate.fades = seen.fades_before(k);
+  if (!estimate.knows_ratio) estimate.noise_ratio = seen.noise_ratio(k);
+  estimate.local_ratio =
+      seen.local_ratio(k, std::min(estimate.eigenvalue_ratio, estimate.noise_ratio));
+  if (!rank_ends && (request.k == 0 || k < length(values))) {
+    const double tail = request.k == 0 ? (1 - request.energy) * total : seen.beyond(k);
+    estimate.tail_cancels = seen.cancels(tail, k);
+  }
+  if (estimate.knows_ratio && k < length(values)) {
     // A few rows overstate the k-th value, and the mean of all the later ones understates it.
-    const double rest = total - std::accumulate(values.begin(), values.begin() + k, 0.0);
-    const double later = std::max(rest, 0.0) / real(length(squares) - k);
+    const double later = seen.beyond(k) / real(length(squares) - k);
     const double columns_seen = real(sample.cols) / real(source.storage().cols);
     estimate.last_share = std::sqrt(std::max(values[k - 1], 0.0) * later) / total * columns_seen;
   }

@@ -10,12 +10,17 @@ struct SpectrumEstimate {
   double steps = 1;  ///< Lanczos's, as a multiple of those on a typical spectrum.
   /// The k-th eigenvalue, or the last that is not zero, as a share of the largest.
   double eigenvalue_ratio = 1;
-  bool knows_ratio = false;     ///< If not, the ratio is only what the columns' sizes allow.
-  double column_ratio = 1;      ///< A typical column's sum of squares, as a share of the largest.
-  double last_share = 0;        ///< The k-th eigenvalue as a share of them all, or zero if unknown.
+  bool knows_ratio = false;  ///< If not, the ratio is only what the columns' sizes allow,
+  double noise_ratio = 1;    ///< and this is what it would be if the later values were noise.
+  double column_ratio = 1;   ///< A typical column's sum of squares, as a share of the largest,
+  double local_ratio = 0;  ///< and that of those that the k-th vector lies on, or zero if unknown.
+  double last_share = 0;   ///< The k-th eigenvalue as a share of them all, or zero if unknown.
   double fuller_share = 0.5;    ///< As in Entries.
   bool short_integers = false;  ///< Whole numbers, with a spread that 16 bits hold.
   bool rank_below_k = false;
+  /// Before the k-th, the values run on with no gap to below what a Gram matrix can hold.
+  bool fades = false;
+  bool tail_cancels = false;  ///< Float sums would lose what lies beyond the k-th.
   Index k = 0;  ///< For an `energy`: about how many triplets it takes, or zero if unknown.
 };
 
