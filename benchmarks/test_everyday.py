@@ -38,6 +38,20 @@ def mixtures(rows, columns, dtype):
     return rng.random((rows, 25), dtype) @ rng.random((25, columns), dtype)
 
 
+def curves(rows, columns, dtype, noise=1e-3):
+    """Three peaks that vary in height and place."""
+    rng = np.random.default_rng(0)
+    X = noise * rng.standard_normal((rows, columns))
+    for middle in (0.2, 0.5, 0.7):
+        distances = np.linspace(0, 1, columns) - rng.normal(middle, 0.01, (rows, 1))
+        X += rng.random((rows, 1)) * np.exp(-((distances / 0.05) ** 2))
+    return X.astype(dtype)
+
+
+def smooth(rows, columns, dtype):
+    return curves(rows, columns, dtype, noise=0)
+
+
 STORES = {"": np.asarray, " frame": pd.DataFrame, " Fortran": np.asfortranarray}
 # A maker, its rows, columns and dtype, a store, n_components, and the method called.
 CALLS = [
@@ -61,6 +75,9 @@ CALLS = [
     (groups, 3_000, 2_000, "f8", "", 10, "fit_transform"),
     (mixtures, 2_500, 1_500, "f8", "", 100, "fit"),
     (mixtures, 30_000, 250, "f4", "", None, "fit"),
+    (curves, 20_000, 300, "f4", "", 10, "fit_transform"),
+    (curves, 20_000, 300, "f4", "", None, "fit"),
+    (smooth, 20_000, 300, "f8", "", None, "fit"),
 ]
 
 
