@@ -9,7 +9,8 @@ from numpy.testing import assert_allclose
 from scipy.sparse.linalg import aslinearoperator
 
 import topsvd
-from contract import assert_contract
+from contract import assert_contract, planted
+from stress import Stored
 from test_operators import STORES
 
 
@@ -84,3 +85,11 @@ def test_many_dense_lines_of_equal_entries(dtype, entry, order):
     # A cap on passes keeps the sweep to the short side, whatever the order.
     result = topsvd.svd(X, 1, method="krylov", tol=0, max_passes=50)
     assert_allclose(result.s, float(X[0, 0]) * X.size**0.5, rtol=25 * np.finfo(dtype).eps)
+
+
+@pytest.mark.parametrize("offset", [1e4, 1e6, 1e9])
+@pytest.mark.parametrize("shape", [(128, 160), (160, 128), (200, 400)])
+def test_a_wide_block_of_nearly_equal_images_stays_orthogonal(rng, shape, offset):
+    """Far off centre, all but one of a block's images are rounding, and that of equal entries."""
+    X = planted(*shape, 0.5 ** np.arange(100.0)) + offset * rng.standard_normal(shape[1])
+    assert_contract(X, topsvd.svd(Stored(X), 45, method="krylov", random_state=0))

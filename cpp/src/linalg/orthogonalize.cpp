@@ -77,17 +77,28 @@ std::optional<Normalization> normalize_together(Team& team, Block block, ConstBl
   return Normalization{std::move(*lower), growth};
 }
 
-/// Gram-Schmidt, twice for each row. One that keeps under `nothing` of its length is replaced.
+/// Returns the length of what is left of `row`, or zero if that is only rounding. Twice is not
+/// always enough: equal entries round alike, and so can leave an error that lies in the span.
+double reorthogonalize(Team& team, ConstBlock basis, Block row, Block along) {
+  constexpr int most_rounds = 4;
+  double before = HUGE_VAL;
+  for (int round = 0; round < most_rounds && before > 0; ++round) {
+    add(project_out(team, basis, row), along);
+    const double left = norm(row, 0);
+    if (left > 0.9 * before) return left;
+    before = left;
+  }
+  return 0;
+}
+
+/// Gram-Schmidt, row by row. One that keeps under `nothing` of its length is replaced.
 Normalization normalize_in_turn(Team& team, Random& random, Block block, ConstBlock removed,
                                 double nothing) {
   Matrix lower = Matrix::zeros(block.rows, block.rows);
   for (Index i = 0; i < block.rows; ++i) {
     const Block row = block.row_range({i, i + 1});
     const double before = std::hypot(norm(row, 0), norm(removed, i));
-    for (int round = 0; round < 2; ++round) {
-      add(project_out(team, block.top(i), row), lower.row_range({i, i + 1}));
-    }
-    lower(i, i) = norm(row, 0);
+    lower(i, i) = reorthogonalize(team, block.top(i), row, lower.row_range({i, i + 1}));
     if (lower(i, i) <= nothing * before || lower(i, i) < 1e-140) {
       lower(i, i) = 0;
       random.fill(row);
