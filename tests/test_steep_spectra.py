@@ -33,6 +33,13 @@ def test_the_rounding_of_the_entries_counts_as_zero(rng, plans, offset):
     assert np.count_nonzero(result.s) == 40
 
 
+@pytest.mark.parametrize("offset", [500, 1000, 1500])
+@pytest.mark.parametrize("k", [70, 85])
+def test_values_given_as_zero_count_in_the_error(rng, offset, k):
+    """Each is within the floor, but together they are not."""
+    checked(mixtures(rng, 3600, 85, 30, offset), k)
+
+
 def test_a_value_just_above_that_rounding_is_found(rng):
     X = mixtures(rng, 8000, 200, 40, offset=30)
     first = singular_values(standardize(X, center=True))[0]

@@ -33,7 +33,7 @@ Squares probed_remainder(const Job& job, const Operator& matrix, const Solution&
 }  // namespace
 
 Squares discarded_by_difference(const Job& job, const Plan& plan, const Solution& solution) {
-  Squares kept{0, job.stats.total_error};
+  Squares kept{solution.zeroed, job.stats.total_error};
   for (Index i = 0; i < solution.size(); ++i) {
     kept.sum += solution.values[i] * solution.values[i];
     kept.error += solution.errors[i];

@@ -148,8 +148,8 @@ Decomposition finalize(const Job& job, const Plan& plan, Solution solution, Reas
   result.reason = !keeps_contract(job.task, solution) ? shortfall
                   : tail                              ? Reason::converged
                                                       : Reason::pass_limit;
-  result.frobenius_error =
-      in_user_units(tail ? *tail : std::sqrt(discarded_by_difference(job, plan, solution).sum));
+  const double beyond = tail ? *tail : std::sqrt(discarded_by_difference(job, plan, solution).sum);
+  result.frobenius_error = in_user_units(std::hypot(beyond, std::sqrt(solution.zeroed)));
 
   result.left = std::move(plan.transposed ? solution.vectors : outer);
   result.right = std::move(plan.transposed ? outer : solution.vectors);

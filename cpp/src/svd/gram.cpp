@@ -281,6 +281,10 @@ Solution GramSolver::solution() const {
   const std::vector<Triplet> all = live_ > 0 ? triplets() : std::vector<Triplet>();
   for (Index i = 0; i < length(all); ++i) {
     solution.append(all[i].value, all[i].bound, errors_[i].total());
+    if (all[i].value == 0) {
+      solution.zeroed += remainder_ ? remainder_->squares / real(live_ - remainder_->rank)
+                                    : std::max(pairs_.values[i], 0.0);
+    }
     if (!all[i].accurate && is_lost(i)) {
       solution.floor = std::max(solution.floor, all[i].bound / first());
     }
@@ -293,7 +297,8 @@ Solution GramSolver::solution() const {
     solution.append(0, 0, 0);
   }
   if (remainder_) {
-    solution.remainder = {remainder_->squares, remainder_->bound * remainder_->bound};
+    solution.remainder = {remainder_->squares - solution.zeroed,
+                          remainder_->bound * remainder_->bound};
   } else if (known() == live_) {
     solution.remainder = Squares();
     for (Index i = length(all); i < live_; ++i) {

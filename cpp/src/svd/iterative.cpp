@@ -68,6 +68,7 @@ Outcome iterate(const Job& job, const Plan& plan, Solution& solution) {
                                               : Matrix();
   orthonormalize(job.team, job.random, start);
   solution.remainder.reset();
+  solution.zeroed = 0;
   solution.keep_first(plan.locked);
 
   const Cost product =

@@ -38,6 +38,7 @@ struct Solution {
   bool confirmed = true;     ///< No larger value can have been missed.
   bool orthonormal = false;  ///< The vectors already are, to rounding.
   std::optional<Squares> remainder;  ///< Of all the other values, where a step has learnt it.
+  double zeroed = 0;                 ///< The squares of the values that are given as zero.
 
   Index size() const { return length(values); }
   void append(double value, double bound, double error);
