@@ -18,7 +18,7 @@ inline constexpr int wide_dots_rows = 6;
 inline constexpr int wide_dots_registers = many_registers ? 4 : 2;
 
 /// How far ahead in each line a kernel fetches into L1, in bytes.
-inline constexpr Index look_ahead = 6 * cache_line;
+inline constexpr Index look_ahead = Index{many_registers ? 6 : 12} * cache_line;
 
 template <class T>
 TOPSVD_INLINE void fetch_near(const T* from, Index entries_on) {
@@ -220,7 +220,9 @@ void wide_combine(View<const T> a, View<const T> coefficients, View<T> out, Upco
     if (ceil_div(out.rows, quad) == 3) whole_tiles = wide_combine_band<3 * quad, 2, T>;
   }
   // Memory serves only so many streams well, but each band reads and writes all of `out`.
-  const Index band = out.rows <= 8 ? 12 : upcoming.rows > 0 ? 48 : 16;
+  Index band = out.rows <= 8 ? 12 : upcoming.rows > 0 ? 48 : 16;
+  // Each quad reads the band again, and rows that are whole pages apart share L1's eight ways.
+  if (count == quad && a.stride * bytes_of<T> % page_bytes == 0) band = 6;
   Prefetcher ahead(upcoming, ceil_div(a.rows, band) * ceil_div(out.rows, count) *
                                  ceil_div(a.cols, Index{3} * native_lanes<T>));
   Prefetcher* const paced = upcoming.rows > 0 ? &ahead : nullptr;

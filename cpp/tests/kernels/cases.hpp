@@ -41,7 +41,7 @@ class Kernel : public testing::Test {
   static void for_each_case(Check check) {
     for (int rank = 0; const KernelSet* set = supported_kernels(rank); ++rank) {
       for (const Index rows : {1, 3, 4, 12, 17, 70}) {
-        for (const Index cols : {1, 2, 5, 8, 15, 16, 33, 100, 1031}) {
+        for (const Index cols : {1, 2, 5, 8, 15, 16, 33, 100, 1024, 1031}) {
           SCOPED_TRACE(testing::Message() << set->name << ", " << rows << " x " << cols);
           check(std::get<Kernels<T>>(std::tuple(set->in_float, set->in_double)),
                 Tight<T>(rows, cols).view);

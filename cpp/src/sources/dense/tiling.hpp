@@ -53,8 +53,9 @@ inline Tiling wide_tiling(const Storage& storage, Index number_bytes, Index vect
   if (in_place && wide_tile_stays(storage, number_bytes, vectors)) {
     return {least(cached_lines(storage, number_bytes), 2 * grain), inner};
   }
-  // Memory serves long runs best, but the vectors' share of a run must stay in cache.
-  const bool short_runs = !in_place || (!storage.along() && inner * 3072 <= 2 * cached_bytes);
+  // Memory serves long runs best, but the vectors' share of a run must stay in cache. And a strip
+  // of short runs may still be in L3 when it is read again.
+  const bool short_runs = !in_place || (!storage.along() && inner * 3072 <= Index{8} << 20);
   const Index run_bytes =
       std::clamp<Index>(cached_bytes / vectors, 1024, short_runs ? 3072 : 16384);
   const Index run = run_bytes / number_bytes / grain * grain;
