@@ -129,7 +129,11 @@ double Planner::time(const Plan& plan) const {
   const Cost sums = plan.gram.skips_zeros ? sparse_gram_cost(machine, storage, plan.gram.precision,
                                                              task.spectrum.fuller_share)
                                           : gram_cost(machine, storage, plan.gram);
-  return statistics + machine.time(sums) + (refined > 0 ? product_time(refined) : 0) +
+  // Its conjugate gradients, like Lanczos, take longer on a flat spectrum.
+  const Cost correction = correction_cost(machine, size, {0, refined}) +
+                          stored_product_cost(machine, size, plan.k) * (8 * task.spectrum.steps);
+  const double refinement = refined > 0 ? product_time(refined) + machine.time(correction) : 0;
+  return statistics + machine.time(sums) + refinement +
          (plan.iterates_on_gram ? stored_lanczos_time(machine, size, plan.k, task.spectrum.steps)
                                 : machine.time(eigensolver_cost(machine, size, plan.k)));
 }
