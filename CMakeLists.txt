@@ -46,6 +46,7 @@ add_library(topsvd STATIC
   cpp/src/linalg/triangular.cpp
   cpp/src/linalg/tridiagonal.cpp
   cpp/src/operator/column_stats.cpp
+  cpp/src/operator/fused_product.cpp
   cpp/src/operator/gram_matrix.cpp
   cpp/src/operator/observed_columns.cpp
   cpp/src/operator/operator.cpp
@@ -59,6 +60,7 @@ add_library(topsvd STATIC
   cpp/src/plan/validate.cpp
   cpp/src/sources/blocks.cpp
   cpp/src/sources/complex.cpp
+  cpp/src/sources/dense/moments.cpp
   cpp/src/sources/dense/product.cpp
   cpp/src/sources/dense/source.cpp
   cpp/src/sources/gram_sweep.cpp

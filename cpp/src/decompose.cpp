@@ -5,6 +5,7 @@
 #include "decompose.hpp"
 
 #include "linalg/blas_threads.hpp"
+#include "linalg/orthogonalize.hpp"
 #include "plan/validate.hpp"
 #include "svd/finalize.hpp"
 #include "svd/gram.hpp"
@@ -18,10 +19,20 @@ Matrix probes_for(const Plan& plan, const Storage& storage, Random& random) {
   return probes;
 }
 
+FusedWork work_for_statistics(const Plan& plan, const Storage& storage, Team& team,
+                              Random& random) {
+  if (!plan.with_statistics) return {};
+  if (plan.step == Step::gram) return FusedGram{plan.gram, probes_for(plan, storage, random), {}};
+  Matrix vectors(plan.block_width, storage.oriented(plan.transposed).inner());
+  random.fill(team, vectors);
+  orthonormalize(team, random, vectors);
+  return FusedProduct{plan.arithmetic, std::move(vectors), {}};
+}
+
 /// What the steps hand on to one another.
 class Steps {
  public:
-  Steps(const Job& job, FusedGram fused) : job_(job), fused_(std::move(fused)) {}
+  Steps(const Job& job, FusedWork fused) : job_(job), fused_(std::move(fused)) {}
 
   Outcome run(const Plan& plan) {
     check_memory(job_.task, plan);
@@ -61,20 +72,24 @@ class Steps {
         gram_->probe_remainder(plan);  // NOLINT(*-unchecked-optional-access)
         break;
       default:
-        return iterate(job_, plan, solution);
+        return iterate(job_, plan, first_product(plan), solution);
     }
     solution = gram_->solution();  // NOLINT(*-unchecked-optional-access)
     return gram_->judge();         // NOLINT(*-unchecked-optional-access)
   }
 
   GramMatrix gram_matrix(const Plan& plan) {
-    if (plan.with_statistics) return adopt_gram(job_, std::move(fused_));
+    if (plan.with_statistics) return adopt_gram(job_, std::get<FusedGram>(std::move(fused_)));
     return form_gram(job_, plan.transposed, plan.gram,
                      probes_for(plan, job_.task.storage, job_.random));
   }
 
+  FusedProduct first_product(const Plan& plan) {
+    return plan.with_statistics ? std::get<FusedProduct>(std::move(fused_)) : FusedProduct();
+  }
+
   const Job& job_;
-  FusedGram fused_;
+  FusedWork fused_;
   std::optional<GramSolver> gram_;
 };
 
@@ -102,18 +117,18 @@ Decomposition decompose(const Source& source, Team& team, const Request& request
   const Machine machine = this_machine(team.size());
   Task task = checked_task(storage, request);
   task.spectrum = estimate_spectrum(source, team, request, sampling_for(task, machine));
+  task.modest_mean = task.spectrum.modest_mean;
   PassLog log(storage, pass_cap(storage, request), request.progress);
   Random random(request.seed);
 
-  // The statistics' pass can sum the Gram matrix too, so a plan is made before it, and made again
-  // with what it finds unless that sum is already paid for.
+  // The statistics' pass can sum the Gram matrix or take a product too, so a plan is made before
+  // it, and revised with what it finds.
   Plan plan = make_plan(task, machine, log.budget().after(1));
   check_passes(request, plan);
   check_memory(task, plan);
-  const Matrix probes = plan.with_statistics ? probes_for(plan, storage, random) : Matrix();
-  FusedGram fused{plan.gram, probes};
-  const ColumnStats stats = column_stats(*source.oriented(plan.transposed), team, log, request,
-                                         task.tol, plan.with_statistics ? &fused : nullptr);
+  FusedWork fused = work_for_statistics(plan, storage, team, random);
+  const ColumnStats stats =
+      column_stats(*source.oriented(plan.transposed), team, log, request, task.tol, &fused);
   task.has_missing = !stats.fill_correction.empty();
   task.fits_float = stats.fits_float;
   task.modest_mean =

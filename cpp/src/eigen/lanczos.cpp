@@ -39,6 +39,11 @@ class Start {
   /// of any other direction.
   Start(const EigenProblem& problem, Index width)
       : problem_(problem), random_(width, problem.matrix.size) {
+    if (problem.known.vectors.rows == width) {
+      copy(problem.team, problem.known.vectors, random_);
+      images_ = problem.known.images;
+      return;
+    }
     fill_start(problem, {}, random_);
     const ConstBlock guesses = problem.start;
     if (guesses.rows == 0) return;
@@ -53,6 +58,8 @@ class Start {
   }
 
   ConstBlock block() const { return is_blended() ? blended_ : random_; }
+  /// Those of `block`, or none.
+  ConstBlock images() const { return images_; }
   /// How many pairs beyond the k-th `rules_out_larger` must see.
   Index spare_pairs() const { return is_blended() ? ceil_div(random_.rows, 2) : 0; }
 
@@ -101,6 +108,7 @@ class Start {
   const EigenProblem& problem_;
   Matrix random_;
   Matrix blended_;
+  ConstBlock images_;
   double random_share_ = 1;
   Index first_in_rounding_ = 0;
 };
@@ -119,7 +127,7 @@ void allow_drift(const EigenProblem& problem, const RitzPairs& pairs, Vector& to
 std::optional<RitzPairs> lanczos_at_width(const EigenProblem& problem, Index width) {
   const StoppingRule& rule = problem.rule;
   Start start(problem, width);
-  LanczosBasis basis(problem, start.block());
+  LanczosBasis basis(problem, start.block(), start.images());
   CheckSchedule checks(problem.matrix.product_time);
   for (Index k = problem.k, steps = 1;; ++steps) {
     basis.step(k);

@@ -17,7 +17,8 @@ inline constexpr Index products_to_start_again = 8;
 /// H's square part is G's projection. Its last columns couple that to the next block.
 class LanczosBasis {
  public:
-  LanczosBasis(const EigenProblem& problem, ConstBlock first_block);
+  /// A first block whose images are known must be orthonormal.
+  LanczosBasis(const EigenProblem& problem, ConstBlock first_block, ConstBlock first_images = {});
 
   Index done() const { return done_; }
   bool exhausted() const { return done_ == problem_.room(); }
@@ -52,6 +53,7 @@ class LanczosBasis {
 
   const EigenProblem& problem_;
   Index width_;
+  ConstBlock first_images_;
   Matrix storage_;  // The locked vectors, then the basis, so that one sweep clears both.
   Block basis_;
   Matrix h_;

@@ -60,6 +60,12 @@ class StoppingRule {
   ~StoppingRule() = default;
 };
 
+/// An orthonormal block that was drawn at random, and its images under G.
+struct KnownProduct {
+  ConstBlock vectors;
+  ConstBlock images;
+};
+
 /// Find G's k largest eigenpairs among the vectors orthogonal to `locked`.
 struct EigenProblem {
   Team& team;
@@ -72,6 +78,7 @@ struct EigenProblem {
   Index most = k;            ///< How far Lanczos may follow a rule that wants more than k.
   Index subspace_width = 0;  ///< How many vectors subspace iteration starts with.
   std::function<void(double)> report = [](double) {};  ///< Told each relative residual.
+  KnownProduct known;  ///< Saves Lanczos a product. Only without `locked` and `start`.
 
   Index room() const { return matrix.size - locked.rows; }
 };

@@ -1,6 +1,7 @@
 #include "operator/column_stats.hpp"
 
 #include "accuracy/rounding_model.hpp"
+#include "operator/fused_product.hpp"
 #include "operator/observed_columns.hpp"
 #include "support/random.hpp"
 
@@ -32,9 +33,9 @@ class StatisticsPass {
     columns_.weight = total.total;
   }
 
-  ColumnStats of_entries(const Entries& entries, double tol, FusedGram* gram) {
+  ColumnStats of_entries(const Entries& entries, double tol, FusedWork* fused) {
     constexpr int most_passes = 5;
-    if (gram != nullptr) {
+    if (const auto* gram = std::get_if<FusedGram>(fused)) {
       pass().precision = gram->arithmetic.precision;
       pass().quantizes = gram->arithmetic.quantizes;
     }
@@ -44,7 +45,7 @@ class StatisticsPass {
     }
     for (int done = 1;; ++done) {
       log_.begin();
-      sweep(entries, gram);
+      sweep(entries, fused, done == 1);
       const bool finite = sums_are_finite();
       if (!finite) refuse_non_finite(entries, done >= most_passes);
       if (!pass().in_float() && bring_into_range()) continue;
@@ -78,14 +79,18 @@ class StatisticsPass {
  private:
   Standardization& pass() { return columns_.pass; }
 
-  void sweep(const Entries& entries, FusedGram* gram) {
-    if (gram == nullptr) {
+  void sweep(const Entries& entries, FusedWork* fused, bool first) {
+    auto* const product = std::get_if<FusedProduct>(fused);
+    if (auto* gram = std::get_if<FusedGram>(fused)) {
+      columns_.moments = Moments(storage_.cols);
+      gram->sums = {};
+      gram->sums = entries.gram(team_, pass(), gram->probes, &columns_.moments);
+    } else if (product != nullptr && first) {
+      columns_.moments = moments_with(*product, source_, team_, pass(), request_.centers());
+    } else {
+      if (product != nullptr) product->images = {};
       columns_.moments = entries.moments(team_, pass());
-      return;
     }
-    columns_.moments = Moments(storage_.cols);
-    gram->sums = {};
-    gram->sums = entries.gram(team_, pass(), gram->probes, &columns_.moments);
   }
 
   bool sums_are_finite() const {
@@ -165,10 +170,10 @@ double representable_shift(const Storage& storage, double shift) {
 }
 
 ColumnStats column_stats(const Source& source, Team& team, PassLog& log, const Request& request,
-                         double tol, FusedGram* gram) {
+                         double tol, FusedWork* fused) {
   StatisticsPass pass(source, team, log, request);
   const Entries* entries = source.entries();
-  return entries == nullptr ? pass.of_products() : pass.of_entries(*entries, tol, gram);
+  return entries == nullptr ? pass.of_products() : pass.of_entries(*entries, tol, fused);
 }
 
 }  // namespace topsvd

@@ -1,6 +1,8 @@
 // The first pass over X: its column statistics, and the check that it is finite.
 #pragma once
 
+#include <variant>
+
 #include "operator/pass_log.hpp"
 #include "plan/arithmetic.hpp"
 #include "request.hpp"
@@ -42,14 +44,23 @@ struct ColumnStats {
 /// A Gram matrix that the first pass is to sum as well: that of the shifted entries.
 struct FusedGram {
   GramArithmetic arithmetic;
-  ConstBlock probes;
+  Matrix probes;
   Matrix sums;  ///< As Entries::gram gives them. They are plain doubles if X's range demands it.
 };
 
-/// One pass for ordinary data. Extreme sizes, or a poor provisional mean, take more. `gram` may be
-/// null; otherwise the source must be dense, with B = A.
+/// Or a product with B^T B that it is to take, where X is not scaled and has no gaps.
+struct FusedProduct {
+  Arithmetic arithmetic;
+  Matrix vectors;  ///< Random and orthonormal.
+  Matrix images;   ///< Before `adopt_product`. Empty if the statistics had to be taken again.
+};
+
+using FusedWork = std::variant<std::monostate, FusedGram, FusedProduct>;
+
+/// One pass for ordinary data. Extreme sizes, or a poor provisional mean, take more. `fused` may be
+/// null. For a Gram matrix the source must be dense, with B = A.
 ColumnStats column_stats(const Source& source, Team& team, PassLog& log, const Request& request,
-                         double tol, FusedGram* gram);
+                         double tol, FusedWork* fused);
 
 /// The nearest number that X's entries can be shifted by in float without rounding it.
 double representable_shift(const Storage& storage, double shift);

@@ -63,6 +63,16 @@ bool Planner::iterates_on_long_side(Index k) const {
          margin * time_on(long_side) < time_on(short_side);
 }
 
+/// Only an error in the means can be taken out afterwards. A sparse sweep in memory waits for its
+/// arithmetic and not for X, and an answer that may be cut short must not depend on the storage.
+bool Planner::may_multiply_before_statistics(const Storage& storage) const {
+  const bool saves_a_read = !storage.matrix_free && !storage.complex &&
+                            (storage.streamed || !storage.sparse) &&
+                            storage.passes_per_product() == 1;
+  return saves_a_read && !task.statistics_done && !task.scaled && !task.has_missing &&
+         !task.given_centre && !task.capped && task.guesses == 0;
+}
+
 Plan Planner::iterative(Step step, Index k) const {
   const bool transposed = task.storage.on_short_side().transposed != iterates_on_long_side(k);
   const Storage storage = task.storage.oriented(transposed);
@@ -92,6 +102,8 @@ Plan Planner::iterative(Step step, Index k) const {
     plan.block_width = std::max<Index>(plan.block_width, 8);
   }
   plan.most_k = task.k > 0 ? k : storage.shorter();
+  plan.with_statistics =
+      plan.step == Step::lanczos && !whole && may_multiply_before_statistics(storage);
   return plan;
 }
 

@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <numeric>
+#include <utility>
 
 #include "accuracy/energy.hpp"
 #include "accuracy/rounding_model.hpp"
@@ -19,12 +20,17 @@ constexpr double steps_per_flatness = 0.54;
 /// A fall by more than this from one eigenvalue to the next is the end of the rank.
 constexpr double rank_gap = 1e-7;
 
-/// Returns the columns' sums of squares. A missing entry counts as its column's mean.
-Vector standardize_sample(Block sample, const Request& request) {
+struct SampleSquares {
+  Vector of_columns;
+  double of_means = 0;  ///< What centring took off.
+};
+
+/// A missing entry counts as its column's mean.
+SampleSquares standardize_sample(Block sample, const Request& request) {
   Vector means(sample.cols);
   Vector counts(sample.cols, DBL_MIN);
   Vector spreads(sample.cols);
-  Vector squares(sample.cols);
+  SampleSquares squares{Vector(sample.cols)};
   const auto for_each_entry = [&](auto body) {
     for (Index i = 0; i < sample.rows; ++i) {
       for (Index c = 0; c < sample.cols; ++c) body(sample(i, c), c);
@@ -43,11 +49,12 @@ Vector standardize_sample(Block sample, const Request& request) {
     const bool constant = spreads[c] <= 1e-26 * means[c] * means[c];
     spreads[c] = request.scales() && !constant ? 1 / std::sqrt(spreads[c]) : 1;
     if (request.centers() && constant) spreads[c] = 0;
-    if (request.centers()) means[c] = 0;
+    if (!request.centers()) continue;
+    squares.of_means += counts[c] * std::pow(std::exchange(means[c], 0) * spreads[c], 2);
   }
   for_each_entry([&](double& entry, Index c) {
     entry = (entry + means[c]) * spreads[c];
-    squares[c] += entry * entry;
+    squares.of_columns[c] += entry * entry;
   });
   return squares;
 }
@@ -72,6 +79,7 @@ Matrix smaller_gram(Team& team, ConstBlock sample) {
 /// What the standardized sample holds. Both vectors are in falling order.
 struct Sampled {
   Index rows;
+  Index cols;
   Vector values;   ///< Its largest eigenvalues.
   Vector squares;  ///< Of its columns that are not zero.
   double total;
@@ -115,48 +123,24 @@ struct Sampled {
   }
 };
 
-}  // namespace
-
-SpectrumEstimate estimate_spectrum(const Source& source, Team& team, const Request& request,
-                                   Sampling sampling) {
-  if (sampling.column_counts) return {.fuller_share = source.entries()->fuller_share()};
-  if (sampling.rows == 0) return {};
-  const Matrix sample = source.entries()->sample(sampling.rows, columns_for_estimate,
-                                                 request.missing_value.value_or(NAN));
-  if (sample.rows < 2) return {};
-  const bool short_integers = holds_short_integers(sample);
-  Vector squares = standardize_sample(sample, request);
-  double total = 0;
-  for (const double square : squares) total += square;
-  if (!(total > 1e-200 && total < 1e200)) return {};  // The first pass deals with such entries.
-  std::erase(squares, 0.0);
-  std::ranges::sort(squares, std::greater{});
-  if (sampling.only_sizes) {
-    return {.eigenvalue_ratio = squares[least(request.k, length(squares)) - 1] / squares[0]};
-  }
-
-  const SymmetricEigensolver solver(team, smaller_gram(team, sample));
-  const Index known = least(sample.rows - 1, length(squares));
-  const bool few = request.k > 0 && 2 * request.k + 9 < known;
-  const Sampled seen{sample.rows, solver.values({0, few ? 2 * request.k + 9 : known}), squares,
-                     total};
-  const Vector& values = seen.values;
-  SpectrumEstimate estimate{.column_ratio = total / real(length(squares)) / values[0],
-                            .short_integers = short_integers};
+SpectrumEstimate estimate_from(const Sampled& seen, const Request& request, Index all_columns) {
+  const auto& [rows, cols, values, squares, total] = seen;
+  const Index known = least(rows - 1, length(squares));
+  SpectrumEstimate estimate{.column_ratio = total / real(length(squares)) / values[0]};
   Index k = request.k;
   if (k == 0) {
     Vector roots = values;
     for (double& root : roots) root = std::sqrt(std::max(root, 0.0));
     k = EnergyGoal{request.energy * total, request.energy == 1}.count(roots, 1e-7).value_or(known);
     // A sample's rank is small, so it reaches a share sooner than the whole does.
-    estimate.k = 4 * k < known || sample.rows >= 3 * sample.cols ? k : std::max(k, sample.cols / 4);
+    estimate.k = 4 * k < known || rows >= 3 * cols ? k : std::max(k, cols / 4);
     k = estimate.k;
   }
   k = least(k, length(squares));
   const Index rank = seen.rank();
   const bool rank_ends = rank < length(values) && values[rank] < 1e-13 * values[0];
   estimate.rank_below_k = rank_ends && rank < k;
-  estimate.knows_ratio = estimate.rank_below_k || 2 * k < sample.rows;
+  estimate.knows_ratio = estimate.rank_below_k || 2 * k < rows;
   estimate.eigenvalue_ratio =
       estimate.knows_ratio
           ? std::max(values[least(k, least(rank_ends ? rank : known, length(values))) - 1], 0.0) /
@@ -173,7 +157,7 @@ SpectrumEstimate estimate_spectrum(const Source& source, Team& team, const Reque
   if (estimate.knows_ratio && k < length(values)) {
     // A few rows overstate the k-th value, and the mean of all the later ones understates it.
     const double later = seen.beyond(k) / real(length(squares) - k);
-    const double columns_seen = real(sample.cols) / real(source.storage().cols);
+    const double columns_seen = real(cols) / real(all_columns);
     estimate.last_share = std::sqrt(std::max(values[k - 1], 0.0) * later) / total * columns_seen;
   }
   if (rank_ends) {
@@ -182,6 +166,38 @@ SpectrumEstimate estimate_spectrum(const Source& source, Team& team, const Reque
     const double flatness = 1 / std::log(values[k - 1] / values[2 * k + 8]);
     estimate.steps = std::min(fewest_steps + steps_per_flatness * flatness, most_steps);
   }
+  return estimate;
+}
+
+}  // namespace
+
+SpectrumEstimate estimate_spectrum(const Source& source, Team& team, const Request& request,
+                                   Sampling sampling) {
+  if (sampling.column_counts) return {.fuller_share = source.entries()->fuller_share()};
+  if (sampling.rows == 0) return {};
+  const Matrix sample = source.entries()->sample(sampling.rows, columns_for_estimate,
+                                                 request.missing_value.value_or(NAN));
+  if (sample.rows < 2) return {};
+  const bool short_integers = holds_short_integers(sample);
+  auto [squares, of_means] = standardize_sample(sample, request);
+  double total = 0;
+  for (const double square : squares) total += square;
+  if (!(total > 1e-200 && total < 1e200)) return {};  // The first pass deals with such entries.
+  std::erase(squares, 0.0);
+  std::ranges::sort(squares, std::greater{});
+  if (sampling.only_sizes) {
+    return {.eigenvalue_ratio = squares[least(request.k, length(squares)) - 1] / squares[0]};
+  }
+
+  const SymmetricEigensolver solver(team, smaller_gram(team, sample));
+  const Index known = least(sample.rows - 1, length(squares));
+  const bool few = request.k > 0 && 2 * request.k + 9 < known;
+  SpectrumEstimate estimate =
+      estimate_from({sample.rows, sample.cols, solver.values({0, few ? 2 * request.k + 9 : known}),
+                     std::move(squares), total},
+                    request, source.storage().cols);
+  estimate.short_integers = short_integers;
+  estimate.modest_mean = is_modest_mean(std::sqrt(of_means), std::sqrt(total));
   return estimate;
 }
 

@@ -17,6 +17,7 @@ struct SpectrumEstimate {
   double last_share = 0;   ///< The k-th eigenvalue as a share of them all, or zero if unknown.
   double fuller_share = 0.5;    ///< As in Entries.
   bool short_integers = false;  ///< Whole numbers, with a spread that 16 bits hold.
+  bool modest_mean = true;      ///< As in `is_modest_mean`.
   bool rank_below_k = false;
   /// Before the k-th, the values run on with no gap to below what a Gram matrix can hold.
   bool fades = false;

@@ -6,6 +6,20 @@
 #include "sources/quantization_sums.hpp"
 
 namespace topsvd {
+namespace {
+
+Moments moments_of(Accumulator all, const Storage& storage) {
+  if (!storage.transposed) return Moments(std::move(all.moments));
+  Moments result(storage.cols);
+  Index first = 0;
+  for (const Block piece : all.pieces) {
+    copy(piece, result.table().col_range({first, first + piece.cols}));
+    first += piece.cols;
+  }
+  return result;
+}
+
+}  // namespace
 
 Accumulator copy_of(const Accumulator& accumulator) {
   Accumulator twin{.sum = Matrix::copy_of(accumulator.sum),
@@ -26,17 +40,25 @@ Accumulator Sweep::of_block(Team& team, const StoredMatrix& block, Index first) 
       outer.end > storage.outer()) {
     throw std::invalid_argument("a block does not fit the shape that X declares; correct that");
   }
-  const Standardization own =
-      transposed ? standardization.part(inner, outer) : standardization.part(outer, inner);
+  const auto part_of = [&](const Standardization& whole) {
+    return transposed ? whole.part(inner, outer) : whole.part(outer, inner);
+  };
+  const Standardization own = part_of(standardization);
   Accumulator result;
+  const auto keep = [&](const Moments& moments) {
+    (transposed ? result.pieces.emplace_back() : result.moments) = Matrix::copy_of(moments.table());
+  };
   switch (kind) {
     case Kind::first_refused:
       result.refused = entries.first_refused(own);
       if (result.refused) (transposed ? result.refused->col : result.refused->row) += first;
       break;
     case Kind::moments:
-      (transposed ? result.pieces.emplace_back() : result.moments) =
-          Matrix::copy_of(entries.moments(team, own).table());
+      keep(entries.moments(team, own));
+      break;
+    case Kind::moments_with_product:
+      result.sum = Matrix(vectors.rows, vectors.cols);
+      keep(entries.moments_with_product(team, own, part_of(of_product), vectors, result.sum));
       break;
     case Kind::apply:
       source->apply(
@@ -125,15 +147,16 @@ std::optional<Position> BlockSource::first_refused(const Standardization& standa
 }
 
 Moments BlockSource::moments(Team& team, const Standardization& standardization) const {
-  Accumulator all = sweep(team, Sweep::Kind::moments, standardization);
-  if (!storage_.transposed) return Moments(std::move(all.moments));
-  Moments result(storage_.cols);
-  Index first = 0;
-  for (const Block piece : all.pieces) {
-    copy(piece, result.table().col_range({first, first + piece.cols}));
-    first += piece.cols;
-  }
-  return result;
+  return moments_of(sweep(team, Sweep::Kind::moments, standardization), storage_);
+}
+
+Moments BlockSource::moments_with_product(Team& team, const Standardization& of_moments,
+                                          const Standardization& of_product, ConstBlock vectors,
+                                          Block images) const {
+  Accumulator all = run_(team, {Sweep::Kind::moments_with_product, storage_, of_moments,
+                                Matrix::copy_of(vectors), of_product});
+  copy(all.sum, images);
+  return moments_of(std::move(all), storage_);
 }
 
 Matrix BlockSource::gram(Team& team, const Standardization& standardization, ConstBlock probes,

@@ -1,6 +1,7 @@
 // One stage of an iterative solve: an eigensolver on B^T B, with the locked triplets deflated.
 #include "accuracy/stopping_rule.hpp"
 #include "linalg/orthogonalize.hpp"
+#include "operator/fused_product.hpp"
 #include "plan/cost_model.hpp"
 #include "svd/steps.hpp"
 
@@ -45,7 +46,7 @@ TripletRule rule_for(const Job& job, const Plan& plan, const Solution& locked,
        .rounding = std::cref(rounding),
        .will_deflate =
            [&](double first) {
-             return !improved(plan.arithmetic, storage, rounding.mean_dominates(first));
+             return !improved(plan.weakest_arithmetic(), storage, rounding.mean_dominates(first));
            },
        .energy = energy ? std::optional(energy->less(locked.values)) : std::nullopt});
 }
@@ -60,7 +61,7 @@ Outcome::Verdict verdict_of(const TripletRule& rule, const RitzPairs& pairs) {
 
 }  // namespace
 
-Outcome iterate(const Job& job, const Plan& plan, Solution& solution) {
+Outcome iterate(const Job& job, const Plan& plan, FusedProduct first, Solution& solution) {
   const Operator matrix(job, plan.arithmetic, plan.transposed);
   const Storage& storage = matrix.storage();
   const Matrix start = plan.resumes           ? start_from_solution(solution, plan.locked)
@@ -77,6 +78,11 @@ Outcome iterate(const Job& job, const Plan& plan, Solution& solution) {
 
   Outcome outcome;
   ProductRounding rounding = matrix.rounding();
+  KnownProduct known;
+  if (const auto implicit = adopt_product(job, plan.transposed, first)) {
+    known = {first.vectors, first.images};
+    rounding.implicit_norm = std::max(rounding.implicit_norm, *implicit);
+  }
   const SymmetricOperator normal{
       .size = storage.inner(),
       .apply =
@@ -107,7 +113,8 @@ Outcome iterate(const Job& job, const Plan& plan, Solution& solution) {
               .start = {start.data, start.rows, normal.size, start.stride},
               .most = std::max(plan.most_k, plan.k) - plan.locked,
               .subspace_width = plan.block_width - plan.locked,
-              .report = [&](double residual) { job.log.note_residual(residual); }});
+              .report = [&](double residual) { job.log.note_residual(residual); },
+              .known = known});
 
   // The errors of deflated vectors reappear in the residuals of all later ones.
   // Nor is any residual known better than an operator's own products.

@@ -47,8 +47,8 @@ struct Solution {
   void sort();
 };
 
-/// Replaces all of the solution but the triplets that the plan locks.
-Outcome iterate(const Job& job, const Plan& plan, Solution& solution);
+/// Replaces all of the solution but the triplets that the plan locks. `first` may be empty.
+Outcome iterate(const Job& job, const Plan& plan, FusedProduct first, Solution& solution);
 Solution solve_by_qr(const Job& job, const Plan& plan);
 
 }  // namespace topsvd

@@ -2,6 +2,7 @@
 
 #include "linalg/blocks.hpp"
 #include "sources/dense/line_product.hpp"
+#include "sources/dense/moments.hpp"
 #include "sources/dense/pipeline.hpp"
 #include "support/portions.hpp"
 
@@ -10,6 +11,8 @@ namespace {
 
 /// Rounding grows with the length of a running sum.
 constexpr Index terms_per_flush = 768;
+/// A core's share of L3, roughly.
+constexpr Index stretch_bytes = Index{2} << 20;
 
 double sweep_cycles(const Storage& storage, Index vectors) {
   return storage.entries * (0.5 + real(vectors) * cycles_per_fma);
@@ -60,13 +63,20 @@ class Product {
     });
   }
 
-  void apply_normal(Block images) const {
+  Moments apply_normal_with_moments(const Standardization& of_moments, Block images) const {
+    DenseMoments moments(job_.team, job_.layout.matrix(), of_moments, workers_,
+                         !job_.storage.transposed);
+    apply_normal(images, &moments);
+    return moments.total();
+  }
+
+  void apply_normal(Block images, DenseMoments* moments = nullptr) const {
     if (!job_.storage.suits_pipeline(count_) || !stager_.in_place() || skips_zeros_) {
-      return apply_normal_by_tiles(images);
+      return apply_normal_by_tiles(images, moments);
     }
     const Pipeline<T> pipeline(job_.layout.lines.view<T>(), scaled_, terms_, offset_dots_,
                                workers_);
-    sum_portions(images, [&](int worker, Range span, PartialImages<Block>& own) {
+    sum_portions(images, moments, [&](int worker, Range span, PartialImages<Block>& own) {
       pipeline.add_rows(job_.team, worker, span, own);
     });
   }
@@ -81,8 +91,12 @@ class Product {
 
   /// add_rows(worker, some of B's rows, zeros) is to give those rows' share of the images.
   template <class AddRows>
-  void sum_portions(Block images, AddRows add_rows) const {
-    const Portions portions = portions_keeping(real(8 * count_ * images.cols));
+  void sum_portions(Block images, DenseMoments* moments, AddRows add_rows) const {
+    // Moments are kept for each worker, so then each must have one portion.
+    const Portions portions =
+        portions_keeping(moments == nullptr ? real(8 * count_ * images.cols) : HUGE_VAL);
+    const Index stretch =
+        round_up(std::max<Index>(stretch_bytes / (images.cols * bytes_of<T>), 96), tiling_.depth);
     const Shares<double> sums(portions.count(), count_, images.cols);
     std::vector<PartialImages<Block>> parts;
     parts.reserve(portions.count());
@@ -91,7 +105,12 @@ class Product {
     }
     portions.run(job_.team, [&](int worker, int portion) {
       fill_zero(parts[portion].sums);
-      add_rows(worker, span_of(portions, portion), parts[portion]);
+      const Range span = span_of(portions, portion);
+      if (moments == nullptr) return add_rows(worker, span, parts[portion]);
+      for (Index first = span.begin; first < span.end; first += stretch) {
+        add_rows(worker, span.piece(first, stretch), parts[portion]);
+        moments->add(worker, span.piece(first, stretch));
+      }
     });
     sum_partial_images(job_.team, terms_, parts, images, [&](ConstBlock part, Range cols) {
       add(part.col_range(cols), images.col_range(cols));
@@ -99,13 +118,13 @@ class Product {
   }
 
   /// Each tile multiplies the vectors and then, still in cache, the result.
-  void apply_normal_by_tiles(Block images) const {
+  void apply_normal_by_tiles(Block images, DenseMoments* moments) const {
     const Index tiles_per_flush = ceil_div(terms_per_flush, tiling_.depth);
     auto workspaces = one_for_each(workers_, [&] { return workspace(); });
     const bool interleaved = second_.interleaves_sums();
     const Shares<T> recents(workers_, interleaved ? images.cols : count_,
                             interleaved ? count_ : images.cols);
-    sum_portions(images, [&](int worker, Range span, PartialImages<Block>& own) {
+    sum_portions(images, moments, [&](int worker, Range span, PartialImages<Block>& own) {
       TileReader<T>& reader = workspaces[worker].reader;
       const VectorBlock<T> recent{recents[worker], interleaved};
       fill_zero(recent.numbers);
@@ -222,6 +241,15 @@ void dense_apply(const DenseJob& job, ConstBlock vectors, const Output& out) {
 void dense_normal(const DenseJob& job, ConstBlock vectors, Block images) {
   job.standardization.in_float() ? Product<float>(job, vectors).apply_normal(images)
                                  : Product<double>(job, vectors).apply_normal(images);
+}
+
+Moments dense_normal_with_moments(const DenseJob& job, const Standardization& of_moments,
+                                  ConstBlock vectors, Block images) {
+  DenseJob halved = job;
+  halved.accumulator_budget /= 2;  // The moments take about as much as the product's sums.
+  return job.standardization.in_float()
+             ? Product<float>(halved, vectors).apply_normal_with_moments(of_moments, images)
+             : Product<double>(halved, vectors).apply_normal_with_moments(of_moments, images);
 }
 
 }  // namespace topsvd

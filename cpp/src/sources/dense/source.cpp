@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "sources/dense/moments.hpp"
 #include "sources/dense/product.hpp"
 
 namespace topsvd {
@@ -113,60 +114,21 @@ std::optional<Position> DenseSource::first_refused(const Standardization& standa
 }
 
 Moments DenseSource::moments(Team& team, const Standardization& standardization) const {
-  const bool fits_float =
-      (storage_.float_results() || storage_.small_integers()) && standardization.prescale.empty();
-  return fits_float ? moments_in<float>(team, standardization)
-                    : moments_in<double>(team, standardization);
+  const bool shares_rows = storage_.rows >= storage_.cols;
+  const Index longer = std::max(storage_.rows, storage_.cols);
+  const int workers = team.workers_for(
+      storage_.entries, DenseMoments::bytes_each(storage_.cols, shares_rows), accumulator_budget());
+  const Index grain = shares_rows == storage_.lines_are_rows ? 1 : 16;
+  DenseMoments sums(team, matrix_, standardization, workers, shares_rows);
+  team.run(workers, [&](int worker) { sums.add(worker, share(longer, worker, workers, grain)); });
+  return sums.total();
 }
 
-template <class T>
-Moments DenseSource::moments_in(Team& team, const Standardization& standardization) const {
-  constexpr Index rows_per_sum = 512;
-  const Vector weights = standardization.weights();
-  // The kernels subtract the shift themselves, in double, and pass over rows of weight zero.
-  const Standardization unshifted{.prescale = standardization.prescale,
-                                  .missing_code = standardization.missing_code};
-  // A column's sums do not depend on the side, so the sweep goes along the lines.
-  const DenseLayout lines(matrix_, !storage_.lines_are_rows);
-  const Stager<T> stager(lines, unshifted);
-  const Index count = lines.lines.rows;
-  const Index inner = lines.lines.cols;
-  // Long lines go by in slices, so that their running sums stay in L1.
-  const Index width = ceil_div(inner, ceil_div(inner, storage_.lines_are_rows ? 1024 : 4096));
-  const Index depth = storage_.lines_are_rows ? std::clamp<Index>(32768 / width / 16 * 16, 16, 256)
-                                              : std::clamp<Index>(32768 / width, 4, 256);
-  const Tiling tiling{least(count, depth), round_up(width, 16)};
-  // Workers share out the longer of X's sides. If that is its rows, each needs sums of its own.
-  const bool own_sums = storage_.rows >= storage_.cols;
-  const bool share_lines = own_sums == storage_.lines_are_rows;
-  const Index bytes =
-      tiling.depth * tiling.width * bytes_of<T> + (own_sums ? 64 * storage_.cols : 0);
-  const int workers = team.workers_for(storage_.entries, real(bytes), accumulator_budget());
-  auto parts = one_for_each(own_sums ? workers : 1, [&] { return Moments(storage_.cols); });
-  auto readers = one_for_each(workers, [&] { return TileReader<T>(stager, tiling); });
-  const auto add_moments =
-      storage_.lines_are_rows ? kernels<T>().column_moments : kernels<T>().row_moments;
-  team.run(workers, [&](int worker) {
-    const Range span = share_lines ? share(count, worker, workers) : Range{0, count};
-    const Moments& sums = parts[own_sums ? worker : 0];
-    TileReader<T>& reader = readers[worker];
-    if (!share_lines) reader.restrict_to(share(inner, worker, workers, 16));
-    for (Index first = span.begin; first < span.end; first += tiling.depth) {
-      team.checkpoint();
-      const Range outer = span.piece(first, tiling.depth);
-      const Upcoming after = reader.start_of(span.piece(outer.end, tiling.depth));
-      reader.for_each_slice(outer, after, [&](View<const T> slice, Range within, Upcoming next) {
-        const Range rows = storage_.lines_are_rows ? outer : within;
-        const Range cols = storage_.lines_are_rows ? within : outer;
-        add_moments(slice, from_index(standardization.shift, cols.begin),
-                    from_index(weights, rows.begin), sums.from(cols.begin, standardization), next);
-        if (rows.end / rows_per_sum > rows.begin / rows_per_sum) sums.settle(cols);
-      });
-    }
-  });
-  for (const Moments& part : parts) part.settle();
-  for (Index part = 1; part < length(parts); ++part) parts[0].merge(parts[part]);
-  return std::move(parts[0]);
+Moments DenseSource::moments_with_product(Team& team, const Standardization& of_moments,
+                                          const Standardization& of_product, ConstBlock vectors,
+                                          Block images) const {
+  return dense_normal_with_moments({team, layout(), storage_, of_product, accumulator_budget()},
+                                   of_moments, vectors, images);
 }
 
 void DenseSource::apply(Team& team, const Standardization& standardization, ConstBlock vectors,

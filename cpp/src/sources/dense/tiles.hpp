@@ -17,6 +17,7 @@ class DenseLayout {
         along(lines_are_rows != transposed),
         lines(lines_are_rows ? matrix : matrix.transpose()) {}
 
+  RawMatrix matrix() const { return lines_are_rows ? lines : lines.transpose(); }
   Range all_inner() const { return {0, along ? lines.cols : lines.rows}; }
   RawMatrix tile(Range outer, Range inner) const {
     return along ? lines.part(outer, inner) : lines.part(inner, outer);
@@ -102,7 +103,10 @@ class TileReader {
   }
 
   /// From now on, reads only these columns of B.
-  void restrict_to(Range inner) { inner_ = inner; }
+  void restrict_to(Range inner) {
+    inner_ = inner;
+    staged_row_ = -1;
+  }
   bool in_slices() const { return width_ < inner_.size(); }
   /// The memory that a tile's first slice lies in.
   Upcoming start_of(Range outer) const { return layout_.memory_of(outer, slice_at(inner_.begin)); }
