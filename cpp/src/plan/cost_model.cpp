@@ -151,11 +151,14 @@ Cost eigensolver_cost(const Machine& machine, Index size, Index count) {
   return {square * (0.08 * real(size) + vectors + 60), 8 * square + 3e3 * real(size)};
 }
 
-Cost correction_cost(const Machine& machine, Index size, Range pairs) {
+Cost correction_cost(const Machine& machine, Index size, Range pairs, Index k, double steps) {
   const double own = real(pairs.size());
   const double all = real(pairs.end);
+  // Conjugate gradients correct along the later pairs, and take longer on a flat spectrum.
+  const double gradient_steps = pairs.end < size ? 8 * steps : 0;
   return Cost{real(size) * (4 * own * all + all * all) / machine.fmas_per_cycle} +
-         eigensolver_cost(machine, pairs.size(), pairs.size());
+         eigensolver_cost(machine, pairs.size(), pairs.size()) +
+         stored_product_cost(machine, size, least(k, pairs.size())) * gradient_steps;
 }
 
 Cost qr_cost(const Machine& machine, const Storage& storage) {

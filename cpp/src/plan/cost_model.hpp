@@ -32,8 +32,8 @@ Cost sparse_gram_cost(const Machine& machine, const Storage& storage, Precision 
                       double fuller_share);
 /// For `count` eigenpairs of a dense symmetric matrix.
 Cost eigensolver_cost(const Machine& machine, Index size, Index count);
-/// What a refinement of a Gram matrix's pairs spends beside its product.
-Cost correction_cost(const Machine& machine, Index size, Range pairs);
+/// What a refinement of a Gram matrix's pairs spends beside its product. `steps` is as below.
+Cost correction_cost(const Machine& machine, Index size, Range pairs, Index k, double steps);
 Cost qr_cost(const Machine& machine, const Storage& storage);
 
 /// In cycles, with the statistics left out. `steps` is a multiple of `lanczos_steps`.

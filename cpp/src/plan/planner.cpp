@@ -123,10 +123,12 @@ double Planner::time(const Plan& plan) const {
   const double statistics =
       plan.with_statistics || task.statistics_done ? 0 : machine.time(read_cost(storage));
   if (plan.step == Step::qr) return statistics + machine.time(qr_cost(machine, storage));
-  if (plan.step == Step::refine) {
-    return product_time(plan.pairs.size()) +
-           machine.time(correction_cost(machine, size, plan.pairs));
-  }
+  const auto refinement_time = [&](Range pairs) {
+    if (pairs.size() == 0) return 0.0;
+    return product_time(pairs.size()) +
+           machine.time(correction_cost(machine, size, pairs, plan.k, task.spectrum.steps));
+  };
+  if (plan.step == Step::refine) return refinement_time(plan.pairs);
   if (plan.is_iterative()) {
     // Where float products do not suffice, a few more follow in double, on all k vectors at once.
     const bool again =
@@ -137,15 +139,10 @@ double Planner::time(const Plan& plan) const {
   const double basis_bytes = 8 * real(size) * real(lanczos_capacity(plan.k, 4, size));
   const double room = std::max({300 * megabyte, 0.15 * storage.bytes, 6 * basis_bytes});
   if (storage.matrix_free || 16 * real(size) * real(size) > room) return HUGE_VAL;
-  const Index refined = pairs_to_refine(plan);
   const Cost sums = plan.gram.skips_zeros ? sparse_gram_cost(machine, storage, plan.gram.precision,
                                                              task.spectrum.fuller_share)
                                           : gram_cost(machine, storage, plan.gram);
-  // Its conjugate gradients, like Lanczos, take longer on a flat spectrum.
-  const Cost correction = correction_cost(machine, size, {0, refined}) +
-                          stored_product_cost(machine, size, plan.k) * (8 * task.spectrum.steps);
-  const double refinement = refined > 0 ? product_time(refined) + machine.time(correction) : 0;
-  return statistics + machine.time(sums) + refinement +
+  return statistics + machine.time(sums) + refinement_time({0, pairs_to_refine(plan)}) +
          (plan.iterates_on_gram ? stored_lanczos_time(machine, size, plan.k, task.spectrum.steps)
                                 : machine.time(eigensolver_cost(machine, size, plan.k)));
 }
