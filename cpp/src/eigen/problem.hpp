@@ -60,7 +60,7 @@ class StoppingRule {
   ~StoppingRule() = default;
 };
 
-/// An orthonormal block that was drawn at random, and its images under G.
+/// An orthonormal block that was drawn at random, and its images under G or none.
 struct KnownProduct {
   ConstBlock vectors;
   ConstBlock images;

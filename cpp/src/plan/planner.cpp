@@ -120,8 +120,10 @@ double Planner::time(const Plan& plan) const {
   const auto product_time = [&](Index vectors) {
     return machine.time(product_cost(machine, storage, precision, vectors));
   };
-  const double statistics =
-      plan.with_statistics || task.statistics_done ? 0 : machine.time(read_cost(storage));
+  // In memory, a product's kernels leave no time over in which to take the moments.
+  const double fused_share = plan.is_iterative() && !storage.streamed ? 0.6 : 0;
+  const double reads = task.statistics_done ? 0 : plan.with_statistics ? fused_share : 1;
+  const double statistics = reads * machine.time(read_cost(storage));
   if (plan.step == Step::qr) return statistics + machine.time(qr_cost(machine, storage));
   const auto refinement_time = [&](Range pairs) {
     if (pairs.size() == 0) return 0.0;

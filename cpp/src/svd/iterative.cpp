@@ -78,9 +78,9 @@ Outcome iterate(const Job& job, const Plan& plan, FusedProduct first, Solution& 
 
   Outcome outcome;
   ProductRounding rounding = matrix.rounding();
-  KnownProduct known;
+  KnownProduct known{first.vectors, {}};
   if (const auto implicit = adopt_product(job, plan.transposed, first)) {
-    known = {first.vectors, first.images};
+    known.images = first.images;
     rounding.implicit_norm = std::max(rounding.implicit_norm, *implicit);
   }
   const SymmetricOperator normal{
