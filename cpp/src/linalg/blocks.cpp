@@ -129,10 +129,16 @@ void multiply(Team& team, Strided<const double> a, Strided<const double> b, Bloc
 
 Matrix inner_products(Team& team, ConstBlock block, ConstBlock basis) {
   const int workers = workers_for(team, basis, block.rows);
-  std::vector<Matrix> parts(workers);
+  Matrix result(block.rows, basis.rows);
+  // One allocation: the caller would otherwise free two for each worker.
+  const Matrix room((2 * Index{workers} - 1) * block.rows, basis.rows);
+  const auto part = [&](Index i) {
+    return i == 0 ? Block(result) : room.row_range({(i - 1) * block.rows, i * block.rows});
+  };
   team.run(workers, [&](int worker) {
-    const Block sum = parts[worker] = Matrix::zeros(block.rows, basis.rows);
-    const Matrix carried = Matrix::zeros(block.rows, basis.rows);
+    const Block sum = part(2 * Index{worker});
+    const Block carried = part(2 * Index{worker} + 1);
+    for (const Block own : {sum, carried}) std::fill_n(own.data, own.rows * own.stride, 0.0);
     const Range span = share(basis.cols, worker, workers, 8);
     if (block.rows >= packed_inner_products && basis.rows >= packed_combinations) {
       return add_packed_inner_products(team, block, basis, span, carried, sum);
@@ -143,8 +149,14 @@ Matrix inner_products(Team& team, ConstBlock block, ConstBlock basis) {
       absorb(carried.col_range(rows), sum.col_range(rows));
     });
   });
-  for (int worker = 1; worker < workers; ++worker) add(parts[worker], parts[0]);
-  return std::move(parts[0]);
+  const int adders = team.workers_for(real((workers - 1) * result.rows * result.cols));
+  team.run(adders, [&](int adder) {
+    const Range rows = share(result.rows, adder, adders);
+    for (Index worker = 1; worker < workers; ++worker) {
+      add(part(2 * worker).row_range(rows), result.row_range(rows));
+    }
+  });
+  return result;
 }
 
 void add_combinations(Team& team, ConstBlock coefficients, ConstBlock basis, Block out) {

@@ -16,6 +16,8 @@ namespace {
 
 constexpr Index leaf_size = 16;
 
+double secular_cycles(Index size) { return 20 * real(size * size); }
+
 /// An eigenpair of a half. Its vector is zero in the other half until a rotation mixes it.
 struct Pole {
   double value;
@@ -86,7 +88,7 @@ Spectrum solve_secular(Team& team, const std::vector<Pole>& poles, double rho) {
   for (Index j = 0; j < size; ++j) std::tie(d[j], z[j]) = std::pair(poles[j].value, poles[j].z);
   Spectrum result{Vector(size), Matrix(size, size)};
   const Block gaps = result.vectors;  // At first, entry (i, j) is d_j less root i.
-  const int workers = team.workers_for(20 * real(size * size));
+  const int workers = team.workers_for(secular_cycles(size));
   team.run(workers, [&](int worker) {
     const Range span = share(size, worker, workers);
     int n = lapack_int(size);
@@ -208,7 +210,8 @@ Spectrum divide_and_conquer(Team& team, const Tridiagonal& matrix, Index count) 
   // Many small parts are shared out whole. A few large ones each take the whole team.
   const auto for_each_part = [&](const auto& job) {
     const int workers = team.workers_for(real(size) * (1000 + 30 * real(size) / parts));
-    const int sharers = parts >= workers ? workers : 1;
+    const bool are_small = secular_cycles(size / parts) < parts * cycles_worth_waking;
+    const int sharers = parts >= workers || are_small ? std::min(parts, workers) : 1;
     team.run(sharers, [&](int worker) {
       Team alone(1);
       for (int i = worker; i < parts; i += sharers) job(sharers > 1 ? alone : team, i);

@@ -39,7 +39,7 @@ class StatisticsPass {
       pass().precision = gram->arithmetic.precision;
       pass().quantizes = gram->arithmetic.quantizes;
     }
-    pass().shift = entries.provisional_mean(pass());
+    pass().shift = entries.provisional_mean(team_, pass());
     for (double& shift : pass().shift) {
       shift = std::isfinite(shift) ? representable_shift(storage_, shift) : 0;
     }

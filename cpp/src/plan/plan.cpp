@@ -184,8 +184,11 @@ bool is_worth_counting(const Task& task, const Machine& machine) {
 }  // namespace
 
 Sampling sampling_for(const Task& task, const Machine& machine) {
-  return is_worth_counting(task, machine) ? Sampling{.column_counts = true}
-                                          : rows_worth_sampling(task, machine);
+  if (is_worth_counting(task, machine)) return {.column_counts = true};
+  // A sample is mostly serial, so beside ever more cores none would look worth what it can save.
+  Machine fewer = machine;
+  fewer.threads = std::min(machine.threads, 16);
+  return rows_worth_sampling(task, fewer);
 }
 
 Plan make_plan(const Task& task, const Machine& machine, PassBudget budget) {

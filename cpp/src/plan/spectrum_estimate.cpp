@@ -22,15 +22,14 @@ constexpr double rank_gap = 1e-7;
 
 struct SampleSquares {
   Vector of_columns;
-  double of_means = 0;  ///< What centring took off.
+  Vector of_means;  ///< What centring took off them.
 };
 
 /// A missing entry counts as its column's mean.
-SampleSquares standardize_sample(Block sample, const Request& request) {
+void standardize_columns(Block sample, const Request& request, double* squares, double* of_means) {
   Vector means(sample.cols);
   Vector counts(sample.cols, DBL_MIN);
   Vector spreads(sample.cols);
-  SampleSquares squares{Vector(sample.cols)};
   const auto for_each_entry = [&](auto body) {
     for (Index i = 0; i < sample.rows; ++i) {
       for (Index c = 0; c < sample.cols; ++c) body(sample(i, c), c);
@@ -48,13 +47,23 @@ SampleSquares standardize_sample(Block sample, const Request& request) {
   for (Index c = 0; c < sample.cols; ++c) {
     const bool constant = spreads[c] <= 1e-26 * means[c] * means[c];
     spreads[c] = request.scales() && !constant ? 1 / std::sqrt(spreads[c]) : 1;
-    if (request.centers() && constant) spreads[c] = 0;
     if (!request.centers()) continue;
-    squares.of_means += counts[c] * std::pow(std::exchange(means[c], 0) * spreads[c], 2);
+    if (constant) spreads[c] = 0;
+    of_means[c] = counts[c] * std::pow(std::exchange(means[c], 0) * spreads[c], 2);
   }
   for_each_entry([&](double& entry, Index c) {
     entry = (entry + means[c]) * spreads[c];
-    squares.of_columns[c] += entry * entry;
+    squares[c] += entry * entry;
+  });
+}
+
+SampleSquares standardize_sample(Team& team, Block sample, const Request& request) {
+  SampleSquares squares{Vector(sample.cols), Vector(sample.cols)};
+  const int workers = team.workers_for(real(8 * sample.rows * sample.cols));
+  team.run(workers, [&](int worker) {
+    const Range cols = share(sample.cols, worker, workers, 8);
+    standardize_columns(sample.col_range(cols), request, squares.of_columns.data() + cols.begin,
+                        squares.of_means.data() + cols.begin);
   });
   return squares;
 }
@@ -179,9 +188,8 @@ SpectrumEstimate estimate_spectrum(const Source& source, Team& team, const Reque
                                                  request.missing_value.value_or(NAN));
   if (sample.rows < 2) return {};
   const bool short_integers = holds_short_integers(sample);
-  auto [squares, of_means] = standardize_sample(sample, request);
-  double total = 0;
-  for (const double square : squares) total += square;
+  auto [squares, of_means] = standardize_sample(team, sample, request);
+  const double total = std::accumulate(squares.begin(), squares.end(), 0.0);
   if (!(total > 1e-200 && total < 1e200)) return {};  // The first pass deals with such entries.
   std::erase(squares, 0.0);
   std::ranges::sort(squares, std::greater{});
@@ -197,7 +205,8 @@ SpectrumEstimate estimate_spectrum(const Source& source, Team& team, const Reque
                      std::move(squares), total},
                     request, source.storage().cols);
   estimate.short_integers = short_integers;
-  estimate.modest_mean = is_modest_mean(std::sqrt(of_means), std::sqrt(total));
+  const double centres = std::accumulate(of_means.begin(), of_means.end(), 0.0);
+  estimate.modest_mean = is_modest_mean(std::sqrt(centres), std::sqrt(total));
   return estimate;
 }
 

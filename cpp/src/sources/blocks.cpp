@@ -133,8 +133,8 @@ double BlockSource::apply_normal(Team& team, const Standardization& standardizat
   return 0;
 }
 
-Vector BlockSource::provisional_mean(const Standardization& standardization) const {
-  return head_.rows == 0 ? Vector() : mean_of_some_rows(head_, standardization, head_.rows);
+Vector BlockSource::provisional_mean(Team& team, const Standardization& standardization) const {
+  return head_.rows == 0 ? Vector() : mean_of_some_rows(team, head_, standardization, head_.rows);
 }
 
 Matrix BlockSource::sample(Index rows, Index cols, double missing_code) const {

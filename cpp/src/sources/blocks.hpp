@@ -60,7 +60,7 @@ class BlockSource final : public Source, public Entries {
   double apply_normal(Team& team, const Standardization& standardization, ConstBlock vectors,
                       Block images) const override;
 
-  Vector provisional_mean(const Standardization& standardization) const override;
+  Vector provisional_mean(Team& team, const Standardization& standardization) const override;
   Matrix sample(Index rows, Index cols, double missing_code) const override;
   std::optional<Position> first_refused(const Standardization& standardization) const override;
   Moments moments(Team& team, const Standardization& standardization) const override;

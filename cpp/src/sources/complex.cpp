@@ -121,10 +121,10 @@ double ComplexSource::apply_normal(Team& team, const Standardization& standardiz
   return 0;
 }
 
-Vector ComplexSource::provisional_mean(const Standardization& standardization) const {
+Vector ComplexSource::provisional_mean(Team& team, const Standardization& standardization) const {
   Vector mean;
   for (int part = 0; part < 2; ++part) {
-    const Vector own = parts_[part]->entries()->provisional_mean(standardization);
+    const Vector own = parts_[part]->entries()->provisional_mean(team, standardization);
     mean.resize(2 * own.size());
     copy(strided(as_row(own)), part_of(as_row(mean), part));
   }

@@ -21,7 +21,7 @@ class ComplexSource final : public PanelSource {
   double apply_normal(Team& team, const Standardization& standardization, ConstBlock vectors,
                       Block images) const override;
 
-  Vector provisional_mean(const Standardization& standardization) const override;
+  Vector provisional_mean(Team& team, const Standardization& standardization) const override;
   std::optional<Position> first_refused(const Standardization& standardization) const override;
   Moments moments(Team& team, const Standardization& standardization) const override;
 

@@ -40,7 +40,10 @@ struct Output {
 class Entries {
  public:
   /// A guess at the column means from a few rows, exact for a constant column. May be empty.
-  virtual Vector provisional_mean(const Standardization& /*standardization*/) const { return {}; }
+  virtual Vector provisional_mean(Team& /*team*/,
+                                  const Standardization& /*standardization*/) const {
+    return {};
+  }
   /// At most this many of X's rows and columns, with NaN for what is missing. May be empty.
   virtual Matrix sample(Index /*rows*/, Index /*cols*/, double /*missing_code*/) const {
     return {};

@@ -11,9 +11,6 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr auto poll_interval = 100ms;
-/// What a worker's share must come to: to repay its start, or only its waking.
-constexpr double cycles_worth_starting = 2e5;
-constexpr double cycles_worth_waking = 4e4;
 /// A call that has this much to do in small jobs repays starting its helpers.
 constexpr double cycles_of_a_long_call = 3e6;
 

@@ -45,28 +45,16 @@ PanelLoader<T> staging_loader(const DenseLayout& layout, const Standardization& 
   };
 }
 
-}  // namespace
-
-DenseSource::DenseSource(const RawMatrix& matrix)
-    : PanelSource(storage_of(matrix)), matrix_(matrix) {}
-
-Vector mean_of_some_rows(const RawMatrix& matrix, const Standardization& standardization,
-                         Index count) {
-  const Index gap = matrix.rows / std::clamp<Index>(count, 1, 64);
-  std::vector<Index> rows;
-  for (Index i = 0; i < matrix.rows && length(rows) < 64; i += gap) {
-    while (i < matrix.rows && entry_or(standardization.root_weights, i, 1) == 0) ++i;
-    if (i < matrix.rows) rows.push_back(i);
-  }
-  Vector mean(matrix.cols);
-  const Matrix buffer(5, least(256, matrix.cols));
+void average_rows(const RawMatrix& matrix, const Standardization& standardization,
+                  const std::vector<Index>& rows, Range span, Vector& mean) {
+  const Matrix buffer(5, least(256, span.size()));
   double* entries = buffer.row(0);
   double* origins = buffer.row(1);  // Each column's first entry that is not missing.
   double* sums = buffer.row(2);
   double* counts = buffer.row(3);
   double* fractions = buffer.row(4);
-  for (Index first = 0; first < matrix.cols; first += buffer.cols) {
-    const Range cols = Range{0, matrix.cols}.piece(first, buffer.cols);
+  for (Index first = span.begin; first < span.end; first += buffer.cols) {
+    const Range cols = span.piece(first, buffer.cols);
     fill_zero(buffer);
     for (const Index row : rows) {
       kernels<double>().stage(matrix.part({row, row + 1}, cols),
@@ -84,11 +72,31 @@ Vector mean_of_some_rows(const RawMatrix& matrix, const Standardization& standar
       if (fractions[c] == 0) mean[first + c] = std::nearbyint(mean[first + c]);
     }
   }
+}
+
+}  // namespace
+
+DenseSource::DenseSource(const RawMatrix& matrix)
+    : PanelSource(storage_of(matrix)), matrix_(matrix) {}
+
+Vector mean_of_some_rows(Team& team, const RawMatrix& matrix,
+                         const Standardization& standardization, Index count) {
+  const Index gap = matrix.rows / std::clamp<Index>(count, 1, 64);
+  std::vector<Index> rows;
+  for (Index i = 0; i < matrix.rows && length(rows) < 64; i += gap) {
+    while (i < matrix.rows && entry_or(standardization.root_weights, i, 1) == 0) ++i;
+    if (i < matrix.rows) rows.push_back(i);
+  }
+  Vector mean(matrix.cols);
+  const int workers = team.workers_for(real(4 * length(rows) * matrix.cols));
+  team.run(workers, [&](int worker) {
+    average_rows(matrix, standardization, rows, share(matrix.cols, worker, workers), mean);
+  });
   return mean;
 }
 
-Vector DenseSource::provisional_mean(const Standardization& standardization) const {
-  return mean_of_some_rows(matrix_, standardization, matrix_.rows / 64);
+Vector DenseSource::provisional_mean(Team& team, const Standardization& standardization) const {
+  return mean_of_some_rows(team, matrix_, standardization, matrix_.rows / 64);
 }
 
 Matrix DenseSource::sample(Index rows, Index cols, double missing_code) const {

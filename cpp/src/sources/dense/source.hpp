@@ -18,7 +18,7 @@ class DenseSource final : public PanelSource {
   double apply_normal(Team& team, const Standardization& standardization, ConstBlock vectors,
                       Block images) const override;
 
-  Vector provisional_mean(const Standardization& standardization) const override;
+  Vector provisional_mean(Team& team, const Standardization& standardization) const override;
   Matrix sample(Index rows, Index cols, double missing_code) const override;
   std::optional<Position> first_refused(const Standardization& standardization) const override;
   Moments moments(Team& team, const Standardization& standardization) const override;
@@ -40,7 +40,7 @@ class DenseSource final : public PanelSource {
 };
 
 /// From up to `count` evenly spaced rows of positive weight, and never more than 64.
-Vector mean_of_some_rows(const RawMatrix& matrix, const Standardization& standardization,
-                         Index count);
+Vector mean_of_some_rows(Team& team, const RawMatrix& matrix,
+                         const Standardization& standardization, Index count);
 
 }  // namespace topsvd
