@@ -71,6 +71,7 @@ add_library(topsvd STATIC
   cpp/src/sources/sparse/gram.cpp
   cpp/src/sources/sparse/product.cpp
   cpp/src/sources/sparse/source.cpp
+  cpp/src/sources/sparse/strips.cpp
   cpp/src/stack.cpp
   cpp/src/support/memory.cpp
   cpp/src/support/resources.cpp

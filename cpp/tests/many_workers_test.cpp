@@ -133,7 +133,9 @@ TEST_F(ThreadedCrowd, ExchangesTheEntriesOfASparseProduct) {
     random.fill(vectors);
     const auto sweep = [&](Team& team) {
       Matrix images(vectors.rows, vectors.cols);
-      sparse_normal({team, matrix, structure, storage, standardization, 1e6}, vectors, images);
+      Strips strips;
+      sparse_normal({team, matrix, structure, storage, standardization, 1e6, strips}, vectors,
+                    images);
       return images;
     };
     expect_near(by_all(sweep), sweep(alone), transposed ? 1e-5 : 1e-14);

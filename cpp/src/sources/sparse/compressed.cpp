@@ -56,21 +56,6 @@ Range CompressedMatrix::before(Range part, Index end) const {
   return {part.begin, first_where({low + 1, high}, [&](Index e) { return indices[e] >= end; })};
 }
 
-void CompressedMatrix::advance(std::vector<Range>& parts, Range next) const {
-  if (next.size() == 0) return;
-  constexpr Index lead = 12;
-  const double share = real(next.size()) / real(line_length() - next.begin);
-  const auto rest_of = [&](Index i) { return Range{parts[i].end, starts[i + 1]}; };
-  for (Index i = 0; i < lines(); ++i) {
-    const Range later = rest_of(least(i + lead, lines() - 1));
-    const Index likely = later.begin + static_cast<Index>(share * real(later.size()));
-    for (const Index entry : {later.begin, likely - 16, likely, likely + 16}) {
-      __builtin_prefetch(indices.at(std::clamp(entry, later.begin, later.end)));
-    }
-    parts[i] = before(rest_of(i), next.end);
-  }
-}
-
 Range CompressedMatrix::share_of_lines(int part, int parts) const {
   constexpr Index entries_per_line = 8;  // What an empty line costs.
   const Range work = share(entries() + entries_per_line * lines(), part, parts);

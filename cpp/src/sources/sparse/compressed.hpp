@@ -48,8 +48,6 @@ struct CompressedMatrix {
   Range among(Range part, Range wanted) const {
     return before({before(part, wanted.begin).end, part.end}, wanted.end);
   }
-  /// Each line's part ends before some `next` indices, and becomes the entries among those.
-  void advance(std::vector<Range>& parts, Range next) const;
   /// Share `part` of the lines, out of `parts` with about as many entries each.
   Range share_of_lines(int part, int parts) const;
   /// In proportion to each column's entries, as a few thousand rows show them.

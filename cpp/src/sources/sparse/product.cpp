@@ -35,35 +35,39 @@ void along_lines(const Halves<T>& halves, Range lines, SparseShare& own) {
   }
 }
 
-/// A strip's products should fit in L2, unless that leaves each line too few entries.
+/// How many of B's rows have products that fit in a cache.
+template <class T>
+Index rows_in(Index cache_bytes, const Halves<T>& halves) {
+  return cache_bytes / (Tables<T>::width_for(halves.count) * bytes_of<T>);
+}
+
+/// A strip's products should fit in L1, or else in L2, unless that leaves each line too few
+/// entries.
 template <class T>
 Index strip_depth(const Halves<T>& halves) {
   constexpr double fewest_entries = 64;
   const CompressedMatrix& matrix = halves.job.matrix;
   const double per_row = (1 + halves.job.storage.entries) / real(matrix.line_length());
-  return std::max(
-      os::l2_bytes() / 2 / (Tables<T>::width_for(halves.count) * bytes_of<T>),
-      static_cast<Index>(std::min(1e15, fewest_entries * real(matrix.lines()) / per_row)));
+  const auto fewest =
+      static_cast<Index>(std::min(1e15, fewest_entries * real(matrix.lines()) / per_row));
+  const Index in_l1 = rows_in(Index{32} << 10, halves);
+  return in_l1 >= fewest ? in_l1 : std::max(rows_in(os::l2_bytes() / 2, halves), fewest);
 }
 
 /// Lines cross B's rows in order: take a strip of those rows at a time from every line.
 template <class T>
-void across_strips(const Halves<T>& halves, Range outer, SparseShare& own) {
-  const CompressedMatrix& matrix = halves.job.matrix;
+void across_strips(const Halves<T>& halves, Range span, SparseShare& own) {
+  const Strips& strips = halves.job.strips;
   BatchReader<T> reader = halves.reader();
-  const Index depth = ceil_div(outer.size(), 1 + outer.size() / strip_depth(halves));
-  const Tables<T> products(halves.count, depth);
-  const Range lines{0, matrix.lines()};
-  std::vector<Range> parts(matrix.lines());
-  for (Index i = 0; i < matrix.lines(); ++i) parts[i].end = matrix.starts[i];
-  matrix.advance(parts, {0, outer.begin});
-  const auto part_of = [&](Index line) { return parts[line]; };
-  for (Index first = outer.begin; first < outer.end; first += depth) {
-    const Range strip = outer.piece(first, depth);
-    matrix.advance(parts, strip);
-    halves.scatter_lines(reader, lines, strip, part_of, products);
-    halves.pivot(products, {0, strip.size()}, first, own.offset_sums);
-    if (halves.goes_on()) halves.gather_lines(reader, lines, first, part_of, products, own.sums);
+  const Tables<T> products(halves.count, strips.indices(0).size() + 1);
+  const Range lines{0, halves.job.matrix.lines()};
+  for (int strip = static_cast<int>(span.begin); strip < span.end; ++strip) {
+    const Range rows = strips.indices(strip);
+    const auto part_of = [&](Index line) { return strips.entries(strip, line); };
+    halves.scatter_lines(reader, lines, rows, part_of, products);
+    halves.pivot(products, {0, rows.size()}, rows.begin, own.offset_sums);
+    if (halves.goes_on())
+      halves.gather_lines(reader, lines, rows.begin, part_of, products, own.sums);
   }
 }
 
@@ -143,12 +147,14 @@ std::vector<SparseShare> sweep(const Halves<T>& halves) {
   }
   if (!in_order) return one_for_each(1, [&] { return across_whole_lines(halves, workers); });
 
-  // Across the lines, every further portion would have to visit each of them.
-  const Portions portions(workers, along ? job.matrix.lines() : workers, cycles, bytes,
+  const Index strips =
+      least(storage.outer(), round_up(ceil_div(storage.outer(), strip_depth(halves)), workers));
+  if (!along) job.strips.cut(job.team, job.matrix, static_cast<int>(strips));
+  const Portions portions(workers, along ? job.matrix.lines() : strips, cycles, bytes,
                           job.accumulator_budget);
   auto parts = one_for_each(portions.count(), [&] { return halves.empty_share(); });
   const auto cut = [&](int part, int count) {
-    return along ? job.matrix.share_of_lines(part, count) : share(storage.outer(), part, count);
+    return along ? job.matrix.share_of_lines(part, count) : share(strips, part, count);
   };
   portions.run(job.team, [&](int /*worker*/, int portion) {
     parts[portion].sums.clear(halves.summed());

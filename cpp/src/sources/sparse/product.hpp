@@ -1,7 +1,7 @@
 // Products of a compressed sparse matrix with a block of vectors.
 #pragma once
 
-#include "sources/sparse/compressed.hpp"
+#include "sources/sparse/strips.hpp"
 
 namespace topsvd {
 
@@ -12,6 +12,7 @@ struct SparseJob {
   const Storage& storage;
   const Standardization& standardization;
   double accumulator_budget;
+  Strips& strips;
 };
 
 void sparse_normal(const SparseJob& job, ConstBlock vectors, Block images);

@@ -12,6 +12,8 @@ namespace topsvd {
 
 namespace {
 
+constexpr Index longest_run = 512;
+
 /// A column's statistics: together, so that an entry touches little memory.
 struct alignas(cache_line) Column {
   using Two [[gnu::vector_size(16)]] = double;
@@ -30,6 +32,19 @@ struct alignas(cache_line) Column {
     sum_and_squares.add(Two{weight * value, weight * value * value});
     const Two signs{value, -value};
     extremes = signs > extremes ? signs : extremes;
+  }
+
+  /// Entries of weight one that lie side by side.
+  void add_run(const double* values, Index size) {
+    double sum = 0;
+    double squares = 0;
+    double low = -extremes[1];
+    double high = extremes[0];
+    kernels<double>().row_moments({values, 1, size, size}, nullptr, nullptr,
+                                  {&sum, &squares, &low, &high, &missing}, {});
+    sum_and_squares.add(Two{sum, squares});
+    extremes = Two{high, -low};
+    count += real(size);
   }
 };
 
@@ -88,6 +103,13 @@ Moments SparseSource::moments(Team& team, const Standardization& standardization
         const double weight = entry_or(weights, line, 1);
         reader.for_each_position(line,
                                  [=](Index col, double value) { columns[col].add(value, weight); });
+      } else if (structure_.sorted && weights.empty()) {
+        double buffer[longest_run];
+        const Range all = matrix_.line(line);
+        for (Index first = all.begin; first < all.end; first += longest_run) {
+          const Range run = all.piece(first, longest_run);
+          columns[line].add_run(reader.read(line, run, buffer), run.size());
+        }
       } else {
         Column own;  // It stays in registers.
         reader.for_each_position(
@@ -138,14 +160,16 @@ Matrix SparseSource::sum_panels(const GramJob& job) const {
 
 void SparseSource::apply(Team& team, const Standardization& standardization, ConstBlock vectors,
                          const Output& out) const {
-  sparse_apply({team, matrix_, structure_, storage_, standardization, accumulator_budget()},
-               vectors, out);
+  sparse_apply(
+      {team, matrix_, structure_, storage_, standardization, accumulator_budget(), *strips_},
+      vectors, out);
 }
 
 double SparseSource::apply_normal(Team& team, const Standardization& standardization,
                                   ConstBlock vectors, Block images) const {
-  sparse_normal({team, matrix_, structure_, storage_, standardization, accumulator_budget()},
-                vectors, images);
+  sparse_normal(
+      {team, matrix_, structure_, storage_, standardization, accumulator_budget(), *strips_},
+      vectors, images);
   return 0;
 }
 

@@ -4,7 +4,7 @@
 #include <mutex>
 
 #include "sources/panel_source.hpp"
-#include "sources/sparse/compressed.hpp"
+#include "sources/sparse/strips.hpp"
 
 namespace topsvd {
 
@@ -45,6 +45,7 @@ class SparseSource final : public PanelSource {
   CompressedMatrix matrix_;
   Structure structure_;
   std::shared_ptr<Order> order_ = std::make_shared<Order>();
+  std::shared_ptr<Strips> strips_ = std::make_shared<Strips>();
 };
 
 }  // namespace topsvd
