@@ -76,7 +76,7 @@ TEST(ThreadedSymmetricProduct, ByTheLowerTriangleOfALargeMatrix) {
 TEST(ThreadedFold, KeepsTheGramMatrixOfAllTheRows) {
   Team team(3);
   Random random(0);
-  for (const Index size : {1, 5, 16, 33, 230}) {
+  for (const Index size : {1, 5, 16, 33, 67, 230, 301}) {
     const Matrix rows(3 * size + 1, size);
     random.fill(rows);
     const Matrix first = Matrix::zeros(size, size);

@@ -38,7 +38,8 @@ constexpr KernelSet set(const char* name) noexcept {
           {update_and_multiply, count_below, inverse_iteration},
           {integers_per_word, words_beat_floats, word_strip, pack_bytes, integer_gram},
           dot,
-          reflect};
+          reflect,
+          reflect_columns};
 }
 
 }  // namespace TOPSVD_ISA

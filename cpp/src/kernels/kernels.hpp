@@ -237,7 +237,7 @@ struct IntegerKernels {
   void (*gram)(WordStrips words, const double* units, Block out, GramPart part, Upcoming upcoming);
 };
 
-inline constexpr int short_reflections = 4;
+inline constexpr int reflections_per_group = 4;
 
 struct KernelSet {
   const char* name;
@@ -250,8 +250,11 @@ struct KernelSet {
   /// `dots` for one pair of vectors, which may be too short to repay its planning.
   double (*dot)(const double* a, const double* b, Index size);
   /// Subtracts [I; V^T] lower (above + V below) from [above; below], where V is `vectors` and has
-  /// `short_reflections` rows.
+  /// `reflections_per_group` rows.
   void (*reflect)(ConstBlock vectors, ConstBlock lower, Block above, Block below);
+  /// The same for several such groups in turn, whose `lower`s are stacked, where `columns` is the
+  /// transpose of `below`. Its rows, and the vectors, are whole cache lines long.
+  void (*reflect_columns)(ConstBlock vectors, ConstBlock lower, Block above, Block columns);
 };
 
 /// The best set that this CPU runs, or the one that TOPSVD_ISA names.

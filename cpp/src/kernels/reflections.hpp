@@ -1,4 +1,4 @@
-// Applies a few short Householder reflections, with all that lies between their two halves held
+// Applies a few Householder reflections at a time, with all that lies between their two halves held
 // in registers.
 #pragma once
 
@@ -10,7 +10,7 @@ template <int Lanes, int Width>
 TOPSVD_INLINE void reflect_tile(ConstBlock vectors, ConstBlock lower, Block above, Block below,
                                 Index c) {
   using Doubles = Vec<double, Lanes>;
-  constexpr int count = short_reflections;
+  constexpr int count = reflections_per_group;
   Doubles steps[count][Width];
   TOPSVD_UNROLL for (int j = 0; j < count; ++j) {
     TOPSVD_UNROLL for (Index w = 0; w < Width; ++w) steps[j][w] =
@@ -54,6 +54,61 @@ inline void reflect(ConstBlock vectors, ConstBlock lower, Block above, Block bel
   for (; c + lanes <= below.cols; c += lanes)
     reflect_tile<lanes, 1>(vectors, lower, above, below, c);
   for (; c < below.cols; ++c) reflect_tile<1, 1>(vectors, lower, above, below, c);
+}
+
+/// The same for `Count` columns of B, each of which lies in a row.
+template <int Count>
+[[gnu::noinline]] void reflect_column_tile(const ConstBlock vectors, const ConstBlock lower,
+                                           const Block above, const Block columns) {
+  constexpr int lanes = native_lanes<double>;
+  constexpr int count = reflections_per_group;
+  Vec<double> sums[Count][count] = {};
+  Vec<double> entries[Count];
+  const auto load_entries = [&](Index i) __attribute__((always_inline)) {
+    TOPSVD_UNROLL for (int c = 0; c < Count; ++c) entries[c] = load<lanes>(&columns(c, i));
+  };
+  for (Index i = 0; i < columns.cols; i += lanes) {
+    load_entries(i);
+    TOPSVD_UNROLL for (int j = 0; j < count; ++j) {
+      const Vec<double> own = load<lanes>(&vectors(j, i));
+      TOPSVD_UNROLL for (int c = 0; c < Count; ++c) multiply_add(sums[c][j], entries[c], own);
+    }
+  }
+  Vec<double> steps[Count][count];
+  TOPSVD_UNROLL for (int c = 0; c < Count; ++c) {
+    double along[count];
+    TOPSVD_UNROLL for (int j = 0; j < count; ++j) {
+      along[j] = above(j, c) + fold<1, double, lanes>(sums[c][j])[0];
+      double step = 0;
+      TOPSVD_UNROLL for (int i = 0; i <= j; ++i) step -= lower(j, i) * along[i];
+      above(j, c) += step;
+      steps[c][j] = spread<Vec<double>>(step);
+    }
+  }
+  for (Index i = 0; i < columns.cols; i += lanes) {
+    load_entries(i);
+    TOPSVD_UNROLL for (int j = 0; j < count; ++j) {
+      const Vec<double> own = load<lanes>(&vectors(j, i));
+      TOPSVD_UNROLL for (int c = 0; c < Count; ++c) multiply_add(entries[c], steps[c][j], own);
+    }
+    TOPSVD_UNROLL for (int c = 0; c < Count; ++c) store<lanes>(&columns(c, i), entries[c]);
+  }
+}
+
+/// A few columns stay in L1 while all the groups of reflections go by.
+inline void reflect_columns(ConstBlock vectors, ConstBlock lower, Block above, Block columns) {
+  constexpr int most = 3;
+  for (Index c = 0; c < columns.rows; c += most) {
+    const Range own = Range{0, columns.rows}.piece(c, most);
+    with_constant<most>(own.size(), [&](auto count) {
+      for (Index j = 0; j < vectors.rows; j += reflections_per_group) {
+        const Range group{j, j + reflections_per_group};
+        reflect_column_tile<decltype(count)::value>(
+            vectors.row_range(group), lower.row_range(group), above.row_range(group).col_range(own),
+            columns.row_range(own));
+      }
+    });
+  }
 }
 
 }  // namespace topsvd::TOPSVD_ISA

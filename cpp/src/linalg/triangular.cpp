@@ -19,89 +19,103 @@ double safe_norm(ConstBlock row) {
   return peak < DBL_MIN ? 0 : peak * norm(scaled(row, 1 / peak), 0);
 }
 
-/// `columns` holds a panel of B, transposed, and `r` the diagonal block above it. Leaves each
-/// reflection's v in its row, and its tau in `taus`.
-void factor_panel(Block r, Block columns, Block taus, Block work) {
+/// `columns` holds a few columns of B, transposed, and `r` the diagonal block above them. Leaves
+/// each reflection's v in its row, and in `lower` the L for which together they take [R; B] to [R;
+/// B] - [I; V^T] L (R + V B).
+void find_reflections(Block r, Block columns, Block lower) {
+  fill_zero(lower);
   for (Index j = 0; j < columns.rows; ++j) {
     const Block v = columns.row_range({j, j + 1});
     const double below = safe_norm(v);
-    taus(0, j) = 0;
     if (below == 0) continue;
     const double top = r(j, j);
     r(j, j) = -std::copysign(std::hypot(top, below), top);
-    const double tau = taus(0, j) = (r(j, j) - top) / r(j, j);
+    const double tau = lower(j, j) = (r(j, j) - top) / r(j, j);
     scale_row(v, 0, 1 / (top - r(j, j)));
 
-    const Block later = columns.row_range({j + 1, columns.rows});
-    const Block along{work.data, later.rows, 1, 1};
-    std::copy_n(&r(j, j + 1), later.rows, along.data);
-    kernels<double>().dots(later, v, {along.data, 1, later.rows, 0}, {});
-    for (Index i = 0; i < later.rows; ++i) r(j, j + 1 + i) += along(i, 0) *= -tau;
-    kernels<double>().combine(v, along, later, {});
+    double along[reflections_per_group] = {};
+    kernels<double>().dots(columns, v, {along, 1, columns.rows, 0}, {});
+    for (Index i = 0; i < j; ++i) {
+      for (Index c = 0; c <= i; ++c) lower(j, c) -= tau * along[i] * lower(i, c);
+    }
+    const Range later{j + 1, columns.rows};
+    if (later.size() == 0) continue;
+    for (Index i = later.begin; i < later.end; ++i) {
+      along[i] = -tau * (r(j, i) + along[i]);
+      r(j, i) += along[i];
+    }
+    kernels<double>().combine(v, {along + later.begin, later.size(), 1, 1},
+                              columns.row_range(later), {});
   }
 }
 
-/// The lower triangular L for which the panel's reflections take [R; B] to
-/// [R; B] - [I; V^T] L (R + V B).
-void form_block_reflector(ConstBlock vectors, ConstBlock taus, Block overlaps, Block lower) {
-  fill_zero(overlaps);
-  fill_zero(lower);
-  kernels<double>().dots(vectors, vectors, overlaps, {});
-  for (Index i = 0; i < vectors.rows; ++i) {
-    const Block row = lower.row_range({i, i + 1});
-    kernels<double>().combine(lower.top(i), overlaps.row_range({i, i + 1}), row, {});
-    scale_row(row, 0, -taus(0, i));
-    lower(i, i) = taus(0, i);
+/// Sums as short as a few rows make are best taken across the columns.
+void fold_few(Team& team, Block r, Block rows, bool triangular) {
+  const Index size = r.cols;
+  const Matrix vectors(reflections_per_group, rows.rows);
+  const Matrix lower(reflections_per_group, reflections_per_group);
+  for (Index first = 0; first < size; first += reflections_per_group) {
+    team.checkpoint();
+    const Range cols = Range{0, size}.piece(first, reflections_per_group);
+    const Range later{cols.end, size};
+    const Block b = triangular ? rows.top(least(cols.end, rows.rows)) : rows;
+    const Block own = vectors.top(cols.size()).left(b.rows);
+    kernels<double>().transpose(b.col_range(cols), own);
+    find_reflections(r.row_range(cols).col_range(cols), own, lower.top(cols.size()));
+    active_kernels().reflect(own, lower, r.row_range(cols).col_range(later), b.col_range(later));
+  }
+}
+
+/// `columns` is B's transpose.
+void fold_columns(Team& team, Block r, Block columns) {
+  constexpr Index panel = 32;  // Columns between two meetings of the workers.
+  const Index size = r.cols;
+  const Matrix lowers(panel, reflections_per_group);
+  for (Index first = 0; first < size; first += panel) {
+    team.checkpoint();
+    const Range cols = Range{0, size}.piece(first, panel);
+    const auto lowers_of = [&](Range some) {
+      return lowers.row_range({some.begin - first, some.end - first});
+    };
+    const auto reflect = [&](Range by, Range later) {
+      active_kernels().reflect_columns(columns.row_range(by), lowers_of(by),
+                                       r.row_range(by).col_range(later), columns.row_range(later));
+    };
+    for (Index j = first; j < cols.end; j += reflections_per_group) {
+      const Range group = cols.piece(j, reflections_per_group);
+      find_reflections(r.row_range(group).col_range(group), columns.row_range(group),
+                       lowers_of(group));
+      reflect(group, {group.end, cols.end});
+    }
+    const Index left = size - cols.end;
+    const int workers = team.workers_for(real(2 * panel * left * columns.cols) * cycles_per_fma);
+    team.run(workers, [&](int worker) {
+      const Range own = share(left, worker, workers, 24);
+      reflect(cols, {cols.end + own.begin, cols.end + own.end});
+    });
   }
 }
 
 }  // namespace
 
 void fold(Team& team, Block r, Block rows, bool triangular) {
-  constexpr Index chunk = 192;
-  const Index size = r.cols;
-  // Sums as short as a few rows make do not repay packing, nor sharing out.
-  const bool few = rows.rows <= 48;
-  const Index panel = few ? short_reflections : size > 200 && rows.rows > 64 ? 32 : 16;
-  const Matrix transposed_panel(panel, rows.rows);
-  const Matrix small(2 * panel + 2, panel);
-  const int most_workers = team.workers_for(real(rows.rows * panel * size) / 4);
-  const auto buffers = one_for_each(most_workers, [&] { return Matrix(2 * panel, chunk); });
-  for (Index first = 0; first < size; first += panel) {
-    team.checkpoint();
-    const Range cols = Range{0, size}.piece(first, panel);
-    const Index width = cols.size();
-    const Block b = triangular ? rows.top(cols.end) : rows;
-    const Block vectors = transposed_panel.top(width).left(b.rows);
-    const Block taus = small.row_range({2 * panel, 2 * panel + 1});
-    kernels<double>().transpose(b.col_range(cols), vectors);
-    factor_panel(r.row_range(cols).col_range(cols), vectors, taus,
-                 small.row_range({2 * panel + 1, small.rows}));
-    if (cols.end == size) break;
-    const Block lower = small.top(width).left(width);
-    form_block_reflector(vectors, taus, small.row_range({panel, panel + width}), lower);
-    if (few) {
-      active_kernels().reflect(vectors, lower, r.row_range(cols).col_range({cols.end, size}),
-                               b.col_range({cols.end, size}));
-      continue;
-    }
-
-    const int workers = static_cast<int>(least(most_workers, ceil_div(size - cols.end, 48)));
+  constexpr Index few = 80;
+  constexpr Index tallest = 256;
+  constexpr Index line = cache_line / bytes_of<double>;
+  if (rows.rows <= few) return fold_few(team, r, rows, triangular);
+  const Index height = round_up(ceil_div(rows.rows, ceil_div(rows.rows, tallest)), line);
+  const Matrix buffer(r.cols, height);
+  for (Index top = 0; top < rows.rows; top += height) {
+    const Range live{triangular ? top : 0, r.cols};
+    const Block b = rows.row_range(Range{0, rows.rows}.piece(top, height)).col_range(live);
+    const Block columns = buffer.top(live.size()).left(round_up(b.rows, line));
+    const int workers = team.workers_for(real(b.rows * b.cols));
     team.run(workers, [&](int worker) {
-      const Range span = share(size - cols.end, worker, workers, 24);
-      for (Index c = span.begin; c < span.end; c += chunk) {
-        const Range own{cols.end + c, cols.end + least(c + chunk, span.end)};
-        const Block above = r.row_range(cols).col_range(own);
-        const Block sums = buffers[worker].top(width).left(own.size());
-        const Block steps = buffers[worker].row_range({panel, panel + width}).left(own.size());
-        copy(above, sums);
-        fill_zero(steps);
-        kernels<double>().gemm(1, strided(vectors), strided(b.col_range(own)), sums, {});
-        kernels<double>().gemm(-1, strided(lower), strided(sums), steps, {});
-        kernels<double>().gemm(1, transposed(vectors), strided(steps), b.col_range(own), {});
-        add(steps, above);
-      }
+      const Range own = share(b.cols, worker, workers, line);
+      kernels<double>().transpose(b.col_range(own), columns.row_range(own));
+      fill_zero(columns.row_range(own).col_range({b.rows, columns.cols}));
     });
+    fold_columns(team, r.row_range(live).col_range(live), columns);
   }
 }
 

@@ -163,7 +163,9 @@ Cost correction_cost(const Machine& machine, Index size, Range pairs, Index k, d
 
 Cost qr_cost(const Machine& machine, const Storage& storage) {
   const double size = real(storage.inner());
-  return gram_cost(machine, storage, {}) * 6 + Cost{0, 1.2 * size * size * size};
+  const double per_entry = 14 + 1.4 * size / machine.fmas_per_cycle;
+  return read_cost(storage) +
+         Cost{size * real(storage.outer()) * per_entry, 1.2 * size * size * size};
 }
 
 double lanczos_time(const Machine& machine, const Storage& storage, Precision precision, Index k,

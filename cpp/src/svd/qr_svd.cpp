@@ -5,7 +5,7 @@
 namespace topsvd {
 
 Solution solve_by_qr(const Job& job, const Plan& plan) {
-  constexpr Index size_worth_threads = 256;
+  constexpr Index size_worth_threads = 384;
   const Matrix triangle = Operator(job, plan.arithmetic, plan.transposed).r_factor();
   const bool threaded = job.request.threads == 0 && triangle.rows >= size_worth_threads;
   Spectrum spectrum = right_singular_pairs(triangle, threaded);

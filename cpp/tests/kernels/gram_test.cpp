@@ -36,8 +36,8 @@ void expect_same(const Moments& moments, const Moments& expected, Index cols) {
   }
 }
 
-struct Strips {
-  Strips(const KernelSet& set, Index rows, Index cols)
+struct PackedWords {
+  PackedWords(const KernelSet& set, Index rows, Index cols)
       : storage(Array<Word>::zeros(ceil_div(cols, set.integer.strip), rows * set.integer.strip)),
         words{storage, rows, cols} {}
   Array<Word> storage;
@@ -70,7 +70,7 @@ TEST(IntegerKernel, BytesGiveExactSumsAndMoments) {
       for (double& gap : gaps.entries) gap = -gap;
       set->in_double.column_moments(a.view, gaps.view.data, nullptr, expected.from(0, {}), {});
       for (double& gap : gaps.entries) gap = -gap;
-      const Strips strips(*set, ceil_div(rows, per_word), cols);
+      const PackedWords strips(*set, ceil_div(rows, per_word), cols);
       const Index cut = least(cols, set->integer.strip);
       for (const Range own : {Range{0, cut}, Range{cut, cols}}) {
         set->integer.pack_bytes({{bytes.data(), rows, cols, cols}, is_signed, gaps.view.data}, own,
@@ -88,7 +88,7 @@ void with_quantized(View<T> a, std::uint64_t seed, Check check) {
   for (int rank = 0; const KernelSet* set = supported_kernels(rank); ++rank) {
     if (set->integer.integers_per_word != 2) continue;
     SCOPED_TRACE(set->name);
-    const Strips strips(*set, ceil_div(a.rows, 2), a.cols);
+    const PackedWords strips(*set, ceil_div(a.rows, 2), a.cols);
     const Matrix columns = Matrix::zeros(3, a.cols + 16);
     std::get<Kernels<T>>(std::tuple(set->in_float, set->in_double))
         .quantize(a, nullptr, {0, a.cols}, seed, strips.words,
@@ -124,7 +124,7 @@ TYPED_TEST(Kernel, QuantizingTakesOffTheShiftAndSumsMoments) {
       const Moments expected(cols);
       kernel.column_moments(centred.view, nullptr, nullptr, expected.from(0, {}), {});
       const Moments moments(cols);
-      const Strips strips(*set, ceil_div(rows, 2), cols);
+      const PackedWords strips(*set, ceil_div(rows, 2), cols);
       const Matrix columns = Matrix::zeros(3, cols + 16);
       kernel.quantize(stored.view, shift.data(), {0, cols}, 0, strips.words,
                       {columns.row(0), columns.row(1), columns.row(2), moments.from(0, {})});
