@@ -99,8 +99,9 @@ std::optional<Plan> after_gram(const Planner& planner, const Plan& plan, const O
   if (next.pairs.size() > 0 && plan.refinements < most_refinements && spare) {
     next.step = Step::refine;
     ++next.refinements;
-    // Together they may cost as much as starting afresh would, and no more.
-    if (next.refinements * planner.time(next) < planner.time(afresh)) return next;
+    // Together they may cost as much as starting afresh would, and less if that is sure to do.
+    const double doubt = rounded ? 0 : 0.5;
+    if ((next.refinements + doubt) * planner.time(next) < planner.time(afresh)) return next;
   } else if (outcome.rank > 0 && plan.step != Step::probe_remainder && spare &&
              plan.remainder_probes < most_remainder_probes) {
     next.step = Step::probe_remainder;

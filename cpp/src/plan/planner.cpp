@@ -154,8 +154,9 @@ Plan Planner::direct(const Plan& by_gram) const {
   Plan refinement = on_side(Step::refine, by_gram.k, by_gram.transposed, Precision::float64);
   refinement.pairs = {0, by_gram.k};
   const Plan by_qr = qr(by_gram.k);
-  // One refinement reaches only the first of such values.
-  const bool quicker = time(by_qr) < time(by_gram) + 2 * time(refinement);
+  // One refinement reaches only the first of such values, and float64 results need them all.
+  const bool quicker =
+      !task.storage.float_results() || time(by_qr) < time(by_gram) + 2 * time(refinement);
   return quicker && can_afford(by_qr) ? by_qr : by_gram;
 }
 
