@@ -1,12 +1,14 @@
 import ctypes
 import importlib.metadata
 import re
+import statistics
 import time
 from pathlib import Path
 
 import pytest
 
 from contenders import default_tol, true_residual
+from results import is_accurate
 from topsvd._config import configuration
 
 RIVALS = ("scikit-learn", "scikit-learn-intelex", "primme", "dask", "scanpy", "statsmodels")
@@ -37,6 +39,25 @@ def megabytes(field):
     return int(re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[1]) * 1024e-6
 
 
+def seconds_of(call):
+    time.sleep(0.1)
+    calls, start = 0, time.perf_counter()
+    while (elapsed := time.perf_counter() - start) < 0.05 or calls == 0:
+        call()
+        calls += 1
+    return elapsed / calls
+
+
+def ratio_in_turn(call, baseline):
+    """The median of the call's times, each over the baseline's just before and after it."""
+    ratios, before, start = [], seconds_of(baseline), time.perf_counter()
+    while len(ratios) < 5 and time.perf_counter() - start < 6:
+        seconds, after = seconds_of(call), seconds_of(baseline)
+        ratios.append(2 * seconds / (before + after))
+        before = after
+    return statistics.median(ratios)
+
+
 @pytest.fixture
 def measure(benchmark):
     """Times a call, and records labels and its peak memory above what was in use before it."""
@@ -61,12 +82,17 @@ def measure(benchmark):
 
 @pytest.fixture
 def race(benchmark, measure):
-    """Measures a contender on X, with its true residual and its passes."""
+    """Measures a contender on X, with its true residual and its passes.
 
-    def run(fit, X, k, **options):
+    If it is accurate, it is also timed in turn with any call that it is to stand `beside`.
+    """
+
+    def run(fit, X, k, beside=None, **options):
         answer = measure(lambda: fit(X, k), **options)
         residual = true_residual(X, answer)
         benchmark.extra_info.update(residual=residual, tol=default_tol(X), passes=answer.passes)
+        if beside and is_accurate(benchmark.extra_info):
+            benchmark.extra_info["ratio"] = ratio_in_turn(lambda: fit(X, k), beside)
         return residual / default_tol(X)
 
     return run
@@ -75,14 +101,6 @@ def race(benchmark, measure):
 @pytest.fixture
 def duel(benchmark, measure):
     """Times our call and its rivals in turn, so that a change in the machine's load hits all."""
-
-    def seconds_of(call):
-        time.sleep(0.1)
-        calls, start = 0, time.perf_counter()
-        while (elapsed := time.perf_counter() - start) < 0.05 or calls == 0:
-            call()
-            calls += 1
-        return elapsed / calls
 
     def run(row, ours, rivals):
         result = measure(ours, once=True, row=row)

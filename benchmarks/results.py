@@ -21,10 +21,11 @@ class Race(NamedTuple):
     def rival(self) -> Record:
         """The fastest peer that is accurate."""
         peers = (record for who, record in self.others.items() if who in PEERS)
-        return min(filter(is_accurate, peers), key=lambda record: record["seconds"])
+        return min(filter(is_accurate, peers), key=self.speed_up)
 
     def speed_up(self, over: Record) -> float:
-        return float(over["seconds"] / self.ours["seconds"])
+        """Only accurate peers are timed in turn with us."""
+        return float(over.get("ratio", over["seconds"] / self.ours["seconds"]))
 
 
 class Results:

@@ -116,7 +116,7 @@ def pairs(results: Results, group: str) -> str:
     rows = [
         [
             name,
-            f"{second['seconds'] / first['seconds']:.2f}",
+            f"{second['ratio']:.2f}",
             *(
                 f"{duration(run['seconds'])}, {passes(run['passes'])}, {run['megabytes']:.0f} MB"
                 for run in (first, second)
@@ -131,7 +131,7 @@ def cores(results: Results) -> str:
     rows = [
         [
             run["row"],
-            run["workers"],
+            round(run["workers"]),
             f"{run['serial'] / run['seconds']:.1%}",
             f"{run['shared'] / run['longest']:.0f}",
             times(run["seconds"] / (run["serial"] + run["longest"])),

@@ -51,9 +51,13 @@ TENFOLD = {
     "pair", [*PAIRS, *(pytest.param(name, marks=pytest.mark.full) for name in TENFOLD)]
 )
 def test_pair(benchmark, race, pair, variant):
-    make, arguments, *fit = (PAIRS | TENFOLD)[pair][variant]
+    def case(make, arguments, fit=ours):
+        return fit, made(make, *arguments), 20
+
+    baseline, other = (PAIRS | TENFOLD)[pair]
     benchmark.group = "pairs" if pair in PAIRS else "growth"
-    assert race(fit[0] if fit else ours, made(make, *arguments), 20, row=pair, who=variant) < 2
+    beside = partial(*case(*baseline)) if variant else None
+    assert race(*case(*(other if variant else baseline)), beside, row=pair, who=variant) < 2
 
 
 GRID = {

@@ -38,8 +38,9 @@ def test_fit(benchmark, race, name, who):
         who in ("numpy.linalg.svd", "power", "full") and X.size > 1e6
     )
     about = f"{about}, {describe(X)}, k={k}"
+    beside = partial(ours, X, k) if who in PEERS else None
     try:
-        excess = race(fit, X, k, once=once, row=name, who=who, about=about)
+        excess = race(fit, X, k, beside, once=once, row=name, who=who, about=about)
     except np.linalg.LinAlgError as error:
         if who not in PEERS:
             raise
