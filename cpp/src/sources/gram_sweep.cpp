@@ -84,8 +84,11 @@ class Stretch {
 };
 
 /// Adds the others to the first, and fills its upper triangle from its lower.
-void merge_sums(const GramJob& job, const std::vector<Block>& sums) {
+void merge_sums(const GramJob& job, std::vector<Stretch>& stretches) {
   constexpr Index band = 16;
+  std::vector<Block> sums;
+  sums.reserve(stretches.size());
+  for (Stretch& stretch : stretches) sums.push_back(stretch.sums());
   const Block total = sums[0];
   const Index size = total.cols;
   const int workers = job.team.workers_for(real(size * size * length(sums)));
@@ -94,6 +97,9 @@ void merge_sums(const GramJob& job, const std::vector<Block>& sums) {
       const Range rows = Range{0, size}.piece(top, band);
       for (Index group = 1; group < length(sums); ++group) {
         add(sums[group].row_range(rows).left(rows.end), total.row_range(rows).left(rows.end));
+      }
+      for (const Stretch& stretch : stretches) {
+        if (job.moments != nullptr) job.moments->merge(stretch.moments(), rows);
       }
       for (Index j = 0; j < rows.end; ++j) {
         for (Index i = std::max(top, j + 1); i < rows.end; ++i) total(j, i) = total(i, j);
@@ -179,12 +185,7 @@ Matrix sweep_panels(const GramJob& job, const typename Panel::Input& input) {
           [&](int group, int part) { stretches[group].run(panels[group], phase, step, part); });
     });
   }
-  std::vector<Block> sums;
-  for (Stretch& stretch : stretches) {
-    sums.push_back(stretch.sums());
-    if (job.moments != nullptr) job.moments->merge(stretch.moments());
-  }
-  merge_sums(job, sums);
+  merge_sums(job, stretches);
   return std::move(stretches[0].sums());
 }
 

@@ -47,11 +47,14 @@ class Moments {
   void settle() const { settle({0, table_.cols}); }
 
   /// Adds more rows of the same columns.
-  void merge(const Moments& other) const {
-    add(other.table_.row_range({sums, missing}), table_.row_range({recent_sums, fields}));
-    settle();
-    add(other.table_.row_range({missing, lows}), table_.row_range({missing, lows}));
-    for (Index c = 0; c < table_.cols; ++c) {
+  void merge(const Moments& other) const { merge(other, {0, table_.cols}); }
+  void merge(const Moments& other, Range cols) const {
+    const Block own = table_.col_range(cols);
+    const Block more = other.table_.col_range(cols);
+    add(more.row_range({sums, missing}), own.row_range({recent_sums, fields}));
+    settle(cols);
+    add(more.row_range({missing, lows}), own.row_range({missing, lows}));
+    for (Index c = cols.begin; c < cols.end; ++c) {
       table_(lows, c) = std::min(table_(lows, c), other(lows, c));
       table_(highs, c) = std::max(table_(highs, c), other(highs, c));
     }

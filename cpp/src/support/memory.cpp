@@ -14,12 +14,23 @@ constexpr std::size_t smallest_kept = 1 << 20;
 
 constexpr std::size_t huge_page = 2 << 20;
 
-std::size_t alignment_for(std::size_t size) {
-  return size >= 2 * huge_page ? huge_page : cache_line;
+bool is_huge(std::size_t size) { return size >= 2 * huge_page; }
+
+/// An aligned `new` passes by glibc's caches of small blocks, which slows a small solve by a tenth.
+/// So such a block is aligned here, and its true start is kept just before it.
+void* acquire(std::size_t size) {
+  if (is_huge(size)) return ::operator new(size, std::align_val_t{huge_page}, std::nothrow);
+  auto* const start = static_cast<std::byte*>(::operator new(size + cache_line, std::nothrow));
+  if (start == nullptr) return nullptr;
+  void* const memory = start + cache_line - reinterpret_cast<std::uintptr_t>(start) % cache_line;
+  static_cast<void**>(memory)[-1] = start;
+  return memory;
 }
 
 void release(void* memory, std::size_t size) {
-  ::operator delete(memory, std::align_val_t{alignment_for(size)});
+  if (memory == nullptr) return;
+  is_huge(size) ? ::operator delete(memory, std::align_val_t{huge_page})
+                : ::operator delete(static_cast<void**>(memory)[-1]);
 }
 
 thread_local MemoryPool* own_pool = nullptr;
@@ -83,14 +94,14 @@ void FreeMemory::operator()(void* memory) const {
 Allocation allocate(double bytes) {
   require_memory(bytes);
   const Index needed = round_up(static_cast<Index>(bytes) + 1, cache_line);
-  const auto alignment = alignment_for(needed);
-  auto size = static_cast<std::size_t>(round_up(needed, static_cast<Index>(alignment)));
+  auto size =
+      static_cast<std::size_t>(is_huge(needed) ? round_up(needed, Index{huge_page}) : needed);
   if (size >= smallest_kept && own_pool != nullptr) {
     if (void* kept = own_pool->take(size)) return {kept, {size}};
   }
-  Allocation memory(::operator new(size, std::align_val_t{alignment}, std::nothrow), {size});
+  Allocation memory(acquire(size), {size});
   if (!memory) throw OutOfMemory(bytes);
-  if (alignment == huge_page) os::prefer_huge_pages(memory.get(), size);
+  if (is_huge(size)) os::prefer_huge_pages(memory.get(), size);
   return memory;
 }
 

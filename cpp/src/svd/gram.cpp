@@ -127,9 +127,17 @@ void GramSolver::adopt(Spectrum pairs, const Vector& residuals) {
 
 /// Sets the pairs' share of the stored matrix's error: its bound, or less where probes show that.
 void GramSolver::measure(Range pairs) {
-  const double top = first() * first();
   const Matrix probed =
       inner_products(job_.team, gram_.probed_errors, pairs_.vectors.row_range(pairs));
+  const int workers = job_.team.workers_for(real(10 * pairs.size() * size()));
+  job_.team.run(workers, [&](int worker) {
+    const Range own = share(pairs.size(), worker, workers);
+    measure({pairs.begin + own.begin, pairs.begin + own.end}, probed.col_range(own));
+  });
+}
+
+void GramSolver::measure(Range pairs, ConstBlock probed) {
+  const double top = first() * first();
   GramRounding in_double = gram_.rounding;
   in_double.precision = Precision::float64;
   const Matrix parts(3, size());

@@ -53,6 +53,7 @@ class GramSolver {
   void solve_densely();
   void adopt(Spectrum pairs, const Vector& residuals);
   void measure(Range pairs);
+  void measure(Range pairs, ConstBlock probed);
   Range limited_by_solver() const;
   Squares trace_beyond(Index count) const;
 

@@ -89,8 +89,12 @@ void DenseMoments::add(int worker, Range share) {
 
 Moments DenseMoments::total() {
   std::erase_if(parts_, [](const Moments& part) { return part.table().cols == 0; });
-  for (const Moments& part : parts_) part.settle();
-  for (Index part = 1; part < length(parts_); ++part) parts_[0].merge(parts_[part]);
+  const int workers = team_.workers_for(real(Moments::fields * cols_ * length(parts_)));
+  team_.run(workers, [&](int worker) {
+    const Range cols = share(cols_, worker, workers, 8);
+    for (const Moments& part : parts_) part.settle(cols);
+    for (Index part = 1; part < length(parts_); ++part) parts_[0].merge(parts_[part], cols);
+  });
   return std::move(parts_[0]);
 }
 
