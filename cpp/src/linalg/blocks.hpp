@@ -10,9 +10,9 @@ namespace topsvd {
 /// Cycles for one double multiply-add in a kernel: the unit of every cost estimate.
 inline constexpr double cycles_per_fma = 1.0 / 8;
 
-/// Zeroes share `part` of `parts` of an array, padding and all.
+/// Zeroes share `part` of `parts` of a whole array, padding and all.
 template <class T>
-void clear_share(const Array<T>& array, int part, int parts) {
+void clear_share(View<T> array, int part, int parts) {
   const Range span = share(array.rows * array.stride, part, parts, cache_line / bytes_of<T>);
   std::fill_n(array.data + span.begin, span.size(), T{0});
 }

@@ -184,7 +184,7 @@ SpectrumEstimate estimate_spectrum(const Source& source, Team& team, const Reque
                                    Sampling sampling) {
   if (sampling.column_counts) return {.fuller_share = source.entries()->fuller_share()};
   if (sampling.rows == 0) return {};
-  const Matrix sample = source.entries()->sample(sampling.rows, columns_for_estimate,
+  const Matrix sample = source.entries()->sample(team, sampling.rows, columns_for_estimate,
                                                  request.missing_value.value_or(NAN));
   if (sample.rows < 2) return {};
   const bool short_integers = holds_short_integers(sample);

@@ -137,8 +137,8 @@ Vector BlockSource::provisional_mean(Team& team, const Standardization& standard
   return head_.rows == 0 ? Vector() : mean_of_some_rows(team, head_, standardization, head_.rows);
 }
 
-Matrix BlockSource::sample(Index rows, Index cols, double missing_code) const {
-  return head_.rows == 0 ? Matrix() : DenseSource(head_).sample(rows, cols, missing_code);
+Matrix BlockSource::sample(Team& team, Index rows, Index cols, double missing_code) const {
+  return head_.rows == 0 ? Matrix() : DenseSource(head_).sample(team, rows, cols, missing_code);
 }
 
 std::optional<Position> BlockSource::first_refused(const Standardization& standardization) const {

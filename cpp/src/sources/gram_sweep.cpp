@@ -4,6 +4,7 @@
 #include "sources/gram_panels.hpp"
 #include "sources/sparse/gram_panel.hpp"
 #include "support/portions.hpp"
+#include "support/shares.hpp"
 
 namespace topsvd {
 namespace {
@@ -24,24 +25,22 @@ struct Layout {
 /// Some of B's rows, with sums of their own. One group takes them all.
 class Stretch {
  public:
-  Stretch(const GramJob& job, Layout layout, Range span)
+  Stretch(const GramJob& job, Layout layout, Range span, Block sums)
       : job_(job),
         span_(span),
         parts_(layout.parts),
         size_(job.storage.inner()),
         panel_rows_(layout.panel_rows),
         recent_(layout.long_sums ? size_ : 0, size_),
-        sums_(size_ +
-                  (job.standardization.quantizes ? Index{QuantizationSums::rows} : job.probes.rows),
-              size_),
-        moments_(job.moments != nullptr ? size_ : 0) {}
+        sums_(sums) {}
 
   Index panels() const { return ceil_div(span_.size(), panel_rows_); }
-  Matrix& sums() { return sums_; }
+  Block sums() const { return sums_; }
   const Moments& moments() const { return moments_; }
 
   /// Before the first panel. Fresh memory is paged in here, which the workers had better share.
-  void clear(int part) const {
+  void clear(int part) {
+    if (part == 0 && job_.moments != nullptr) moments_ = Moments(size_);
     clear_share(recent_, part, parts_);
     clear_share(sums_, part, parts_);
   }
@@ -79,16 +78,16 @@ class Stretch {
   Index size_;
   Index panel_rows_;
   Matrix recent_;
-  Matrix sums_;
+  Block sums_;
   Moments moments_;
 };
 
 /// Adds the others to the first, and fills its upper triangle from its lower.
-void merge_sums(const GramJob& job, std::vector<Stretch>& stretches) {
+void merge_sums(const GramJob& job, const std::vector<Stretch>& stretches) {
   constexpr Index band = 16;
   std::vector<Block> sums;
   sums.reserve(stretches.size());
-  for (Stretch& stretch : stretches) sums.push_back(stretch.sums());
+  for (const Stretch& stretch : stretches) sums.push_back(stretch.sums());
   const Block total = sums[0];
   const Index size = total.cols;
   const int workers = job.team.workers_for(real(size * size * length(sums)));
@@ -150,12 +149,16 @@ Matrix sweep_panels(const GramJob& job, const typename Panel::Input& input) {
   const auto panels = one_for_each(
       layout.groups, [&] { return Panel(job, input, layout.panel_rows, layout.parts); });
   const Portions portions = portions_for(job, layout);
+  const Index below =
+      job.standardization.quantizes ? Index{QuantizationSums::rows} : job.probes.rows;
+  Matrix total(job.storage.inner() + below, job.storage.inner());
+  const Shares<double> others(portions.count() - 1, total.rows, total.cols);
   std::vector<Stretch> stretches;
   stretches.reserve(portions.count());
   for (int portion = 0; portion < portions.count(); ++portion) {
-    stretches.emplace_back(job, layout, portions.span(portion, [&](int part, int parts) {
-      return share(job.storage.outer(), part, parts);
-    }));
+    const Range span = portions.span(
+        portion, [&](int part, int parts) { return share(job.storage.outer(), part, parts); });
+    stretches.emplace_back(job, layout, span, portion == 0 ? Block(total) : others[portion - 1]);
   }
   // Workers that share a panel must finish each phase together. One that has its own need not wait.
   const auto for_each_phase = [&](const Stretch& longest, auto body) {
@@ -166,7 +169,7 @@ Matrix sweep_panels(const GramJob& job, const typename Panel::Input& input) {
   };
   if (layout.parts == 1) {
     portions.run(team, [&](int worker, int portion) {
-      const Stretch& own = stretches[portion];
+      Stretch& own = stretches[portion];
       if (portion == worker) panels[worker].clear({});
       own.clear(0);
       for_each_phase(own, [&](int phase, Index step) { own.run(panels[worker], phase, step, 0); });
@@ -186,7 +189,7 @@ Matrix sweep_panels(const GramJob& job, const typename Panel::Input& input) {
     });
   }
   merge_sums(job, stretches);
-  return std::move(stretches[0].sums());
+  return total;
 }
 
 }  // namespace

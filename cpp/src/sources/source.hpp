@@ -45,7 +45,8 @@ class Entries {
     return {};
   }
   /// At most this many of X's rows and columns, with NaN for what is missing. May be empty.
-  virtual Matrix sample(Index /*rows*/, Index /*cols*/, double /*missing_code*/) const {
+  virtual Matrix sample(Team& /*team*/, Index /*rows*/, Index /*cols*/,
+                        double /*missing_code*/) const {
     return {};
   }
   /// The share of the columns that hold more entries than a typical entry's own, from a few rows.

@@ -3,8 +3,8 @@
 
 #include <utility>
 
-#include "sources/dense/shares.hpp"
 #include "sources/implicit_terms.hpp"
+#include "support/shares.hpp"
 
 namespace topsvd {
 

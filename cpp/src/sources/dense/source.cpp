@@ -99,12 +99,16 @@ Vector DenseSource::provisional_mean(Team& team, const Standardization& standard
   return mean_of_some_rows(team, matrix_, standardization, matrix_.rows / 64);
 }
 
-Matrix DenseSource::sample(Index rows, Index cols, double missing_code) const {
+Matrix DenseSource::sample(Team& team, Index rows, Index cols, double missing_code) const {
   Matrix entries(least(rows, matrix_.rows), least(cols, matrix_.cols));
   const RawMatrix spaced =
       matrix_.thinned(matrix_.rows / entries.rows, matrix_.cols / entries.cols);
-  kernels<double>().stage(spaced.part({0, entries.rows}, {0, entries.cols}),
-                          {.missing_code = missing_code}, entries);
+  const int workers = team.workers_for(real(4 * entries.rows * entries.cols));
+  team.run(workers, [&](int worker) {
+    const Range own = share(entries.rows, worker, workers);
+    kernels<double>().stage(spaced.part(own, {0, entries.cols}), {.missing_code = missing_code},
+                            entries.row_range(own));
+  });
   return entries;
 }
 

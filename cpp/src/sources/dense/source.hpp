@@ -19,7 +19,7 @@ class DenseSource final : public PanelSource {
                       Block images) const override;
 
   Vector provisional_mean(Team& team, const Standardization& standardization) const override;
-  Matrix sample(Index rows, Index cols, double missing_code) const override;
+  Matrix sample(Team& team, Index rows, Index cols, double missing_code) const override;
   std::optional<Position> first_refused(const Standardization& standardization) const override;
   Moments moments(Team& team, const Standardization& standardization) const override;
   Moments moments_with_product(Team& team, const Standardization& of_moments,
