@@ -1,8 +1,6 @@
 // A block of vectors times a dense tile, by the kernel that suits the block.
 #pragma once
 
-#include <utility>
-
 #include "sources/implicit_terms.hpp"
 
 namespace topsvd {
@@ -22,7 +20,11 @@ struct VectorBlock {
   void flush_to(Block totals) const {
     if (!interleaved) return flush(numbers, totals);
     for (Index c = 0; c < totals.cols; ++c) {
-      for (Index j = 0; j < totals.rows; ++j) totals(j, c) += std::exchange(numbers(c, j), 0);
+      for (Index j = 0; j < totals.rows; ++j) {
+        const double before = totals(j, c);
+        totals(j, c) += numbers(c, j);
+        numbers(c, j) -= static_cast<T>(totals(j, c) - before);  // What rounding lost is carried.
+      }
     }
   }
 };

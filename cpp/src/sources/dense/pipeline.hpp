@@ -23,11 +23,13 @@ class Pipeline {
                  [&](Range cols, View<T> own) { copy(vectors.col_range(cols), own); });
   }
 
+  /// Before a worker begins a total. Its later calls carry on what rounding has kept out of that.
+  void clear(int worker) const { fill_zero(recents_[worker]); }
+
   /// Adds the share of some rows to `total`.
   void add_rows(Team& team, int worker, Range span, PartialImages<Block>& total) const {
     constexpr Index steps_per_flush = 128;  // Rounding grows with the length of a running sum.
     T* recent = recents_[worker].data;
-    std::fill_n(recent, vectors_.cols, T{0});
     T both_products[2][pipeline_rows * pipeline_width];
     PipelineRows<T, const T> cached{.vectors = recent};
     const Index steps = ceil_div(span.size(), pipeline_rows);

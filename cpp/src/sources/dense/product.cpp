@@ -76,7 +76,8 @@ class Product {
     }
     const Pipeline<T> pipeline(job_.layout.lines.view<T>(), scaled_, terms_, offset_dots_,
                                workers_);
-    sum_portions(images, moments, [&](int worker, Range span, PartialImages<Block>& own) {
+    const auto clear = [&](int worker) { pipeline.clear(worker); };
+    sum_portions(images, moments, clear, [&](int worker, Range span, PartialImages<Block>& own) {
       pipeline.add_rows(job_.team, worker, span, own);
     });
   }
@@ -89,9 +90,10 @@ class Product {
     Array<T> packed;
   };
 
-  /// add_rows(worker, some of B's rows, zeros) is to give those rows' share of the images.
-  template <class AddRows>
-  void sum_portions(Block images, DenseMoments* moments, AddRows add_rows) const {
+  /// After clear(worker), add_rows(worker, some of B's rows, sums) is to add those rows' share of
+  /// the images.
+  template <class Clear, class AddRows>
+  void sum_portions(Block images, DenseMoments* moments, Clear clear, AddRows add_rows) const {
     // Moments are kept for each worker, so then each must have one portion.
     const Portions portions =
         portions_keeping(moments == nullptr ? real(8 * count_ * images.cols) : HUGE_VAL);
@@ -104,6 +106,7 @@ class Product {
       parts.push_back({sums[portion], Totals(count_)});
     }
     portions.run(job_.team, [&](int worker, int portion) {
+      clear(worker);
       fill_zero(parts[portion].sums);
       const Range span = span_of(portions, portion);
       if (moments == nullptr) return add_rows(worker, span, parts[portion]);
@@ -124,10 +127,10 @@ class Product {
     const bool interleaved = second_.interleaves_sums();
     const Shares<T> recents(workers_, interleaved ? images.cols : count_,
                             interleaved ? count_ : images.cols);
-    sum_portions(images, moments, [&](int worker, Range span, PartialImages<Block>& own) {
+    const auto clear = [&](int worker) { fill_zero(recents[worker]); };
+    sum_portions(images, moments, clear, [&](int worker, Range span, PartialImages<Block>& own) {
       TileReader<T>& reader = workspaces[worker].reader;
       const VectorBlock<T> recent{recents[worker], interleaved};
-      fill_zero(recent.numbers);
       for (Index first = span.begin, done = 1; first < span.end; first += tiling_.depth, ++done) {
         job_.team.checkpoint();
         const Range outer = span.piece(first, tiling_.depth);

@@ -61,13 +61,22 @@ void across_strips(const Halves<T>& halves, Range span, SparseShare& own) {
   BatchReader<T> reader = halves.reader();
   const Tables<T> products(halves.count, strips.indices(0).size() + 1);
   const Range lines{0, halves.job.matrix.lines()};
+  // Equal strips round alike, so a long running sum would drift.
+  constexpr Index strips_per_sum = 16;
+  const bool flushes = std::is_same_v<T, double> && span.size() > strips_per_sum;
+  const Range flushed = flushes ? halves.summed() : Range{0, 0};
+  const Tables<double> recent(halves.count, flushed.size());
+  recent.clear(flushed);
   for (int strip = static_cast<int>(span.begin); strip < span.end; ++strip) {
     const Range rows = strips.indices(strip);
     const auto part_of = [&](Index line) { return strips.entries(strip, line); };
     halves.scatter_lines(reader, lines, rows, part_of, products);
     halves.pivot(products, {0, rows.size()}, rows.begin, own.offset_sums);
-    if (halves.goes_on())
-      halves.gather_lines(reader, lines, rows.begin, part_of, products, own.sums);
+    if (!halves.goes_on()) continue;
+    halves.gather_lines(reader, lines, rows.begin, part_of, products, flushes ? recent : own.sums);
+    if (strip % strips_per_sum == 0 || strip + 1 == span.end) {
+      absorb(recent.all_of(flushed), own.sums.all_of(flushed));
+    }
   }
 }
 
