@@ -1,6 +1,7 @@
 #include "linalg/blocks.hpp"
 
 #include "support/compensated_sum.hpp"
+#include "support/shares.hpp"
 
 namespace topsvd {
 namespace {
@@ -130,15 +131,14 @@ void multiply(Team& team, Strided<const double> a, Strided<const double> b, Bloc
 Matrix inner_products(Team& team, ConstBlock block, ConstBlock basis) {
   const int workers = workers_for(team, basis, block.rows);
   Matrix result(block.rows, basis.rows);
-  // One allocation: the caller would otherwise free two for each worker.
-  const Matrix room((2 * Index{workers} - 1) * block.rows, basis.rows);
-  const auto part = [&](Index i) {
-    return i == 0 ? Block(result) : room.row_range({(i - 1) * block.rows, i * block.rows});
+  const Shares<double> room(2 * Index{workers} - 1, block.rows, basis.rows);
+  const auto sum_of = [&](Index worker) {
+    return worker == 0 ? Block(result) : room[2 * worker - 1];
   };
   team.run(workers, [&](int worker) {
-    const Block sum = part(2 * Index{worker});
-    const Block carried = part(2 * Index{worker} + 1);
-    for (const Block own : {sum, carried}) std::fill_n(own.data, own.rows * own.stride, 0.0);
+    const Block sum = sum_of(worker);
+    const Block carried = room[2 * Index{worker}];
+    for (const Block own : {sum, carried}) clear_share(own, 0, 1);
     const Range span = share(basis.cols, worker, workers, 8);
     if (block.rows >= packed_inner_products && basis.rows >= packed_combinations) {
       return add_packed_inner_products(team, block, basis, span, carried, sum);
@@ -153,7 +153,7 @@ Matrix inner_products(Team& team, ConstBlock block, ConstBlock basis) {
   team.run(adders, [&](int adder) {
     const Range rows = share(result.rows, adder, adders);
     for (Index worker = 1; worker < workers; ++worker) {
-      add(part(2 * worker).row_range(rows), result.row_range(rows));
+      add(sum_of(worker).row_range(rows), result.row_range(rows));
     }
   });
   return result;
