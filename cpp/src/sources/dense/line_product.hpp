@@ -20,11 +20,7 @@ struct VectorBlock {
   void flush_to(Block totals) const {
     if (!interleaved) return flush(numbers, totals);
     for (Index c = 0; c < totals.cols; ++c) {
-      for (Index j = 0; j < totals.rows; ++j) {
-        const double before = totals(j, c);
-        totals(j, c) += numbers(c, j);
-        numbers(c, j) -= static_cast<T>(totals(j, c) - before);  // What rounding lost is carried.
-      }
+      for (Index j = 0; j < totals.rows; ++j) absorb_term(numbers(c, j), totals(j, c));
     }
   }
 };
