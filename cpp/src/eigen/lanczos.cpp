@@ -37,14 +37,15 @@ class Start {
  public:
   /// Guesses are blended at random into a random block, where each gets `advantage` times the share
   /// of any other direction.
-  Start(const EigenProblem& problem, Index width)
-      : problem_(problem), random_(width, problem.matrix.size) {
+  Start(const EigenProblem& problem, Index width) : problem_(problem) {
     if (problem.known.vectors.rows == width) {
-      copy(problem.team, problem.known.vectors, random_);
+      random_ = problem.known.vectors;
       images_ = problem.known.images;
       return;
     }
-    fill_start(problem, {}, random_);
+    drawn_ = Matrix(width, problem.matrix.size);
+    fill_start(problem, {}, drawn_);
+    random_ = drawn_;
     const ConstBlock guesses = problem.start;
     if (guesses.rows == 0) return;
     const double blur =
@@ -57,7 +58,7 @@ class Start {
     random_share_ = blur * blur;
   }
 
-  ConstBlock block() const { return is_blended() ? blended_ : random_; }
+  ConstBlock block() const { return is_blended() ? ConstBlock(blended_) : random_; }
   /// Those of `block`, or none.
   ConstBlock images() const { return images_; }
   /// How many pairs beyond the k-th `rules_out_larger` must see.
@@ -106,7 +107,8 @@ class Start {
   }
 
   const EigenProblem& problem_;
-  Matrix random_;
+  Matrix drawn_;
+  ConstBlock random_;  ///< Drawn here, or before the product that came with the statistics.
   Matrix blended_;
   ConstBlock images_;
   double random_share_ = 1;

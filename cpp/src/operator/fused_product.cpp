@@ -43,11 +43,15 @@ Moments moments_with(FusedProduct& product, const Source& source, Team& team,
   Standardization provisional{.root_weights = pass.root_weights,
                               .precision = product.arithmetic.precision,
                               .has_zero_weights = pass.has_zero_weights};
-  const Matrix vectors = Matrix::copy_of(product.vectors);
   if (centres) {
     (product.arithmetic.centres_first ? provisional.shift : provisional.offset) = pass.shift;
-    if (source.storage().transposed) take_off_means(team, pass.root_weights, vectors);
   }
+  Matrix centred;
+  if (centres && source.storage().transposed) {
+    centred = Matrix::copy_of(product.vectors);
+    take_off_means(team, pass.root_weights, centred);
+  }
+  const ConstBlock vectors = centred.rows > 0 ? centred : product.vectors;
   product.images = Matrix(vectors.rows, vectors.cols);
   return source.entries()->moments_with_product(team, pass, provisional, vectors, product.images);
 }
