@@ -1,5 +1,7 @@
 #include "sources/gram_sweep.hpp"
 
+#include <span>
+
 #include "linalg/blocks.hpp"
 #include "sources/gram_panels.hpp"
 #include "sources/sparse/gram_panel.hpp"
@@ -85,17 +87,15 @@ class Stretch {
 /// Adds the others to the first, and fills its upper triangle from its lower.
 void merge_sums(const GramJob& job, const std::vector<Stretch>& stretches) {
   constexpr Index band = 16;
-  std::vector<Block> sums;
-  sums.reserve(stretches.size());
-  for (const Stretch& stretch : stretches) sums.push_back(stretch.sums());
-  const Block total = sums[0];
+  const Block total = stretches[0].sums();
+  const auto others = std::span(stretches).subspan(1);
   const Index size = total.cols;
-  const int workers = job.team.workers_for(real(size * size * length(sums)));
+  const int workers = job.team.workers_for(real(size * size * length(stretches)));
   job.team.run(workers, [&](int worker) {
     for (Index top = worker * band; top < size; top += workers * band) {
       const Range rows = Range{0, size}.piece(top, band);
-      for (Index group = 1; group < length(sums); ++group) {
-        add(sums[group].row_range(rows).left(rows.end), total.row_range(rows).left(rows.end));
+      for (const Stretch& other : others) {
+        add(other.sums().row_range(rows).left(rows.end), total.row_range(rows).left(rows.end));
       }
       for (const Stretch& stretch : stretches) {
         if (job.moments != nullptr) job.moments->merge(stretch.moments(), rows);
@@ -106,8 +106,8 @@ void merge_sums(const GramJob& job, const std::vector<Stretch>& stretches) {
     }
   });
   const Range below{size, total.rows};
-  for (Index group = 1; group < length(sums); ++group) {
-    const Block own = sums[group].row_range(below);
+  for (const Stretch& other : others) {
+    const Block own = other.sums().row_range(below);
     job.standardization.quantizes ? QuantizationSums{total.row_range(below)}.merge({own})
                                   : add(own, total.row_range(below));
   }

@@ -11,6 +11,8 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr auto poll_interval = 100ms;
+/// What a worker's share must come to, to repay its start.
+constexpr double cycles_worth_starting = 2e5;
 /// A call that has this much to do in small jobs repays starting its helpers.
 constexpr double cycles_of_a_long_call = 3e6;
 

@@ -15,8 +15,7 @@
 
 namespace topsvd {
 
-/// What a worker's share must come to: to repay its start, or only its waking.
-inline constexpr double cycles_worth_starting = 2e5;
+/// What a worker's share must come to, to repay its waking.
 inline constexpr double cycles_worth_waking = 4e4;
 
 /// Part `part` of `parts` near-equal shares of [0, total), cut at multiples of `grain`.

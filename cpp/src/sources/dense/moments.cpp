@@ -37,7 +37,6 @@ DenseMoments::DenseMoments(Team& team, const RawMatrix& matrix,
     : team_(team),
       standardization_(standardization),
       layout_(layout_by_lines(matrix)),
-      cols_(matrix.cols),
       shares_rows_(shares_rows),
       weights_(standardization.weights()),
       unshifted_{.prescale = standardization.prescale,
@@ -47,7 +46,7 @@ DenseMoments::DenseMoments(Team& team, const RawMatrix& matrix,
   const bool fits_float =
       (type.float_results || type.small_integer) && standardization.prescale.empty();
   adders_ = one_for_each(workers, [&] { return fits_float ? adder<float>() : adder<double>(); });
-  if (!shares_rows) parts_[0] = Moments(cols_);
+  if (!shares_rows) parts_[0] = Moments(columns());
 }
 
 double DenseMoments::bytes_each(Index cols, bool shares_rows) {
@@ -81,7 +80,7 @@ DenseMoments::Adder DenseMoments::adder() const {
 
 void DenseMoments::add(int worker, Range share) {
   Moments& sums = parts_[shares_rows_ ? worker : 0];
-  if (sums.table().cols == 0) sums = Moments(cols_);  // Its worker takes the page faults.
+  if (sums.table().cols == 0) sums = Moments(columns());  // Its worker takes the page faults.
   const bool shares_lines = shares_rows_ == layout_.lines_are_rows;
   adders_[worker](shares_lines ? share : Range{0, layout_.lines.rows},
                   shares_lines ? layout_.all_inner() : share, sums);
@@ -89,9 +88,9 @@ void DenseMoments::add(int worker, Range share) {
 
 Moments DenseMoments::total() {
   std::erase_if(parts_, [](const Moments& part) { return part.table().cols == 0; });
-  const int workers = team_.workers_for(real(Moments::fields * cols_ * length(parts_)));
+  const int workers = team_.workers_for(real(Moments::fields * columns() * length(parts_)));
   team_.run(workers, [&](int worker) {
-    const Range cols = share(cols_, worker, workers, 8);
+    const Range cols = share(columns(), worker, workers, 8);
     for (const Moments& part : parts_) part.settle(cols);
     for (Index part = 1; part < length(parts_); ++part) parts_[0].merge(parts_[part], cols);
   });

@@ -29,11 +29,11 @@ class DenseMoments {
 
   template <class T>
   Adder adder() const;
+  Index columns() const { return layout_.matrix().cols; }
 
   Team& team_;
   const Standardization& standardization_;
   DenseLayout layout_;
-  Index cols_;
   bool shares_rows_;
   Vector weights_;
   /// The kernels subtract the shift themselves, in double, and pass over rows of weight zero.

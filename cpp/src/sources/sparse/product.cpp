@@ -54,6 +54,16 @@ Index strip_depth(const Halves<T>& halves) {
   return in_l1 >= fewest ? in_l1 : std::max(rows_in(os::l2_bytes() / 2, halves), fewest);
 }
 
+/// Returns the number of strips, which the workers can share evenly.
+template <class T>
+Index cut_strips(const Halves<T>& halves, int workers) {
+  const SparseJob& job = halves.job;
+  const Index outer = job.storage.outer();
+  const Index count = least(outer, round_up(ceil_div(outer, strip_depth(halves)), workers));
+  job.strips.cut(job.team, job.matrix, static_cast<int>(count));
+  return count;
+}
+
 /// Lines cross B's rows in order: take a strip of those rows at a time from every line.
 template <class T>
 void across_strips(const Halves<T>& halves, Range span, SparseShare& own) {
@@ -156,14 +166,11 @@ std::vector<SparseShare> sweep(const Halves<T>& halves) {
   }
   if (!in_order) return one_for_each(1, [&] { return across_whole_lines(halves, workers); });
 
-  const Index strips =
-      least(storage.outer(), round_up(ceil_div(storage.outer(), strip_depth(halves)), workers));
-  if (!along) job.strips.cut(job.team, job.matrix, static_cast<int>(strips));
-  const Portions portions(workers, along ? job.matrix.lines() : strips, cycles, bytes,
-                          job.accumulator_budget);
+  const Index pieces = along ? job.matrix.lines() : cut_strips(halves, workers);
+  const Portions portions(workers, pieces, cycles, bytes, job.accumulator_budget);
   auto parts = one_for_each(portions.count(), [&] { return halves.empty_share(); });
   const auto cut = [&](int part, int count) {
-    return along ? job.matrix.share_of_lines(part, count) : share(strips, part, count);
+    return along ? job.matrix.share_of_lines(part, count) : share(pieces, part, count);
   };
   portions.run(job.team, [&](int /*worker*/, int portion) {
     parts[portion].sums.clear(halves.summed());

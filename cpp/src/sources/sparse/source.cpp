@@ -5,7 +5,6 @@
 #include <span>
 
 #include "sources/sparse/gram.hpp"
-#include "sources/sparse/product.hpp"
 #include "support/compensated_sum.hpp"
 
 namespace topsvd {
@@ -158,18 +157,18 @@ Matrix SparseSource::sum_panels(const GramJob& job) const {
   return sparse_gram(shared, matrix_, structure_);
 }
 
+SparseJob SparseSource::job_for(Team& team, const Standardization& standardization) const {
+  return {team, matrix_, structure_, storage_, standardization, accumulator_budget(), *strips_};
+}
+
 void SparseSource::apply(Team& team, const Standardization& standardization, ConstBlock vectors,
                          const Output& out) const {
-  sparse_apply(
-      {team, matrix_, structure_, storage_, standardization, accumulator_budget(), *strips_},
-      vectors, out);
+  sparse_apply(job_for(team, standardization), vectors, out);
 }
 
 double SparseSource::apply_normal(Team& team, const Standardization& standardization,
                                   ConstBlock vectors, Block images) const {
-  sparse_normal(
-      {team, matrix_, structure_, storage_, standardization, accumulator_budget(), *strips_},
-      vectors, images);
+  sparse_normal(job_for(team, standardization), vectors, images);
   return 0;
 }
 

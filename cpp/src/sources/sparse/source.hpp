@@ -4,7 +4,7 @@
 #include <mutex>
 
 #include "sources/panel_source.hpp"
-#include "sources/sparse/strips.hpp"
+#include "sources/sparse/product.hpp"
 
 namespace topsvd {
 
@@ -31,6 +31,7 @@ class SparseSource final : public PanelSource {
     std::vector<Index> entries;
   };
 
+  SparseJob job_for(Team& team, const Standardization& standardization) const;
   Matrix sum_panels(const GramJob& job) const override;
   PanelLoader<float> float_loader(const Standardization& standardization) const override {
     return [&, this](Range outer, View<float> panel) { load(standardization, outer, panel); };
