@@ -1,5 +1,6 @@
 #include "arrays.hpp"
 
+#include <algorithm>
 #include <bit>
 
 namespace topsvd::bindings {
@@ -106,7 +107,9 @@ ConstBlock as_block(const Doubles& array, Index cols) {
 }
 
 py::array to_array(const Vector& values) {
-  return py::array_t<double>(length(values), values.data());
+  py::array_t<double> array(length(values));  // Given the data, it would make two arrays.
+  std::ranges::copy(values, array.mutable_data());
+  return array;
 }
 
 py::array to_array(ConstBlock values) {

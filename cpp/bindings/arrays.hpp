@@ -23,6 +23,7 @@ StoredMatrix stored_matrix(const py::handle& data);
 /// Views an array, or nothing for None, and keeps any converted copy alive.
 class DoubleSpan {
  public:
+  DoubleSpan() = default;
   explicit DoubleSpan(const py::handle& values);
   /// Throws unless there are that many, or none.
   DoubleSpan(const py::handle& values, Index size);

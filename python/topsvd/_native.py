@@ -41,7 +41,7 @@ def contract(tol: float | None, dtype: np.dtype[Any]) -> tuple[float, float]:
 
 
 class Request(NamedTuple):
-    """topsvd::Request. Zero stands for an absent k, energy or thread count."""
+    """topsvd::Request, read in this order. Zero means an absent k, energy or thread count."""
 
     k: int = 0
     energy: float = 0.0
