@@ -42,9 +42,9 @@ def check_shape(shape: tuple[int, ...]) -> None:
             f"Expected a 2D array, but X has shape {shape}. Reshape your data so that each row is "
             "a sample: X.reshape(1, -1) for one sample, X.reshape(-1, 1) for one feature."
         )
-    for size, noun in zip(shape, ("sample", "feature"), strict=True):
-        if size == 0:
-            raise ValueError(f"X has 0 {noun}(s) (shape={shape}) while a minimum of 1 is required.")
+    if 0 in shape:
+        noun = "sample" if shape[0] == 0 else "feature"
+        raise ValueError(f"X has 0 {noun}(s) (shape={shape}) while a minimum of 1 is required.")
 
 
 def in_memory(X: Any) -> Any:
