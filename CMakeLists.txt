@@ -123,7 +123,8 @@ if(SKBUILD AND PROJECT_IS_TOP_LEVEL)
     cpp/bindings/scipy_lapack.cpp
     cpp/bindings/solve.cpp
     cpp/bindings/stacks.cpp
-    cpp/bindings/sweeps.cpp)
+    cpp/bindings/sweeps.cpp
+    cpp/bindings/variances.cpp)
   topsvd_configure(_core)
   set_target_properties(topsvd PROPERTIES CXX_VISIBILITY_PRESET hidden)
   target_compile_definitions(_core PRIVATE

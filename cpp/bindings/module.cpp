@@ -43,6 +43,7 @@ PYBIND11_MODULE(_core, module) {
   bindings::bind_rows(module);
   bindings::bind_stacks(module);
   bindings::bind_sweeps(module);
+  bindings::bind_variances(module);
   module.def("default_threads", &default_threads);
   module.def("memory_limit", &memory_limit);
   module.def("instruction_sets", &bindings::instruction_sets);

@@ -10,5 +10,6 @@ void bind_decompose(pybind11::module_& module);
 void bind_rows(pybind11::module_& module);
 void bind_stacks(pybind11::module_& module);
 void bind_sweeps(pybind11::module_& module);
+void bind_variances(pybind11::module_& module);
 
 }  // namespace topsvd::bindings

@@ -30,6 +30,16 @@ def eigenpairs(
     log: Callable[[str], object] | None,
     /,
 ) -> tuple[_Array, _Array, _Array, str, int]: ...
+def variances(
+    values: _Array,
+    residuals: _Array,
+    spreads: _Array,
+    count: int,
+    divisor: float,
+    total: float,
+    in_float: bool,
+    /,
+) -> tuple[_Array, _Array, _Array, _Array, _Array, _Array]: ...
 def project(
     data: object, rows: int, model: tuple[Any, ...], in_float: bool, first_row: int, threads: int, /
 ) -> _Array: ...

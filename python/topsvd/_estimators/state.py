@@ -6,9 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from topsvd._native import EPSILON, Array
+from topsvd._native import EPSILON, FLOAT32, Array, core
 from topsvd._rows import lengths
 from topsvd._solve import Decomposition
+
+_LARGEST = {dtype: float(np.finfo(dtype).max) for dtype in EPSILON}
 
 
 @dataclass
@@ -39,31 +41,28 @@ class CentredFitted(Fitted):
 
 def fitted(found: Decomposition, count: int, deviations: Array, total_deviation: float) -> Fitted:
     """For the first `count` triplets, given their scores' deviations."""
-    with np.errstate(over="ignore"):
-        return Fitted(**_common_fields(found, count, deviations, total_deviation))
+    return Fitted(**_common_fields(found, count, deviations, 1, total_deviation)[0])
 
 
 def _common_fields(
-    found: Decomposition, count: int, deviations: Array, total_deviation: float
-) -> dict[str, Any]:
-    s, Vt, residuals, dtype = found.s, found.Vt, found.residuals, found.Vt.dtype
-    if count < len(s):
-        s, Vt, residuals = s[:count], Vt[:count].copy(), residuals[:count]
-        deviations = deviations[:count]
-    shares = deviations / (total_deviation or 1)
+    found: Decomposition, count: int, spreads: Array, divisor: float, total_deviation: float
+) -> tuple[dict[str, Any], Array]:
+    """And the gains that give the scores unit variance. Their deviations are spreads / divisor."""
+    Vt = found.Vt if count == len(found.s) else found.Vt[:count].copy()
+    s, residuals, variances, shares, deviations, gains = core.variances(
+        found.s, found.residuals, spreads, count, divisor, total_deviation, Vt.dtype == FLOAT32
+    )
     return {
         "components_": Vt,
-        "singular_values_": s.astype(dtype),
-        "explained_variance_": np.square(deviations).astype(dtype, copy=False),
-        "explained_variance_ratio_": (
-            None if math.isnan(total_deviation) else np.square(shares).astype(dtype, copy=False)
-        ),
-        "residuals_": residuals.astype(dtype),
+        "singular_values_": s,
+        "explained_variance_": variances,
+        "explained_variance_ratio_": None if math.isnan(total_deviation) else shares,
+        "residuals_": residuals,
         "converged_": found.converged,
         "n_iter_": found.passes,
         "n_components_": count,
         "_deviations": deviations,
-    }
+    }, gains
 
 
 def centred_fitted(
@@ -79,28 +78,35 @@ def centred_fitted(
     """`magnitudes` are the columns' root mean squares, as stored."""
     root = math.sqrt(samples - 1 if samples > 1 else 1)
     tail = math.hypot(found.frobenius_error, *found.s.tolist()[count:]) / root
-    with np.errstate(over="ignore"):
-        noise = found.Vt.dtype.type(tail * tail / (rank - count) if count < rank else 0)
-        sizes = magnitudes if scale is None else magnitudes / scale
-        return CentredFitted(
-            **_common_fields(found, count, found.s / root, found.norm / root),
-            scale_=scale,
-            noise_variance_=None if math.isnan(tail) else noise,
-            _mean=mean,
-            _whitening=root / _denoised(found, samples, sizes)[:count],
-        )
+    noise, dtype = tail * tail / (rank - count) if count < rank else 0, found.Vt.dtype
+    rounded = dtype.type(noise if noise <= _LARGEST[dtype] else math.inf)
+    common, whitening = _common_fields(found, count, found.s, root, found.norm / root)
+    _silence_noise(whitening, found, samples, magnitudes, scale)
+    return CentredFitted(
+        **common,
+        scale_=scale,
+        noise_variance_=None if math.isnan(tail) else rounded,
+        _mean=mean,
+        _whitening=whitening,
+    )
 
 
-def _denoised(found: Decomposition, samples: float, sizes: Array) -> Array:
-    """The values, with infinity for those that the solver's or X's own rounding could produce."""
+def _silence_noise(
+    gains: Array, found: Decomposition, samples: float, sizes: Array, scale: Array | None
+) -> None:
+    """Zeroes the gains of values that the solver's or X's own rounding could produce."""
+    if scale is not None:
+        with np.errstate(over="ignore"):
+            sizes = sizes / scale
     rounding = 2 * EPSILON[found.Vt.dtype] * (math.sqrt(samples) + math.sqrt(len(sizes)))
     doubtful = max(rounding * sizes.item(sizes.argmax()), found.resolution)
     if not found.s.item(-1) <= doubtful:
-        return found.s
+        return
     noise = np.full(len(found.s), found.resolution)
     suspect = (found.s <= doubtful) & (found.s > found.resolution)
-    noise[suspect] = rounding * lengths(found.Vt[suspect] * sizes)
-    return np.where(found.s > noise, found.s, np.inf)
+    with np.errstate(over="ignore"):
+        noise[suspect] = rounding * lengths(found.Vt[suspect] * sizes)
+    gains[~(found.s > noise)[: len(gains)]] = 0
 
 
 def precise(public: Array, rounded: Array, exact: Array, otherwise: Array) -> Array:
