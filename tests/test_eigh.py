@@ -27,6 +27,16 @@ def test_an_indefinite_matrix_with_repeats(dtype, store, which):
     assert_eigenpairs(A, topsvd.eigh(STORES[store](A), 11, which=which), which)
 
 
+@pytest.mark.parametrize("other_end", [-1, -1e4])
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_many_restarts_beside_a_far_end_that_is_not_wanted(dtype, other_end):
+    """A basis drifts with the largest value in size, and not with the largest."""
+    A = sp.diags_array(np.r_[np.linspace(-1, 1, 1000), other_end].astype(dtype)).tocsr()
+    result = topsvd.eigh(A, 10)
+    assert result.passes > 20
+    assert_eigenpairs(A, result)
+
+
 @every_end
 @pytest.mark.parametrize("k", [1, 2, 7])
 def test_a_graph_with_two_sides_and_its_laplacian(k, which):

@@ -29,6 +29,7 @@ class EigenpairRule final : public StoppingRule {
   double rounding(const RitzPairs& /*pairs*/, Index /*i*/) const override {
     return rounding_ * norm_;
   }
+  double norm(const RitzPairs& pairs) const override { return std::max(norm_, pairs.values[0]); }
   double relative_residual(const RitzPairs& pairs, Index k) const override {
     double worst = 0;
     for (Index i = 0; i < k; ++i) {

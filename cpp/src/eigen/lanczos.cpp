@@ -119,8 +119,9 @@ class Start {
 void allow_drift(const EigenProblem& problem, const RitzPairs& pairs, Vector& tolerances, Index k,
                  LanczosBasis& basis) {
   // Deflation needs every digit, and further pairs would have tolerances that are not yet known.
-  if (problem.locked.rows > 0 || problem.most > problem.k || !problem.matrix.semidefinite) return;
-  basis.allow_drift(*std::min_element(tolerances.begin(), tolerances.begin() + k), pairs.values[0]);
+  if (problem.locked.rows > 0 || problem.most > problem.k) return;
+  basis.allow_drift(*std::min_element(tolerances.begin(), tolerances.begin() + k),
+                    problem.rule.norm(pairs));
   const double drifted = basis.drift();
   for (double& tolerance : tolerances) tolerance = std::max(tolerance - drifted, tolerance / 2);
 }

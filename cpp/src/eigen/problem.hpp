@@ -53,6 +53,8 @@ class StoppingRule {
   virtual double rounding(const RitzPairs& pairs, Index i) const = 0;
   /// For progress reports.
   virtual double relative_residual(const RitzPairs& pairs, Index k) const = 0;
+  /// About the size of G's largest value, of either sign.
+  virtual double norm(const RitzPairs& pairs) const { return pairs.values[0]; }
   /// How many pairs are needed after all, where that depends on their values.
   virtual Index wanted(const RitzPairs& /*pairs*/, Index k) const { return k; }
 
