@@ -244,6 +244,20 @@ TEST_P(Plans, DearPassesGetWideBlocks) {
   EXPECT_GT(make_plan(task(with(&Storage::streamed, storage), 30), machine, ample).block_width, 30);
 }
 
+TEST(Widths, AreNarrowWhereASparseMatrixHasLongVectors) {
+  const auto plan_for = [](double per_column, Element element, Index k, Index guesses = 0) {
+    Storage storage = sparse(200'000, 100'000, 100'000 * per_column);
+    storage.element = element;
+    const Task given = with(&Task::method, Method::krylov, task(storage, k));
+    return make_plan(with(&Task::guesses, guesses, given), {.threads = 2}, ample);
+  };
+  EXPECT_EQ(plan_for(30, Element::float64, 40).block_width, 4);
+  EXPECT_EQ(plan_for(30, Element::float32, 40).block_width, 8);
+  EXPECT_EQ(plan_for(1000, Element::float64, 40).block_width, 8);
+  EXPECT_EQ(plan_for(1000, Element::float32, 40).block_width, 16);
+  EXPECT_EQ(plan_for(30, Element::float64, 12, 12).step, polish);
+}
+
 TEST(Widths, FollowTheBalanceOfArithmeticAndBandwidth) {
   const auto width_on = [](const Machine& machine, Storage storage, Index k, bool capped = false) {
     const Task given = with(&Task::method, Method::krylov, task(storage, k));

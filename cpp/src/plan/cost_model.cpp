@@ -26,6 +26,14 @@ bool is_pipelined(const Storage& storage, Precision precision, Index vectors) {
   return !is_converted(storage, precision) && storage.suits_pipeline(vectors);
 }
 
+/// With few entries for each place in a vector, the basis costs as much as the products, and a
+/// narrower block needs fewer vectors in all. Four floats leave half a register idle, though.
+Index widest_sparse_block(const Storage& storage, Precision precision, Index k) {
+  constexpr double few_entries = 150;
+  if (storage.entries >= few_entries * real(storage.inner())) return 16;
+  return k < (precision == Precision::float32 ? 16 : 64) ? 4 : 8;
+}
+
 double lanczos_time_at(const Machine& machine, const Storage& storage, Precision precision, Index k,
                        Index width, double steps) {
   const double products = steps * lanczos_steps(k, width);
@@ -59,7 +67,8 @@ Index block_width(const Machine& machine, const Storage& storage, Precision prec
   constexpr Index widest = 32;
   constexpr double doubt = 1.1;  // A wider block must beat the usual one by this.
   const Index usual = usual_block_width(storage, k);
-  if (storage.sparse || storage.streamed || storage.matrix_free) return usual;
+  if (storage.streamed || storage.matrix_free) return usual;
+  if (storage.sparse) return least(usual, widest_sparse_block(storage, precision, k));
   Index best = usual;
   double least_time = HUGE_VAL;
   for (Index width = 4; width <= std::max(usual, least(widest, 2 * k)); width *= 2) {

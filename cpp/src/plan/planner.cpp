@@ -95,7 +95,8 @@ Plan Planner::iterative(Step step, Index k) const {
   // Blended into a narrow block, guesses save about a fifth of the steps. In a block of their own
   // they can save nearly all, but each step is as wide as they are.
   const bool hurried = real(plan.most_products) < lanczos_steps(k, plan.block_width);
-  const bool polishes = task.guesses >= k && (k <= 2 * plan.block_width || hurried);
+  const Index cheap_width = std::max(plan.block_width, usual_block_width(storage, k));
+  const bool polishes = task.guesses >= k && (k <= 2 * cheap_width || hurried);
   if (step == Step::lanczos && !whole && polishes && task.k > 0) plan.step = Step::polish;
   // The steps that tell blended guesses apart number about k over the width, however good they are.
   if (plan.step == Step::lanczos && task.guesses >= k && k > 16) {
