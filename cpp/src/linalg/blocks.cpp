@@ -176,9 +176,16 @@ Matrix combinations(Team& team, ConstBlock coefficients, ConstBlock basis) {
 void multiply_symmetric(Team& team, ConstBlock vectors, ConstBlock symmetric, Block images) {
   const Index size = symmetric.rows;
   const int workers = workers_for(team, symmetric, vectors.rows);
-  fill_zero(images);
+  const auto set_images = [&](auto add_to) {
+    team.run(workers, [&](int worker) {
+      const Range span = share(size, worker, workers, 8);
+      fill_zero(images.col_range(span));
+      add_to(span);
+    });
+  };
   if (real(size * size * bytes_of<double>) < 4 * megabyte * workers) {
-    return add_combinations(team, vectors, symmetric, images);
+    return set_images(
+        [&](Range span) { add_combinations_in(team, span, vectors, symmetric, images); });
   }
   const auto parts = one_for_each(workers, [&] { return Matrix(vectors.rows, size); });
   const auto band_at = [&](Index top) { return Range{0, size}.piece(least(top, size), tile_rows); };
@@ -196,7 +203,9 @@ void multiply_symmetric(Team& team, ConstBlock vectors, ConstBlock symmetric, Bl
                                 as_upcoming(ahead.row_range({ahead.rows / 2, ahead.rows})));
     }
   });
-  for (const Matrix& part : parts) add(part, images);
+  set_images([&](Range span) {
+    for (const Matrix& part : parts) add(part.col_range(span), images.col_range(span));
+  });
 }
 
 void recombine(Team& team, ConstBlock coefficients, Block basis) {
