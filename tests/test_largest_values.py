@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 import topsvd
-from contract import assert_contract, planted
+from contract import assert_contract, assert_eigenpairs, planted
+from stress import LAYOUTS
 
 
 def tempting_case(seed):
@@ -34,3 +35,31 @@ def test_a_stale_start_and_a_close_cluster(seed, method):
 def test_one_missed_value_that_is_soon_found_does_not_hide_another(rng, dtype, method):
     X = planted(330, 300, np.r_[20, np.linspace(1, 0.99, 12), 0.8 * rng.random(287)]).astype(dtype)
     assert_contract(X, topsvd.svd(X, 4, method=method, start=np.linalg.svd(X).Vh[2:6]))
+
+
+def guessed_cluster(seed):
+    """A diagonal matrix, on which rounding never brings in the vector that the guesses lack."""
+    rng = np.random.default_rng(seed)
+    dtype, tol = [("f4", 1e-4), ("f8", 1e-6)][seed % 2]
+    k, size = rng.choice([1, 2, 3, 4, 6, 8, 10, 12, 18, 24]), rng.integers(140, 260)
+    count = k + rng.choice([1, 2, 3, 4, 6, 8, 12, 20])
+    dominant = -np.sort(-(10 ** rng.uniform(0, 1, rng.integers(3))))
+    allowed = tol + 100 * np.finfo(dtype).eps * dominant.max(initial=1)
+    gaps = np.minimum(allowed * 10 ** rng.uniform(0, 3) * rng.uniform(1, 2.5, count), 0.02)
+    cluster = np.cumprod(1 - gaps * (rng.random(count) < 0.85) * rng.choice([1, 1, 1, 10], count))
+    rest = rng.uniform(0, 0.9) * cluster[-1] * rng.random(size - count - len(dominant))
+    guesses = k if rng.random() < 0.7 else max(1, k - 1)
+    start = np.eye(size)[np.sort(rng.choice(k + rng.choice([1, 1, 2, 8]), guesses, replace=False))]
+    if rng.random() < 0.3:
+        start[:, k + 8 :] += 10 ** rng.uniform(-8, -3) * rng.normal(size=(guesses, size - k - 8))
+    return np.diag(np.r_[dominant, cluster, -np.sort(-rest)].astype(dtype)), k, start
+
+
+# In these, a pair that lies far below the guesses, or behind an unsettled one, converges early.
+@pytest.mark.parametrize("seed", [1962, 2977, 4264, 4892, 5261, 7264, 7909, 8657, 8703, 25324])
+def test_a_guard_that_cannot_see_the_missing_value_is_not_believed(seed):
+    X, k, start = guessed_cluster(seed)
+    given = {"random_state": seed, "n_threads": 1}
+    for stored in (X, LAYOUTS["file"](X)):
+        assert_contract(X, topsvd.svd(stored, k, method="krylov", start=start, **given))
+    assert_eigenpairs(X, topsvd.eigh(X, k, start=start.T, **given))

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <span>
 
 #include "support/view.hpp"
 
@@ -38,14 +39,27 @@ inline double least_start_weight(Index width) {
   return 2 * std::pow(1e-5 * std::tgamma(half + 1), 1 / half);
 }
 
+/// A guard is free of the guesses because its polynomial has a root at each value `found`, in one
+/// of `width` directions. Returns by how much those roots also damp a value just above the last of
+/// them, for a guard that lies `gap` below it.
+inline double damping_by_guesses(std::span<const double> found, double tolerance, double gap,
+                                 Index width) {
+  double logarithm = 0;
+  for (const double value : found.first(found.size() - 1)) {
+    const double above = value - found.back();
+    logarithm += std::log((above + tolerance) / (above + gap));
+  }
+  return std::exp(logarithm / real(width));
+}
+
 /// The chance that `steps` of Lanczos on a semidefinite matrix, from `width` random vectors, found
 /// no more than `found` though it has an eigenvalue `sought` (Kuczynski and Wozniakowski, 1992).
 inline double chance_lanczos_missed(double found, double sought, Index steps, Index width,
-                                    Index size) {
+                                    double size) {
   if (!(found < sought && sought > 0)) return 1;
   const double root = std::sqrt(1 - std::max(found, 0.0) / sought);
   const double each =
-      1.648 * std::sqrt(real(size)) * std::pow((1 - root) / (1 + root), real(steps) - 0.5);
+      1.648 * std::sqrt(size) * std::pow((1 - root) / (1 + root), real(steps) - 0.5);
   return std::pow(std::min(each, 1.0), real(width));
 }
 

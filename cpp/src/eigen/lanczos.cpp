@@ -4,6 +4,7 @@
 //
 // The test also asks whether the start, which is at least partly random, rules out larger values.
 #include <cmath>
+#include <numeric>
 
 #include "accuracy/hidden_values.hpp"
 #include "accuracy/rounding_model.hpp"
@@ -70,7 +71,8 @@ class Start {
                         Index k, Index steps) {
     const Vector weights = basis.weights_along(random_, pairs.vectors);
     const Vector blended = is_blended() ? basis.weights_along(blended_, pairs.vectors) : weights;
-    const bool guarded = is_blended() && guard_agrees(pairs, tolerances[k - 1], k, blended);
+    const bool guarded = is_blended() && (guard_agrees(pairs, tolerances[k - 1], k, blended) ||
+                                          is_gap_wide(pairs, tolerances[k - 1], k, blended, steps));
     bool in_rounding = false;
     for (Index i = 0; i < k; ++i) {
       const double rounding = problem_.rule.rounding(pairs, i);
@@ -92,18 +94,38 @@ class Start {
   bool is_blended() const { return blended_.rows > 0; }
 
   /// A guard is a pair after the k-th. A value above the k-th would have a share in it, and would
-  /// show in its residual; the more that the guard owes to the guesses, the smaller that share. So
-  /// the nearest pair, into which the k-th guess has leaked, is not always the first to agree.
+  /// show in its residual. The more that the guard owes to the guesses, the smaller that share, so
+  /// the next pair may have to speak for it. That holds only once the nearer ones have settled.
   bool guard_agrees(const RitzPairs& pairs, double tolerance, Index k,
                     const Vector& blended) const {
+    const std::span<const double> found = std::span(pairs.values).first(k);
     for (Index guard = k; guard < length(pairs.values); ++guard) {
+      const double gap = found.back() - pairs.values[guard] + tolerance;
+      if (!(pairs.residuals[guard] <= guard_share_of_gap * gap)) return false;
       const double weight = blended[guard] / random_share_ * real(problem_.room());
       const double share =
-          std::sqrt(least_start_weight(random_.rows) / std::max(weight, real(random_.rows)));
-      const double gap = pairs.values[k - 1] - pairs.values[guard] + tolerance;
-      if (pairs.residuals[guard] <= std::min(share, 0.25) * gap) return true;
+          std::sqrt(least_start_weight(random_.rows) / std::max(weight, real(random_.rows))) *
+          damping_by_guesses(found, tolerance, gap, random_.rows);
+      if (pairs.residuals[guard] <= share * gap) return true;
     }
     return false;
+  }
+
+  /// Below a wide gap no guard need converge, since a value above it would have shown by now. The
+  /// roots that free a vector of the guesses take some steps, and the k-th takes a direction.
+  bool is_gap_wide(const RitzPairs& pairs, double tolerance, Index k, const Vector& blended,
+                   Index steps) const {
+    if (!problem_.matrix.semidefinite || length(pairs.values) <= k) return false;
+    const std::span<const double> found = std::span(pairs.values).first(k);
+    const Index width = random_.rows;
+    const double unexplained =
+        sum_of_squares(blended_) - std::accumulate(blended.begin(), blended.begin() + k, 0.0);
+    const double dilution = std::max(1.0, unexplained / (real(width) * random_share_));
+    const double damping = damping_by_guesses(found, tolerance, found.back() + tolerance, width);
+    return chance_lanczos_missed(pairs.values[k] + problem_.rule.rounding(pairs, k), found.back(),
+                                 steps - ceil_div(k, width), width - 1,
+                                 real(problem_.room()) * dilution / (damping * damping)) <=
+           bearable_chance;
   }
 
   const EigenProblem& problem_;

@@ -25,7 +25,7 @@ class GuardRule final : public StoppingRule {
         value > limit() ||
         (problem_.matrix.semidefinite &&
          chance_lanczos_missed(value + rounding(pairs, 0), limit(), steps,
-                               least(problem_.matrix.width, room), room) <= bearable_chance);
+                               least(problem_.matrix.width, room), real(room)) <= bearable_chance);
     if (decided) return {HUGE_VAL};
     return {steps < 3 ? DBL_MIN : std::max(tolerance_, guard_share_of_gap * (limit() - value))};
   }
