@@ -115,12 +115,13 @@ def test_one_row_is_still_checked(table):
         model.transform(table[:1, 1:])
 
 
-def test_warm_start_hands_on_the_components_if_they_still_fit(plans):
+def test_warm_start_hands_on_the_components_if_they_still_fit():
     X = planted(600, 400, np.r_[np.linspace(1, 0.9, 8), np.linspace(0.6, 0, 392)])
     model = topsvd.PCA(8, svd_solver="krylov", warm_start=True)
-    for given in (X, X, X[:, :300]):
-        model.fit(given)
-    assert [plan["step"] for plan in plans()] == ["lanczos", "polish", "lanczos"]
+    cold, warm = (model.fit(X).n_iter_ for _ in range(2))
+    assert warm < cold
+    narrower = topsvd.PCA(8, svd_solver="krylov").fit(X[:, :300])
+    assert np.array_equal(model.fit(X[:, :300]).components_, narrower.components_)
 
 
 @pytest.mark.parametrize("store", [np.asarray, sp.csr_array])

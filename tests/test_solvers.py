@@ -248,3 +248,12 @@ def test_an_exact_start_on_a_flat_spectrum_keeps_residuals_honest(seed):
     X = planted(800, 900, SPECTRA["flat"](200), seed)
     start = topsvd.svd(X, 8, method="gram", center=True).Vt
     assert_contract(X, topsvd.svd(X, 8, method="krylov", center=True, start=start), center=True)
+
+
+@pytest.mark.parametrize("k", [2, 8])
+def test_a_start_from_most_of_the_rows_costs_no_more_than_none(k):
+    X = planted(2000, 500, np.arange(1.0, 401) ** -0.5)
+    start = topsvd.svd(X[:1950], k).Vt
+    cold, warm = (topsvd.svd(X, k, method="krylov", start=given) for given in (None, start))
+    assert_contract(X, warm)
+    assert warm.passes <= cold.passes + 1  # A cold start's first product comes with the statistics.

@@ -100,7 +100,7 @@ TEST_P(Plans, First) {
       {"the same with even ones, and k small", task(sparse(900'000, 1500, 1e8), 3), lanczos, f64},
       {"no entries to be had", task(with(&Storage::matrix_free, dense(1000, 20)), 15), lanczos,
        f64},
-      {"a guess for every triplet", with(&Task::guesses, 5, task(dense(30'000, 6000), 5)), polish,
+      {"a guess for every triplet", with(&Task::guesses, 5, task(dense(30'000, 6000), 5)), lanczos,
        f64},
       {"a method is named", with(&Task::method, Method::power, task(dense(9000, 60), 5)), power,
        f64},
@@ -238,6 +238,14 @@ TEST_P(Plans, ASlowSymmetricSolveTakesTheWholeSpaceIfThatFits) {
   }
 }
 
+TEST_P(Plans, GuessesGetABlockOfTheirOwnWherePassesAreFew) {
+  const Task guessed = with(&Task::guesses, 5, task(dense(30'000, 6000), 5));
+  const Task given = with(&Task::capped, true, with(&Task::method, Method::krylov, guessed));
+  EXPECT_EQ(make_plan(given, machine, PassBudget{6}).step, polish);
+  EXPECT_EQ(symmetric_plan(with(&Task::guesses, 5, task(dense(6000, 6000), 5)), machine, {6}).step,
+            polish);
+}
+
 TEST_P(Plans, DearPassesGetWideBlocks) {
   const Storage storage = dense(50'000, 40'000);
   EXPECT_LT(make_plan(task(storage, 30), machine, ample).block_width, 30);
@@ -245,17 +253,16 @@ TEST_P(Plans, DearPassesGetWideBlocks) {
 }
 
 TEST(Widths, AreNarrowWhereASparseMatrixHasLongVectors) {
-  const auto plan_for = [](double per_column, Element element, Index k, Index guesses = 0) {
+  const auto plan_for = [](double per_column, Element element, Index k) {
     Storage storage = sparse(200'000, 100'000, 100'000 * per_column);
     storage.element = element;
     const Task given = with(&Task::method, Method::krylov, task(storage, k));
-    return make_plan(with(&Task::guesses, guesses, given), {.threads = 2}, ample);
+    return make_plan(given, {.threads = 2}, ample);
   };
   EXPECT_EQ(plan_for(30, Element::float64, 40).block_width, 4);
   EXPECT_EQ(plan_for(30, Element::float32, 40).block_width, 8);
   EXPECT_EQ(plan_for(1000, Element::float64, 40).block_width, 8);
   EXPECT_EQ(plan_for(1000, Element::float32, 40).block_width, 16);
-  EXPECT_EQ(plan_for(30, Element::float64, 12, 12).step, polish);
 }
 
 TEST(Widths, FollowTheBalanceOfArithmeticAndBandwidth) {

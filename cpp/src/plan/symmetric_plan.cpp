@@ -36,8 +36,6 @@ Plan symmetric_plan(const Task& task, const Machine& machine, PassBudget budget)
   }
   // A graph's components and symmetries repeat values, and too narrow a block must start again.
   if (storage.sparse && task.k >= 8) plan.block_width = std::max<Index>(plan.block_width, 8);
-  plan.step =
-      task.guesses >= task.k && task.k <= 2 * plan.block_width ? Step::polish : Step::lanczos;
   if (lanczos_capacity(task.k, plan.block_width, storage.rows) == storage.rows) {
     return whole_space(task, plan);  // A basis that would fill the space may as well at once.
   }
