@@ -63,3 +63,22 @@ def test_a_guard_that_cannot_see_the_missing_value_is_not_believed(seed):
     for stored in (X, LAYOUTS["file"](X)):
         assert_contract(X, topsvd.svd(stored, k, method="krylov", start=start, **given))
     assert_eigenpairs(X, topsvd.eigh(X, k, start=start.T, **given))
+
+
+@pytest.mark.parametrize("k", [4, 8, 12])
+def test_a_guard_that_converges_while_the_guesses_fill_the_basis_is_not_believed(k):
+    for seed in range(40):
+        rng = np.random.default_rng(seed)
+        cluster = 1 - np.cumsum(rng.uniform(3e-4, 8e-4, k + 1))
+        X = np.diag(np.r_[cluster, 1e-4 * rng.random(150)]).astype("f4")
+        start = np.delete(np.eye(k + 1, len(X)), rng.integers(k), axis=0)
+        assert_contract(X, topsvd.svd(X, k, method="krylov", start=start, random_state=seed))
+
+
+@pytest.mark.parametrize("noise", [1e-4, 1e-3, 1e-2, 1e-1])
+def test_a_cluster_of_one_value_more_than_the_block_over_faint_noise(rng, noise):
+    values = np.r_[1 - 1.2e-6 * np.array([0, 1, 2, 4, 5]), noise * rng.random(220)]
+    A, X = np.diag(values), np.diag(values**0.5)
+    for seed in range(30):
+        assert_eigenpairs(A, topsvd.eigh(A, 3, random_state=seed))
+        assert_contract(X, topsvd.svd(X, 3, method="krylov", random_state=seed))

@@ -3,13 +3,8 @@
 //   repeat: extend the basis by one product; now and then, take the Ritz pairs and test them.
 //
 // The test also asks whether the start, which is at least partly random, rules out larger values.
-#include <cmath>
-#include <numeric>
-
-#include "accuracy/hidden_values.hpp"
-#include "accuracy/rounding_model.hpp"
 #include "eigen/check_schedule.hpp"
-#include "eigen/lanczos_basis.hpp"
+#include "eigen/lanczos_start.hpp"
 
 namespace topsvd {
 namespace {
@@ -33,109 +28,21 @@ bool separate_clusters(const StoppingRule& rule, const RitzPairs& pairs, Index k
   return repeated;
 }
 
-/// The first block, and what it proves about values that have not been found.
-class Start {
- public:
-  /// Guesses are blended at random into a random block, where each gets `advantage` times the share
-  /// of any other direction.
-  Start(const EigenProblem& problem, Index width) : problem_(problem) {
-    if (problem.known.vectors.rows == width) {
-      random_ = problem.known.vectors;
-      images_ = problem.known.images;
-      return;
+/// A cluster of more than `width` values first shows as just that many blends, above a gap. Some
+/// may have small residuals by chance, so all of them must settle, also those past the k-th.
+bool full_clusters_have_settled(const StoppingRule& rule, const RitzPairs& pairs, Index k,
+                                Index width, const Vector& tolerances) {
+  for (Index first = 0; first < least(k, length(pairs.values) - width); ++first) {
+    const Index last = first + width - 1;
+    const double spread = pairs.values[first] - pairs.values[last];
+    if (pairs.values[last] - pairs.values[last + 1] <= 4 * spread) continue;
+    const double settled = std::max(spread / 200, tolerances[first] / 20);
+    for (Index i = first; i <= last; ++i) {
+      if (pairs.residuals[i] > std::max(settled, rule.rounding(pairs, i))) return false;
     }
-    drawn_ = Matrix(width, problem.matrix.size);
-    fill_start(problem, {}, drawn_);
-    random_ = drawn_;
-    const ConstBlock guesses = problem.start;
-    if (guesses.rows == 0) return;
-    const double blur =
-        std::min(1.0, std::sqrt(real(problem.room()) / real(guesses.rows)) / advantage);
-    const Matrix mixture(width, guesses.rows);
-    problem.random.fill(mixture);
-    blended_ = scaled(random_, blur);
-    add_combinations(problem.team, scaled(mixture, std::sqrt(3 / real(guesses.rows))), guesses,
-                     blended_);
-    random_share_ = blur * blur;
   }
-
-  ConstBlock block() const { return is_blended() ? ConstBlock(blended_) : random_; }
-  /// Those of `block`, or none.
-  ConstBlock images() const { return images_; }
-  /// How many pairs beyond the k-th `rules_out_larger` must see.
-  Index spare_pairs() const { return is_blended() ? ceil_div(random_.rows, 2) : 0; }
-
-  /// For k pairs that meet their tolerances. On a plateau they must beat those. Where rounding puts
-  /// that out of range, it asks for as many steps again, in which a hidden value would grow.
-  bool rules_out_larger(const LanczosBasis& basis, const RitzPairs& pairs, const Vector& tolerances,
-                        Index k, Index steps) {
-    const Vector weights = basis.weights_along(random_, pairs.vectors);
-    const Vector blended = is_blended() ? basis.weights_along(blended_, pairs.vectors) : weights;
-    const bool guarded = is_blended() && (guard_agrees(pairs, tolerances[k - 1], k, blended) ||
-                                          is_gap_wide(pairs, tolerances[k - 1], k, blended, steps));
-    bool in_rounding = false;
-    for (Index i = 0; i < k; ++i) {
-      const double rounding = problem_.rule.rounding(pairs, i);
-      // Without a guard, a guess must get as far as it would have to from a random start.
-      const double weight = guarded ? weights[i] : blended[i] / random_share_;
-      const double factor = plateau_factor(weight, random_.rows, problem_.room());
-      const bool lost = problem_.matrix.semidefinite && pairs.values[i] <= rounding_band * rounding;
-      if (lost || pairs.residuals[i] * factor <= tolerances[i]) continue;
-      if (pairs.residuals[i] > rounding) return false;
-      in_rounding = true;
-    }
-    if (in_rounding && first_in_rounding_ == 0) first_in_rounding_ = steps;
-    return !in_rounding || steps > 2 * first_in_rounding_;
-  }
-
- private:
-  static constexpr double advantage = 300;
-
-  bool is_blended() const { return blended_.rows > 0; }
-
-  /// A guard is a pair after the k-th. A value above the k-th would have a share in it, and would
-  /// show in its residual. The more that the guard owes to the guesses, the smaller that share, so
-  /// the next pair may have to speak for it. That holds only once the nearer ones have settled.
-  bool guard_agrees(const RitzPairs& pairs, double tolerance, Index k,
-                    const Vector& blended) const {
-    const std::span<const double> found = std::span(pairs.values).first(k);
-    for (Index guard = k; guard < length(pairs.values); ++guard) {
-      const double gap = found.back() - pairs.values[guard] + tolerance;
-      if (!(pairs.residuals[guard] <= guard_share_of_gap * gap)) return false;
-      const double weight = blended[guard] / random_share_ * real(problem_.room());
-      const double share =
-          std::sqrt(least_start_weight(random_.rows) / std::max(weight, real(random_.rows))) *
-          damping_by_guesses(found, tolerance, gap, random_.rows);
-      if (pairs.residuals[guard] <= share * gap) return true;
-    }
-    return false;
-  }
-
-  /// Below a wide gap no guard need converge, since a value above it would have shown by now. The
-  /// roots that free a vector of the guesses take some steps, and the k-th takes a direction.
-  bool is_gap_wide(const RitzPairs& pairs, double tolerance, Index k, const Vector& blended,
-                   Index steps) const {
-    if (!problem_.matrix.semidefinite || length(pairs.values) <= k) return false;
-    const std::span<const double> found = std::span(pairs.values).first(k);
-    const Index width = random_.rows;
-    const double unexplained =
-        sum_of_squares(blended_) - std::accumulate(blended.begin(), blended.begin() + k, 0.0);
-    const double dilution = std::max(1.0, unexplained / (real(width) * random_share_));
-    const double damping = damping_by_guesses(found, tolerance, found.back() + tolerance, width);
-    return chance_lanczos_missed(pairs.values[k] + problem_.rule.rounding(pairs, k), found.back(),
-                                 steps - ceil_div(k, width), width - 1,
-                                 real(problem_.room()) * dilution / (damping * damping)) <=
-           bearable_chance;
-  }
-
-  const EigenProblem& problem_;
-  Matrix drawn_;
-  ConstBlock random_;  ///< Drawn here, or before the product that came with the statistics.
-  Matrix blended_;
-  ConstBlock images_;
-  double random_share_ = 1;
-  Index first_in_rounding_ = 0;
-};
+  return true;
+}
 
 /// Takes what the basis has drifted off the tolerances, and says how far it may go on.
 void allow_drift(const EigenProblem& problem, const RitzPairs& pairs, Vector& tolerances, Index k,
@@ -151,7 +58,7 @@ void allow_drift(const EigenProblem& problem, const RitzPairs& pairs, Vector& to
 /// Nothing if a value is repeated more often than the block can find.
 std::optional<RitzPairs> lanczos_at_width(const EigenProblem& problem, Index width) {
   const StoppingRule& rule = problem.rule;
-  Start start(problem, width);
+  LanczosStart start(problem, width);
   LanczosBasis basis(problem, start.block(), start.images());
   CheckSchedule checks(problem.matrix.product_time);
   for (Index k = problem.k, steps = 1;; ++steps) {
@@ -160,15 +67,18 @@ std::optional<RitzPairs> lanczos_at_width(const EigenProblem& problem, Index wid
     const bool due = checks.is_due(steps, basis.done(), basis.steps_before_restart());
     if (!last && (basis.done() <= k || !due)) continue;
 
-    RitzPairs pairs = basis.ritz_pairs(k, start.spare_pairs());
+    RitzPairs pairs = basis.ritz_pairs(k, basis.exhausted() ? 0 : width);
+    const Index found = least(k, length(pairs.values));
     const Index wanted = rule.wanted(pairs, k);
-    const Index judged = least(wanted, length(pairs.values));
+    const Index judged = least(wanted, found);
     problem.report(rule.relative_residual(pairs, judged));
     Vector tolerances = rule.tolerances(pairs, judged, steps);
     allow_drift(problem, pairs, tolerances, judged, basis);
     const bool repeated = separate_clusters(rule, pairs, judged, width, tolerances);
     const double ratio = residual_ratio(pairs, tolerances, judged);
-    const bool met = ratio <= 1 && start.rules_out_larger(basis, pairs, tolerances, judged, steps);
+    const bool met = ratio <= 1 &&
+                     full_clusters_have_settled(rule, pairs, judged, width, tolerances) &&
+                     start.rules_out_larger(basis, pairs, tolerances, judged, steps);
     if (met && repeated && !last && problem.matrix.products_left() >= products_to_start_again) {
       return std::nullopt;
     }
@@ -177,7 +87,7 @@ std::optional<RitzPairs> lanczos_at_width(const EigenProblem& problem, Index wid
       k = least(wanted, problem.room());
       basis.reserve(k);
     } else if (met || last) {
-      return basis.finished(std::move(pairs), judged, met && !repeated);
+      return basis.finished(pairs.first(found), judged, met && !repeated);
     }
     checks.plan_next(steps, basis.done(), ratio);
   }
