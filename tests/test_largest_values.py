@@ -82,3 +82,16 @@ def test_a_cluster_of_one_value_more_than_the_block_over_faint_noise(rng, noise)
     for seed in range(30):
         assert_eigenpairs(A, topsvd.eigh(A, 3, random_state=seed))
         assert_contract(X, topsvd.svd(X, 3, method="krylov", random_state=seed))
+
+
+@pytest.mark.parametrize(
+    ("method", "k", "tolerances_below"),
+    [("krylov", 2, [0, 0, 1.5, 2, 2.5, 3, 4, 5, 6]), ("randomized", 1, 1.3 * np.arange(13))],
+)
+def test_no_seed_is_lucky_in_a_cluster_of_whole_blocks_and_one(rng, method, k, tolerances_below):
+    values = np.r_[1 - 1e-4 * np.array(tolerances_below), 1e-3 * rng.random(150)].astype("f4")
+    X, allowed = np.diag(values), 1e-4 + 100 * np.finfo("f4").eps
+    for seed in range(500):
+        result = topsvd.svd(X, k, method=method, random_state=seed)
+        assert result.converged
+        assert np.abs(result.s - values[:k]).max() <= allowed

@@ -32,6 +32,12 @@ inline double plateau_factor(double weight, Index width, Index size) {
   return std::max(1.0, 4 * std::max(excess, weight));
 }
 
+/// Where a cluster fills a block, its Ritz vectors may be blends of more values than there are
+/// vectors. One residual can then be small by chance, but hardly can all be as small as this.
+inline double settled_residual(double spread, double tolerance) {
+  return std::max(spread / 200, tolerance / 20);
+}
+
 /// The least squared length, times the size, that a random block of `width` vectors has along any
 /// one eigenvector, but for a chance of 1e-5: that quantile of chi-squared, from its series.
 inline double least_start_weight(Index width) {

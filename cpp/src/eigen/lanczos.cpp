@@ -3,6 +3,8 @@
 //   repeat: extend the basis by one product; now and then, take the Ritz pairs and test them.
 //
 // The test also asks whether the start, which is at least partly random, rules out larger values.
+#include <cmath>
+
 #include "eigen/check_schedule.hpp"
 #include "eigen/lanczos_start.hpp"
 
@@ -28,15 +30,18 @@ bool separate_clusters(const StoppingRule& rule, const RitzPairs& pairs, Index k
   return repeated;
 }
 
-/// A cluster of more than `width` values first shows as just that many blends, above a gap. Some
-/// may have small residuals by chance, so all of them must settle, also those past the k-th.
+/// A cluster of more than `width` values first shows as a multiple of that many blends. So where a
+/// block's worth of values lies above a gap, or closer than the polynomial's degree tells apart,
+/// all of them must settle, also those past the k-th.
 bool full_clusters_have_settled(const StoppingRule& rule, const RitzPairs& pairs, Index k,
-                                Index width, const Vector& tolerances) {
+                                Index width, Index steps, const Vector& tolerances) {
   for (Index first = 0; first < least(k, length(pairs.values) - width); ++first) {
     const Index last = first + width - 1;
     const double spread = pairs.values[first] - pairs.values[last];
-    if (pairs.values[last] - pairs.values[last + 1] <= 4 * spread) continue;
-    const double settled = std::max(spread / 200, tolerances[first] / 20);
+    const bool above_gap = pairs.values[last] - pairs.values[last + 1] > 4 * spread;
+    const bool too_close = 4 * spread * real(steps * steps) < std::abs(pairs.values[first]);
+    if (!above_gap && !too_close) continue;
+    const double settled = settled_residual(spread, tolerances[first]);
     for (Index i = first; i <= last; ++i) {
       if (pairs.residuals[i] > std::max(settled, rule.rounding(pairs, i))) return false;
     }
@@ -77,7 +82,7 @@ std::optional<RitzPairs> lanczos_at_width(const EigenProblem& problem, Index wid
     const bool repeated = separate_clusters(rule, pairs, judged, width, tolerances);
     const double ratio = residual_ratio(pairs, tolerances, judged);
     const bool met = ratio <= 1 &&
-                     full_clusters_have_settled(rule, pairs, judged, width, tolerances) &&
+                     full_clusters_have_settled(rule, pairs, judged, width, steps, tolerances) &&
                      start.rules_out_larger(basis, pairs, tolerances, judged, steps);
     if (met && repeated && !last && problem.matrix.products_left() >= products_to_start_again) {
       return std::nullopt;

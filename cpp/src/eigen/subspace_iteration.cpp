@@ -79,6 +79,24 @@ double plateau_ratio(const EigenProblem& problem, const RitzPairs& pairs, const 
   return worst;
 }
 
+/// How far the block is from settling, if the filter cannot yet have told its k-th from its last.
+double cluster_ratio(const EigenProblem& problem, const RitzPairs& pairs, const Vector& tolerances,
+                     Index steps) {
+  constexpr double telling_growth = 10;
+  const Index k = problem.k;
+  const double kth = pairs.values[k - 1];
+  const double last = pairs.values.back();
+  if (length(pairs.values) == k || last <= 0) return 0;
+  if (real(steps) * std::acosh(2 * kth / last - 1) > std::acosh(telling_growth)) return 0;
+  const double settled = settled_residual(kth - last, tolerances[k - 1]);
+  double worst = 0;
+  for (Index i = k - 1; i < length(pairs.values); ++i) {
+    const double rounding = rounding_band * problem.rule.rounding(pairs, i);
+    if (pairs.residuals[i] > rounding) worst = std::max(worst, pairs.residuals[i] / settled);
+  }
+  return worst;
+}
+
 }  // namespace
 
 RitzPairs subspace_iteration(const EigenProblem& problem) {
@@ -108,8 +126,9 @@ RitzPairs subspace_iteration(const EigenProblem& problem) {
     if (met && whole_space) {
       pairs.stop = Stop::by_rule;
     } else if (met && (!guessed || guard_agrees(pairs, tolerances, k, guard, steps))) {
-      const double ratio =
-          plateau_ratio(problem, pairs, tolerances, vectors.top(guard + 1), random_start, steps);
+      const double ratio = std::max(
+          plateau_ratio(problem, pairs, tolerances, vectors.top(guard + 1), random_start, steps),
+          cluster_ratio(problem, pairs, tolerances, steps));
       if (ratio < plateau_best / 2) {
         plateau_best = ratio;
         plateau_deadline = steps + steps_on_plateau;
