@@ -89,7 +89,7 @@ def test_a_cluster_of_one_value_more_than_the_block_over_faint_noise(rng, noise)
     [("krylov", 2, [0, 0, 1.5, 2, 2.5, 3, 4, 5, 6]), ("randomized", 1, 1.3 * np.arange(13))],
 )
 def test_no_seed_is_lucky_in_a_cluster_of_whole_blocks_and_one(rng, method, k, tolerances_below):
-    values = np.r_[1 - 1e-4 * np.array(tolerances_below), 1e-3 * rng.random(150)].astype("f4")
+    values = np.r_[1 - 1e-4 * np.array(tolerances_below), 1e-3 * rng.random(220)].astype("f4")
     X, allowed = np.diag(values), 1e-4 + 100 * np.finfo("f4").eps
     for seed in range(500):
         result = topsvd.svd(X, k, method=method, random_state=seed)
