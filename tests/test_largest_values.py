@@ -85,11 +85,14 @@ def test_a_cluster_of_one_value_more_than_the_block_over_faint_noise(rng, noise)
 
 
 @pytest.mark.parametrize(
-    ("method", "k", "tolerances_below"),
-    [("krylov", 2, [0, 0, 1.5, 2, 2.5, 3, 4, 5, 6]), ("randomized", 1, 1.3 * np.arange(13))],
+    ("method", "k", "steps_down", "more"),
+    [
+        ("krylov", 2, [0, 0, 1.5, 2, 2.5, 3, 4, 5, 6], 220),
+        ("randomized", 1, 1.3 * np.arange(13), 150),
+    ],
 )
-def test_no_seed_is_lucky_in_a_cluster_of_whole_blocks_and_one(rng, method, k, tolerances_below):
-    values = np.r_[1 - 1e-4 * np.array(tolerances_below), 1e-3 * rng.random(220)].astype("f4")
+def test_no_seed_is_lucky_in_a_cluster_of_whole_blocks_and_one(rng, method, k, steps_down, more):
+    values = np.r_[1 - 1e-4 * np.array(steps_down), 1e-3 * rng.random(more)].astype("f4")
     X, allowed = np.diag(values), 1e-4 + 100 * np.finfo("f4").eps
     for seed in range(500):
         result = topsvd.svd(X, k, method=method, random_state=seed)
