@@ -259,9 +259,10 @@ TEST(Widths, AreNarrowWhereASparseMatrixHasLongVectors) {
     const Task given = with(&Task::method, Method::krylov, task(storage, k));
     return make_plan(given, {.threads = 2}, ample);
   };
-  EXPECT_EQ(plan_for(30, Element::float64, 40).block_width, 4);
+  EXPECT_EQ(plan_for(30, Element::float64, 20).block_width, 4);
+  EXPECT_EQ(plan_for(30, Element::float64, 40).block_width, 8);
   EXPECT_EQ(plan_for(30, Element::float32, 40).block_width, 8);
-  EXPECT_EQ(plan_for(1000, Element::float64, 40).block_width, 8);
+  EXPECT_EQ(plan_for(1000, Element::float64, 20).block_width, 8);
   EXPECT_EQ(plan_for(1000, Element::float32, 40).block_width, 16);
 }
 

@@ -31,7 +31,7 @@ bool is_pipelined(const Storage& storage, Precision precision, Index vectors) {
 Index widest_sparse_block(const Storage& storage, Precision precision, Index k) {
   constexpr double few_entries = 150;
   if (storage.entries >= few_entries * real(storage.inner())) return 16;
-  return k < (precision == Precision::float32 ? 16 : 64) ? 4 : 8;
+  return k < (precision == Precision::float32 ? 16 : 32) ? 4 : 8;
 }
 
 double lanczos_time_at(const Machine& machine, const Storage& storage, Precision precision, Index k,
