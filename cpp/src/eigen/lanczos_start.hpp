@@ -79,13 +79,13 @@ class LanczosStart {
     const std::span<const double> found = std::span(pairs.values).first(k);
     for (Index guard = k; guard < length(pairs.values); ++guard) {
       const double gap = found.back() - pairs.values[guard] + tolerance;
-      if (!(pairs.residuals[guard] <= guard_share_of_gap * gap)) return false;
       const double weight = blended[guard] / random_share_;
       const double share = std::sqrt(least_start_weight(random_.rows) /
                                      std::max(weight * real(problem_.room()), real(random_.rows)));
       const double damping = damping_by_guesses(found, tolerance, gap, random_.rows);
       if (pairs.residuals[guard] <= share * damping * gap) return true;
-      if (weight < 2 * weights[guard]) return false;
+      const bool settled = pairs.residuals[guard] <= guard_share_of_gap * gap;
+      if (!settled || weight < 2 * weights[guard]) return false;
     }
     return false;
   }
