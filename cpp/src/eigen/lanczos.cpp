@@ -41,10 +41,7 @@ bool full_clusters_have_settled(const StoppingRule& rule, const RitzPairs& pairs
     const bool above_gap = pairs.values[last] - pairs.values[last + 1] > 4 * spread;
     const bool too_close = 4 * spread * real(steps * steps) < std::abs(pairs.values[first]);
     if (!above_gap && !too_close) continue;
-    const double settled = settled_residual(spread, tolerances[first]);
-    for (Index i = first; i <= last; ++i) {
-      if (pairs.residuals[i] > std::max(settled, rule.rounding(pairs, i))) return false;
-    }
+    if (settling_ratio(rule, pairs, {first, last + 1}, tolerances[first], 1) > 1) return false;
   }
   return true;
 }

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "accuracy/hidden_values.hpp"
 #include "accuracy/rounding_model.hpp"
 
 namespace topsvd {
@@ -59,6 +60,17 @@ RitzPairs rayleigh_ritz(Team& team, Block vectors, Block images, Matrix* rotatio
   for (Index i = 0; i < vectors.rows; ++i) pairs.residuals[i] = norm(outside, i);
   if (rotation != nullptr) *rotation = std::move(spectrum.vectors);
   return pairs;
+}
+
+double settling_ratio(const StoppingRule& rule, const RitzPairs& pairs, Range cluster,
+                      double tolerance, double band) {
+  const double spread = pairs.values[cluster.begin] - pairs.values[cluster.end - 1];
+  double worst = 0;
+  for (Index i = cluster.begin; i < cluster.end; ++i) {
+    if (pairs.residuals[i] <= band * rule.rounding(pairs, i)) continue;
+    worst = std::max(worst, pairs.residuals[i] / settled_residual(spread, tolerance));
+  }
+  return worst;
 }
 
 bool StallWatch::stalled(const EigenProblem& problem, const RitzPairs& pairs,

@@ -25,6 +25,11 @@ Spectrum projected_eigenpairs(Team& team, ConstBlock projected, const Vector& sq
 /// RitzPairs::product_norms for combinations of products whose squared norms are given.
 Vector combined_norms(ConstBlock coefficients, const Vector& squared_norms);
 
+/// How far the residuals of a `cluster` are from showing that its pairs are not blends of more
+/// values. Those within `band` times their rounding error can fall no further.
+double settling_ratio(const StoppingRule& rule, const RitzPairs& pairs, Range cluster,
+                      double tolerance, double band);
+
 /// Notices when residuals that are measured afresh each step have sunk into rounding error.
 class StallWatch {
  public:

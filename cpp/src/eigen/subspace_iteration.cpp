@@ -88,13 +88,8 @@ double cluster_ratio(const EigenProblem& problem, const RitzPairs& pairs, const 
   const double last = pairs.values.back();
   if (length(pairs.values) == k || last <= 0) return 0;
   if (real(steps) * std::acosh(2 * kth / last - 1) > std::acosh(telling_growth)) return 0;
-  const double settled = settled_residual(kth - last, tolerances[k - 1]);
-  double worst = 0;
-  for (Index i = k - 1; i < length(pairs.values); ++i) {
-    const double rounding = rounding_band * problem.rule.rounding(pairs, i);
-    if (pairs.residuals[i] > rounding) worst = std::max(worst, pairs.residuals[i] / settled);
-  }
-  return worst;
+  return settling_ratio(problem.rule, pairs, {k - 1, length(pairs.values)}, tolerances[k - 1],
+                        rounding_band);
 }
 
 }  // namespace
