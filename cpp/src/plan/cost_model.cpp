@@ -28,10 +28,11 @@ bool is_pipelined(const Storage& storage, Precision precision, Index vectors) {
 
 /// With few entries for each place in a vector, the basis costs as much as the products, and a
 /// narrower block needs fewer vectors in all. Four floats leave half a register idle, though.
-Index widest_sparse_block(const Storage& storage, Precision precision, Index k) {
+Index sparse_block_width(const Storage& storage, Precision precision, Index k) {
   constexpr double few_entries = 150;
-  if (storage.entries >= few_entries * real(storage.inner())) return 16;
-  return k < (precision == Precision::float32 ? 16 : 32) ? 4 : 8;
+  const Index usual = usual_block_width(storage, k);
+  if (storage.entries >= few_entries * real(storage.inner())) return usual;
+  return least(usual, k < (precision == Precision::float32 ? 16 : 32) ? 4 : 8);
 }
 
 double lanczos_time_at(const Machine& machine, const Storage& storage, Precision precision, Index k,
@@ -68,7 +69,7 @@ Index block_width(const Machine& machine, const Storage& storage, Precision prec
   constexpr double doubt = 1.1;  // A wider block must beat the usual one by this.
   const Index usual = usual_block_width(storage, k);
   if (storage.streamed || storage.matrix_free) return usual;
-  if (storage.sparse) return least(usual, widest_sparse_block(storage, precision, k));
+  if (storage.sparse) return sparse_block_width(storage, precision, k);
   Index best = usual;
   double least_time = HUGE_VAL;
   for (Index width = 4; width <= std::max(usual, least(widest, 2 * k)); width *= 2) {

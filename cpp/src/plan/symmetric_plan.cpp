@@ -11,6 +11,15 @@ using Verdict = Outcome::Verdict;
 /// A basis of all the space, with its projection and their workspace, then takes about 500 MB.
 constexpr Index largest_whole_space = 3000;
 
+/// A dense product with A alone has half the arithmetic of a fused one, for the same read. A
+/// graph's components and symmetries repeat values, and too narrow a block must start again.
+Index symmetric_block_width(const Machine& machine, const Storage& storage, Precision precision,
+                            Index k) {
+  const Index width = block_width(machine, storage, precision, k);
+  const bool widens = storage.sparse ? k >= 8 : !storage.matrix_free && k > width;
+  return widens ? std::max<Index>(width, 8) : width;
+}
+
 /// One product with a whole basis, which leaves a dense eigenproblem.
 Plan whole_space(const Task& task, Plan plan) {
   plan.step = Step::lanczos;
@@ -28,14 +37,8 @@ Plan symmetric_plan(const Task& task, const Machine& machine, PassBudget budget)
   plan.transposed = !storage.lines_are_rows;
   plan.passes = plan.closing_passes = 1;
   plan.most_products = budget.after(plan.closing_passes).left();
-  plan.block_width =
-      block_width(machine, storage.oriented(plan.transposed), plan.arithmetic.precision, task.k);
-  // A product with A alone has half the arithmetic of a fused one, for the same read.
-  if (!storage.sparse && !storage.matrix_free && task.k > plan.block_width) {
-    plan.block_width = std::max<Index>(plan.block_width, 8);
-  }
-  // A graph's components and symmetries repeat values, and too narrow a block must start again.
-  if (storage.sparse && task.k >= 8) plan.block_width = std::max<Index>(plan.block_width, 8);
+  plan.block_width = symmetric_block_width(machine, storage.oriented(plan.transposed),
+                                           plan.arithmetic.precision, task.k);
   if (lanczos_capacity(task.k, plan.block_width, storage.rows) == storage.rows) {
     return whole_space(task, plan);  // A basis that would fill the space may as well at once.
   }
