@@ -1,4 +1,4 @@
-// The variances that the estimators report. NumPy would spend a sixth of a small fit on them.
+// The variances that the estimators report. In a small fit, NumPy's many calls would show.
 #include "arrays.hpp"
 #include "module.hpp"
 

@@ -187,7 +187,7 @@ void multiply_symmetric(Team& team, ConstBlock vectors, ConstBlock symmetric, Bl
     return set_images(
         [&](Range span) { add_combinations_in(team, span, vectors, symmetric, images); });
   }
-  const auto parts = one_for_each(workers, [&] { return Matrix(vectors.rows, size); });
+  const Shares<double> parts(workers, vectors.rows, size);
   const auto band_at = [&](Index top) { return Range{0, size}.piece(least(top, size), tile_rows); };
   team.run(workers, [&](int worker) {
     const Block own = parts[worker];
@@ -204,7 +204,9 @@ void multiply_symmetric(Team& team, ConstBlock vectors, ConstBlock symmetric, Bl
     }
   });
   set_images([&](Range span) {
-    for (const Matrix& part : parts) add(part.col_range(span), images.col_range(span));
+    for (int worker = 0; worker < workers; ++worker) {
+      add(parts[worker].col_range(span), images.col_range(span));
+    }
   });
 }
 
