@@ -42,6 +42,7 @@ add_library(topsvd STATIC
   cpp/src/linalg/factorizations.cpp
   cpp/src/linalg/orthogonalize.cpp
   cpp/src/linalg/rows.cpp
+  cpp/src/linalg/start_block.cpp
   cpp/src/linalg/symmetric.cpp
   cpp/src/linalg/triangular.cpp
   cpp/src/linalg/tridiagonal.cpp

@@ -45,6 +45,17 @@ def test_a_pass_is_saved(rng, shape, store, center):
     assert passes_saved(X, STORES[store], center=center, tol=1e-12) == 1
 
 
+@pytest.mark.parametrize("center", [False, True])
+@pytest.mark.parametrize("store", ["C", "file"])
+def test_a_start_saves_it_too(rng, store, center):
+    X = off_centre(rng, SHAPES[0], spreads=0.5)
+    start = topsvd.svd(X[100:], 3, center=center).Vt
+    solve = partial(topsvd.svd, STORES[store](X), 3, method="krylov", center=center, start=start)
+    fused, apart = solve(tol=1e-12), solve(tol=1e-12, max_passes=1000)
+    assert_contract(X, fused, center=center, tol=1e-12)
+    assert apart.passes - fused.passes == 1
+
+
 @pytest.mark.parametrize("dtype", ["f4", "i2"])
 @pytest.mark.parametrize("shape", SHAPES)
 def test_with_weights_and_constant_columns(rng, shape, dtype):

@@ -5,7 +5,6 @@
 #include "decompose.hpp"
 
 #include "linalg/blas_threads.hpp"
-#include "linalg/orthogonalize.hpp"
 #include "plan/validate.hpp"
 #include "svd/finalize.hpp"
 #include "svd/gram.hpp"
@@ -19,14 +18,11 @@ Matrix probes_for(const Plan& plan, const Storage& storage, Random& random) {
   return probes;
 }
 
-FusedWork work_for_statistics(const Plan& plan, const Storage& storage, Team& team,
-                              Random& random) {
+FusedWork work_for_statistics(const Plan& plan, const Storage& storage, const Request& request,
+                              Team& team, Random& random) {
   if (!plan.with_statistics) return {};
   if (plan.step == Step::gram) return FusedGram{plan.gram, probes_for(plan, storage, random), {}};
-  Matrix vectors(plan.block_width, storage.oriented(plan.transposed).inner());
-  random.fill(team, vectors);
-  orthonormalize(team, random, vectors);
-  return FusedProduct{plan.arithmetic, std::move(vectors), {}};
+  return first_product_for(plan, storage, request, team, random);
 }
 
 /// What the steps hand on to one another.
@@ -126,7 +122,7 @@ Decomposition decompose(const Source& source, Team& team, const Request& request
   Plan plan = make_plan(task, machine, log.budget().after(1));
   check_passes(request, plan);
   check_memory(task, plan);
-  FusedWork fused = work_for_statistics(plan, storage, team, random);
+  FusedWork fused = work_for_statistics(plan, storage, request, team, random);
   const ColumnStats stats =
       column_stats(*source.oriented(plan.transposed), team, log, request, task.tol, &fused);
   task.has_missing = !stats.fill_correction.empty();

@@ -60,8 +60,15 @@ void allow_drift(const EigenProblem& problem, const RitzPairs& pairs, Vector& to
 /// Nothing if a value is repeated more often than the block can find.
 std::optional<RitzPairs> lanczos_at_width(const EigenProblem& problem, Index width) {
   const StoppingRule& rule = problem.rule;
-  LanczosStart start(problem, width);
-  LanczosBasis basis(problem, start.block(), start.images());
+  const KnownProduct& known = problem.known;
+  const bool is_drawn = known.block != nullptr && known.block->vectors.rows == width;
+  const StartBlock fresh =
+      is_drawn ? StartBlock()
+               : draw_start_block(problem.team, problem.random, width, problem.matrix.size,
+                                  problem.start, problem.locked);
+  const StartBlock& block = is_drawn ? *known.block : fresh;
+  LanczosStart start(problem, block);
+  LanczosBasis basis(problem, block.vectors, is_drawn ? known.images : ConstBlock());
   CheckSchedule checks(problem.matrix.product_time);
   for (Index k = problem.k, steps = 1;; ++steps) {
     basis.step(k);

@@ -3,6 +3,7 @@
 
 #include <optional>
 
+#include "linalg/start_block.hpp"
 #include "support/matrix.hpp"
 #include "support/random.hpp"
 #include "support/team.hpp"
@@ -62,9 +63,9 @@ class StoppingRule {
   ~StoppingRule() = default;
 };
 
-/// An orthonormal block that was drawn at random, and its images under G or none.
+/// A block that was drawn beforehand, and its images under G or none.
 struct KnownProduct {
-  ConstBlock vectors;
+  const StartBlock* block = nullptr;
   ConstBlock images;
 };
 
@@ -80,7 +81,7 @@ struct EigenProblem {
   Index most = k;            ///< How far Lanczos may follow a rule that wants more than k.
   Index subspace_width = 0;  ///< How many vectors subspace iteration starts with.
   std::function<void(double)> report = [](double) {};  ///< Told each relative residual.
-  KnownProduct known;  ///< Saves Lanczos a product. Only without `locked` and `start`.
+  KnownProduct known;  ///< Saves Lanczos a product. Only without `locked`.
 
   Index room() const { return matrix.size - locked.rows; }
 };

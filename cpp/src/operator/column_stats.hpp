@@ -3,6 +3,7 @@
 
 #include <variant>
 
+#include "linalg/start_block.hpp"
 #include "operator/pass_log.hpp"
 #include "plan/arithmetic.hpp"
 #include "request.hpp"
@@ -51,8 +52,9 @@ struct FusedGram {
 /// Or a product with B^T B that it is to take, where X is not scaled and has no gaps.
 struct FusedProduct {
   Arithmetic arithmetic;
-  Matrix vectors;  ///< Random and orthonormal.
-  Matrix images;   ///< Before `adopt_product`. Empty if the statistics had to be taken again.
+  Matrix guesses;  ///< The user's, orthonormal.
+  StartBlock block;
+  Matrix images;  ///< Before `adopt_product`. Empty if the statistics had to be taken again.
 };
 
 using FusedWork = std::variant<std::monostate, FusedGram, FusedProduct>;

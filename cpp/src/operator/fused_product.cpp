@@ -17,8 +17,8 @@ void take_off_means(Team& team, const Vector& root_weights, Block vectors) {
 bool take_off_lack(const Context& context, const FusedProduct& product) {
   const Matrix lack =
       scaled(as_row(context.stats.centre_correction), std::sqrt(context.stats.weight));
-  const Matrix along = inner_products(context.team, product.vectors, lack);
-  const Matrix squares = inner_products(context.team, product.vectors, product.images);
+  const Matrix along = inner_products(context.team, product.block.vectors, lack);
+  const Matrix squares = inner_products(context.team, product.block.vectors, product.images);
   double margin = 0;
   for (Index j = 0; j < along.rows; ++j) margin += squares(j, j) - 2 * along(j, 0) * along(j, 0);
   add_combinations(context.team, scaled(along, -1), lack, product.images);
@@ -48,10 +48,10 @@ Moments moments_with(FusedProduct& product, const Source& source, Team& team,
   }
   Matrix centred;
   if (centres && source.storage().transposed) {
-    centred = Matrix::copy_of(product.vectors);
+    centred = Matrix::copy_of(product.block.vectors);
     take_off_means(team, pass.root_weights, centred);
   }
-  const ConstBlock vectors = centred.rows > 0 ? centred : product.vectors;
+  const ConstBlock vectors = centred.rows > 0 ? centred : product.block.vectors;
   product.images = Matrix(vectors.rows, vectors.cols);
   return source.entries()->moments_with_product(team, pass, provisional, vectors, product.images);
 }

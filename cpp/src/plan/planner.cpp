@@ -65,12 +65,13 @@ bool Planner::iterates_on_long_side(Index k) const {
 
 /// Only an error in the means can be taken out afterwards. A sparse sweep in memory waits for its
 /// arithmetic and not for X, and an answer that may be cut short must not depend on the storage.
+/// Guesses reach the rows' side only through a product, which needs the statistics.
 bool Planner::may_multiply_before_statistics(const Storage& storage) const {
   const bool saves_a_read = !storage.matrix_free && !storage.complex &&
                             (storage.streamed || !storage.sparse) &&
                             storage.passes_per_product() == 1;
   return saves_a_read && !task.statistics_done && !task.scaled && !task.has_missing &&
-         !task.given_centre && !task.capped && task.guesses == 0;
+         !task.given_centre && !task.capped && (task.guesses == 0 || !storage.transposed);
 }
 
 Plan Planner::iterative(Step step, Index k) const {

@@ -8,16 +8,18 @@
 namespace topsvd {
 namespace {
 
-/// The user's rows are in the coordinates of Vt. If that is the outer side, one product maps them.
+/// The user's first k rows, which are in the coordinates of Vt.
+Matrix given_rows(const Request& request, Index k, Index cols) {
+  const Index rows = least(k, std::ssize(request.start) / cols);
+  return rows > 0 ? unit_peaks({request.start.data(), rows, cols, cols}) : Matrix();
+}
+
+/// If Vt is the outer side, one product maps the user's rows.
 Matrix start_from_request(const Job& job, const Plan& plan) {
-  const Index cols = job.task.storage.cols;
-  const Index rows = least(plan.k, std::ssize(job.request.start) / cols);
-  const bool too_dear =
-      plan.transposed && !job.log.budget().can_afford(1 + plan.passes + plan.closing_passes);
-  if (rows == 0 || too_dear) return {};
-  Matrix guesses = unit_peaks({job.request.start.data(), rows, cols, cols});
-  if (!plan.transposed) return guesses;
-  Matrix mapped(rows, job.task.storage.rows);
+  Matrix guesses = given_rows(job.request, plan.k, job.task.storage.cols);
+  if (!plan.transposed || guesses.rows == 0) return guesses;
+  if (!job.log.budget().can_afford(1 + plan.passes + plan.closing_passes)) return {};
+  Matrix mapped(guesses.rows, job.task.storage.rows);
   Operator(job, plan.arithmetic, false).apply(guesses, mapped);
   return mapped;
 }
@@ -30,6 +32,14 @@ Matrix start_from_solution(const Solution& solution, Index locked) {
     ++end;
   }
   return Matrix::copy_of(solution.vectors.row_range({locked, end}));
+}
+
+Matrix orthonormal_start(const Job& job, const Plan& plan, const Solution& solution) {
+  Matrix start = plan.resumes           ? start_from_solution(solution, plan.locked)
+                 : solution.size() == 0 ? start_from_request(job, plan)
+                                        : Matrix();
+  orthonormalize(job.team, job.random, start);
+  return start;
 }
 
 TripletRule rule_for(const Job& job, const Plan& plan, const Solution& locked,
@@ -61,13 +71,21 @@ Outcome::Verdict verdict_of(const TripletRule& rule, const RitzPairs& pairs) {
 
 }  // namespace
 
+FusedProduct first_product_for(const Plan& plan, const Storage& storage, const Request& request,
+                               Team& team, Random& random) {
+  // The plan takes no such product where the guesses would have to be mapped first.
+  Matrix guesses = given_rows(request, plan.k, storage.cols);
+  orthonormalize(team, random, guesses);
+  StartBlock block = draw_start_block(team, random, plan.block_width,
+                                      storage.oriented(plan.transposed).inner(), guesses);
+  return {plan.arithmetic, std::move(guesses), std::move(block), {}};
+}
+
 Outcome iterate(const Job& job, const Plan& plan, FusedProduct first, Solution& solution) {
   const Operator matrix(job, plan.arithmetic, plan.transposed);
   const Storage& storage = matrix.storage();
-  const Matrix start = plan.resumes           ? start_from_solution(solution, plan.locked)
-                       : solution.size() == 0 ? start_from_request(job, plan)
-                                              : Matrix();
-  orthonormalize(job.team, job.random, start);
+  const Matrix start =
+      first.guesses.rows > 0 ? std::move(first.guesses) : orthonormal_start(job, plan, solution);
   solution.remainder.reset();
   solution.zeroed = 0;
   solution.keep_first(plan.locked);
@@ -78,7 +96,7 @@ Outcome iterate(const Job& job, const Plan& plan, FusedProduct first, Solution& 
 
   Outcome outcome;
   ProductRounding rounding = matrix.rounding();
-  KnownProduct known{first.vectors, {}};
+  KnownProduct known{&first.block, {}};
   if (const auto implicit = adopt_product(job, plan.transposed, first)) {
     known.images = first.images;
     rounding.implicit_norm = std::max(rounding.implicit_norm, *implicit);

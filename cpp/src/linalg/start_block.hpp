@@ -1,0 +1,23 @@
+// The block that Lanczos starts from: random vectors, into which any guesses are blended at random.
+#pragma once
+
+#include "linalg/orthogonalize.hpp"
+
+namespace topsvd {
+
+struct StartBlock {
+  Matrix vectors;           ///< Orthonormal. They span `blended`, or else are the random ones.
+  Matrix blended;           ///< Empty without guesses.
+  Matrix unblended;         ///< The random vectors in `blended`.
+  double random_share = 1;  ///< The square of their factor there.
+
+  bool is_blended() const { return blended.rows > 0; }
+  ConstBlock random() const { return is_blended() ? unblended : vectors; }
+};
+
+/// `width` vectors of `size` entries, orthogonal to `locked`. Each of the orthonormal `guesses`
+/// gets a far greater share in them than any other direction.
+StartBlock draw_start_block(Team& team, Random& random, Index width, Index size, ConstBlock guesses,
+                            ConstBlock locked = {});
+
+}  // namespace topsvd
