@@ -1,11 +1,14 @@
 """Pairs of problems whose times should be in a known proportion, and `auto` beside its choices."""
 
-from functools import partial
+import os
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache, partial
 
 import numpy as np
 import pytest
 
-from contenders import ours
+import topsvd
+from contenders import Answer, ours
 from workloads import counts, generated, made
 
 
@@ -21,6 +24,23 @@ def one_thread(X, k):
     return ours(X, k, n_threads=1)
 
 
+def on_each_core(X, k):
+    cores = len(os.sched_getaffinity(0))
+    with ThreadPoolExecutor(cores) as pool:
+        return list(pool.map(one_thread, [X] * cores, [k] * cores)).pop()
+
+
+@cache
+def earlier_components(k):
+    X = made(generated, *SQUARE)
+    return ours(X[len(X) // 100 :], k).Vt
+
+
+def warm(X, k):
+    result = topsvd.svd(X, k, center=True, compute_u=False, start=earlier_components(k))
+    return Answer(result.s, result.Vt, result.passes)
+
+
 TALL, SQUARE, WIDE = (100_000, 500, "f4"), (12_000, 4_000), (2_000, 30_000, "f4")
 CELLS = (50_000, 2_000)
 # Each is a baseline and a variant: a maker, its arguments, and perhaps a way to fit.
@@ -34,6 +54,16 @@ PAIRS = {
     "one thread over all, dense": ((generated, SQUARE), (generated, SQUARE, one_thread)),
     "one thread over all, Gram": ((generated, TALL), (generated, TALL, one_thread)),
     "one thread over all, sparse": ((counts, CELLS), (counts, CELLS, one_thread)),
+    "a fit on each core over one on all, dense": (
+        (generated, SQUARE),
+        (generated, SQUARE, on_each_core),
+    ),
+    "a fit on each core over one on all, Gram": (
+        (generated, TALL),
+        (generated, TALL, on_each_core),
+    ),
+    "a fit on each core over one on all, sparse": ((counts, CELLS), (counts, CELLS, on_each_core)),
+    "a start from 99% of the rows over none": ((generated, SQUARE), (generated, SQUARE, warm)),
 }
 TENFOLD = {
     "ten times the rows, tall": ((generated, TALL), (generated, (1_000_000, 500, "f4"))),
