@@ -266,6 +266,13 @@ TEST(Widths, AreNarrowWhereASparseMatrixHasLongVectors) {
   EXPECT_EQ(plan_for(1000, Element::float32, 40).block_width, 16);
 }
 
+TEST(Widths, GrowSoonerWithGuesses) {
+  const Machine machine{.threads = 2};
+  const Task cold = with(&Task::method, Method::krylov, task(dense(10'000, 2000), 8));
+  EXPECT_EQ(make_plan(cold, machine, ample).block_width, 4);
+  EXPECT_EQ(make_plan(with(&Task::guesses, 8, cold), machine, ample).block_width, 8);
+}
+
 TEST(Widths, FollowTheBalanceOfArithmeticAndBandwidth) {
   const auto width_on = [](const Machine& machine, Storage storage, Index k, bool capped = false) {
     const Task given = with(&Task::method, Method::krylov, task(storage, k));

@@ -61,7 +61,7 @@ Index usual_block_width(const Storage& storage, Index k) {
   // A sparse product loads a cache line of the block for each entry, so it may as well fill it.
   if (storage.sparse && storage.float_results() && k >= 32) return 16;
   if (storage.sparse || storage.matrix_free) return k < 8 ? 4 : 8;
-  return k < (storage.strided() ? 8 : 40) ? 4 : 8;
+  return k < (storage.strided() ? 8 : 24) ? 4 : 8;
 }
 
 Index block_width(const Machine& machine, const Storage& storage, Precision precision, Index k) {
@@ -80,6 +80,18 @@ Index block_width(const Machine& machine, const Storage& storage, Precision prec
     least_time = std::min(least_time, time);
   }
   return best;
+}
+
+Index block_width_for_guesses(const Machine& machine, const Storage& storage, Precision precision,
+                              Index k) {
+  constexpr Index wider = 8;
+  constexpr double share_of_steps = 0.85;  // The wider block's guard is believed sooner.
+  const Index cold = block_width(machine, storage, precision, k);
+  // The steps that tell blended guesses apart number about k over the width, however good they are.
+  if (cold >= wider || k > 2 * wider) return std::max(cold, wider);
+  if (storage.sparse || storage.matrix_free) return cold;
+  const double time = lanczos_time_at(machine, storage, precision, k, wider, share_of_steps);
+  return time < lanczos_time_at(machine, storage, precision, k, cold, 1) ? wider : cold;
 }
 
 Index subspace_width(Index k, std::optional<Index> oversamples, bool capped) {

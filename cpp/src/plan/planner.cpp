@@ -93,15 +93,15 @@ Plan Planner::iterative(Step step, Index k) const {
     // The range finder and the projection are a product each.
     plan.most_products = least(plan.most_products, *task.power_steps + 2);
   }
-  // Blended into a random block, guesses save up to a third of the steps. In a block of their own
+  // Blended into a random block, guesses save a few of the steps. In a block of their own
   // they give a good answer at once, but the search for a larger value then starts from nothing.
   const bool hurried = real(plan.most_products) < lanczos_steps(k, plan.block_width);
   if (step == Step::lanczos && !whole && hurried && task.guesses >= k && task.k > 0) {
     plan.step = Step::polish;
   }
-  // The steps that tell blended guesses apart number about k over the width, however good they are.
-  if (plan.step == Step::lanczos && task.guesses >= k && k > 16) {
-    plan.block_width = std::max<Index>(plan.block_width, 8);
+  if (plan.step == Step::lanczos && !whole && task.guesses >= k) {
+    plan.block_width = std::max(
+        plan.block_width, block_width_for_guesses(machine, storage, plan.arithmetic.precision, k));
   }
   plan.most_k = task.k > 0 ? k : storage.shorter();
   plan.with_statistics =
