@@ -75,6 +75,17 @@ def test_a_guard_that_converges_while_the_guesses_fill_the_basis_is_not_believed
         assert_contract(X, topsvd.svd(X, k, method="krylov", start=start, random_state=seed))
 
 
+def test_a_value_missed_among_close_guesses_that_lie_well_above_the_last():
+    k = 12
+    cluster = 1 - 4e-5 * np.r_[np.arange(k), 2 * k]
+    start = np.delete(np.eye(k + 1, k + 161), k // 2, axis=0)
+    for seed, rest in enumerate(np.linspace(0.1, 0.5, 200)):
+        X = np.diag(np.r_[cluster, rest * np.linspace(1, 0, 160)])
+        result = topsvd.svd(X, k, method="krylov", start=start, random_state=seed, n_threads=1)
+        assert result.converged
+        assert np.abs(result.s - cluster[:k]).max() <= 1e-6
+
+
 @pytest.mark.parametrize("noise", [1e-4, 1e-3, 1e-2, 1e-1])
 def test_a_cluster_of_one_value_more_than_the_block_over_faint_noise(rng, noise):
     values = np.r_[1 - 1.2e-6 * np.array([0, 1, 2, 4, 5]), noise * rng.random(220)]

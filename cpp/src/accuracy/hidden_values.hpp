@@ -46,17 +46,43 @@ inline double least_start_weight(Index width) {
 }
 
 /// A guard is free of the guesses because its polynomial has a root at each value `found`, in one
-/// of `width` directions. Returns by how much those roots also damp a value just above the last of
-/// them, for a guard that lies `gap` below it.
-inline double damping_by_guesses(std::span<const double> found, double tolerance, double gap,
-                                 Index width) {
-  double logarithm = 0;
-  for (const double value : found.first(found.size() - 1)) {
-    const double above = value - found.back();
-    logarithm += std::log((above + tolerance) / (above + gap));
+/// of `width` directions. Those roots also damp a value near them that was missed.
+struct GuessDamping {
+  std::span<const double> found;  ///< Descending.
+  double tolerance;
+  Index width;
+  Index free_steps;  ///< Those that are not spent on the roots.
+  double bottom;     ///< Of the spectrum.
+
+  /// For a guard that lies `gap` below the last. The worst place is right beside one of the values,
+  /// though the higher that lies, the more a missed one has grown in the free steps.
+  double worst(double gap) const {
+    double logarithm = 0;
+    for (Index i = 0; i < std::ssize(found); ++i) {
+      const double height =
+          (found[i] - found.back()) / (std::abs(found.back() - bottom) + tolerance);
+      logarithm =
+          std::min(logarithm_beside(i, gap) + real(free_steps) * std::log1p(height), logarithm);
+    }
+    return std::exp(logarithm);
   }
-  return std::exp(logarithm / real(width));
-}
+
+  /// The directions take the roots in turn, nearest first, and that of value i itself is lost.
+  double logarithm_beside(Index i, double gap) const {
+    const Index count = std::ssize(found);
+    const auto distance = [&](Index j) {
+      return j < 0 || j == count ? HUGE_VAL : std::abs(found[j] - found[i]);
+    };
+    double sum = 0;
+    for (Index turn = 1, above = i - 1, below = i + 1; turn < count; ++turn) {
+      const Index j = distance(above) < distance(below) ? above-- : below++;
+      if (turn % width == 0) continue;
+      sum +=
+          std::log((distance(j) + tolerance) / (found[j] - found.back() + gap)) / real(width - 1);
+    }
+    return sum;
+  }
+};
 
 /// The chance that `steps` of Lanczos on a semidefinite matrix, from `width` random vectors, found
 /// no more than `found` though it has an eigenvalue `sought` (Kuczynski and Wozniakowski, 1992).

@@ -24,11 +24,17 @@ class LanczosStart {
     const Vector weights = basis.weights_along(block_.random(), pairs.vectors);
     const Vector blended =
         block_.is_blended() ? basis.weights_along(block_.blended, pairs.vectors) : weights;
+    const GuessDamping damping{
+        .found = std::span(pairs.values).first(k),
+        .tolerance = tolerances[k - 1],
+        .width = width_,
+        .free_steps = steps - ceil_div(k, width_),
+        .bottom = problem_.matrix.semidefinite ? 0 : -problem_.rule.norm(pairs)};
     // Some steps go on freeing a vector of the guesses, and until then a guard can converge
     // blindly.
-    const bool guarded = block_.is_blended() && steps > ceil_div(k, width_) + 2 &&
-                         (guard_agrees(pairs, tolerances[k - 1], k, weights, blended) ||
-                          is_gap_wide(pairs, tolerances[k - 1], k, blended, steps));
+    const bool guarded =
+        block_.is_blended() && damping.free_steps > 2 &&
+        (guard_agrees(pairs, damping, weights, blended) || is_gap_wide(pairs, damping, blended));
     bool in_rounding = false;
     for (Index i = 0; i < k; ++i) {
       const double rounding = problem_.rule.rounding(pairs, i);
@@ -48,16 +54,14 @@ class LanczosStart {
   /// A guard is a pair after the k-th. A value above the k-th would have a share in it, and would
   /// show in its residual. The more that the guard owes to the guesses, the smaller that share, so
   /// the next pair may speak for one that owes them most of its weight, once that has settled.
-  bool guard_agrees(const RitzPairs& pairs, double tolerance, Index k, const Vector& weights,
+  bool guard_agrees(const RitzPairs& pairs, const GuessDamping& damping, const Vector& weights,
                     const Vector& blended) const {
-    const std::span<const double> found = std::span(pairs.values).first(k);
-    for (Index guard = k; guard < length(pairs.values); ++guard) {
-      const double gap = found.back() - pairs.values[guard] + tolerance;
+    for (Index guard = std::ssize(damping.found); guard < length(pairs.values); ++guard) {
+      const double gap = damping.found.back() - pairs.values[guard] + damping.tolerance;
       const double weight = blended[guard] / block_.random_share;
       const double share = std::sqrt(least_start_weight(width_) /
                                      std::max(weight * real(problem_.room()), real(width_)));
-      const double damping = damping_by_guesses(found, tolerance, gap, width_);
-      if (pairs.residuals[guard] <= share * damping * gap) return true;
+      if (pairs.residuals[guard] <= share * damping.worst(gap) * gap) return true;
       const bool settled = pairs.residuals[guard] <= guard_share_of_gap * gap;
       if (!settled || weight < 2 * weights[guard]) return false;
     }
@@ -66,18 +70,18 @@ class LanczosStart {
 
   /// Below a wide gap no guard need converge, since a value above it would have shown by now. The
   /// roots that free a vector of the guesses take some steps, and the k-th takes a direction.
-  bool is_gap_wide(const RitzPairs& pairs, double tolerance, Index k, const Vector& blended,
-                   Index steps) const {
+  bool is_gap_wide(const RitzPairs& pairs, const GuessDamping& damping,
+                   const Vector& blended) const {
+    const Index k = std::ssize(damping.found);
     if (!problem_.matrix.semidefinite || length(pairs.values) <= k) return false;
-    const std::span<const double> found = std::span(pairs.values).first(k);
     const double unexplained =
         sum_of_squares(block_.blended) - std::accumulate(blended.begin(), blended.begin() + k, 0.0);
     const double dilution = std::max(1.0, unexplained / (real(width_) * block_.random_share));
-    const double damping = damping_by_guesses(found, tolerance, found.back() + tolerance, width_);
-    return chance_lanczos_missed(pairs.values[k] + problem_.rule.rounding(pairs, k), found.back(),
-                                 steps - ceil_div(k, width_), width_ - 1,
-                                 real(problem_.room()) * dilution / (damping * damping)) <=
-           bearable_chance;
+    const double last = damping.found.back();
+    const double damped = damping.worst(last + damping.tolerance);
+    return chance_lanczos_missed(
+               pairs.values[k] + problem_.rule.rounding(pairs, k), last, damping.free_steps,
+               width_ - 1, real(problem_.room()) * dilution / (damped * damped)) <= bearable_chance;
   }
 
   const EigenProblem& problem_;
