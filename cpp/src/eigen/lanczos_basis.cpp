@@ -19,8 +19,7 @@ LanczosBasis::LanczosBasis(const EigenProblem& problem, ConstBlock first_block,
     : problem_(problem), width_(first_block.rows), first_images_(first_images) {
   reserve(problem.k);
   size_ = width_;
-  first_images.rows > 0 ? copy(problem.team, first_block, basis_)
-                        : fill_start(problem, first_block, basis_.top(width_));
+  copy(problem.team, first_block, basis_);
 }
 
 void LanczosBasis::reserve(Index k) {

@@ -17,7 +17,7 @@ inline constexpr Index products_to_start_again = 8;
 /// H's square part is G's projection. Its last columns couple that to the next block.
 class LanczosBasis {
  public:
-  /// A first block whose images are known must be orthonormal.
+  /// The first block is orthonormal, and orthogonal to the locked vectors.
   LanczosBasis(const EigenProblem& problem, ConstBlock first_block, ConstBlock first_images = {});
 
   Index done() const { return done_; }

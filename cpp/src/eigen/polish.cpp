@@ -42,11 +42,17 @@ class GuardRule final : public StoppingRule {
   double tolerance_;
 };
 
+Matrix unlocked_guesses(const EigenProblem& problem) {
+  Matrix guesses(problem.start.rows, problem.matrix.size);
+  fill_start(problem, problem.start, guesses);
+  return guesses;
+}
+
 /// Nothing if the guesses are too poor to be worth their wide block.
 std::optional<RitzPairs> improve_guesses(const EigenProblem& problem) {
   constexpr double poor = 0.25;
   const Index k = problem.k;
-  LanczosBasis basis(problem, problem.start);
+  LanczosBasis basis(problem, unlocked_guesses(problem));
   for (Index steps = 1;; ++steps) {
     basis.step(k);
     RitzPairs pairs = basis.ritz_pairs(k);
