@@ -14,9 +14,9 @@ Index usual_block_width(const Storage& storage, Index k);
 /// For Lanczos. A wider block takes fewer passes and more arithmetic, so it grows with the cores
 /// that share the memory's bandwidth.
 Index block_width(const Machine& machine, const Storage& storage, Precision precision, Index k);
-/// The same, with a guess for each triplet.
+/// With a guess for each triplet, where the width would otherwise be `cold`.
 Index block_width_for_guesses(const Machine& machine, const Storage& storage, Precision precision,
-                              Index k);
+                              Index k, Index cold);
 /// For Lanczos on a stored Gram matrix.
 Index stored_block_width(Index k);
 /// How many vectors subspace iteration carries. With a cap on its steps, it keeps to the request.

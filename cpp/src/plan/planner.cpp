@@ -100,8 +100,8 @@ Plan Planner::iterative(Step step, Index k) const {
     plan.step = Step::polish;
   }
   if (plan.step == Step::lanczos && !whole && task.guesses >= k) {
-    plan.block_width = std::max(
-        plan.block_width, block_width_for_guesses(machine, storage, plan.arithmetic.precision, k));
+    plan.block_width =
+        block_width_for_guesses(machine, storage, plan.arithmetic.precision, k, plan.block_width);
   }
   plan.most_k = task.k > 0 ? k : storage.shorter();
   plan.with_statistics =
