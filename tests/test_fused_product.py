@@ -28,9 +28,9 @@ def off_centre(rng, shape, dtype="f8", spreads=1.0):
     return (X + spreads * X.std() * rng.normal(size=shape[1])).astype(dtype)
 
 
-def passes_saved(X, store=np.asarray, **options):
+def passes_saved(X, store=np.asarray, start=None, **options):
     """A cap on the passes keeps the first product apart from the statistics."""
-    solve = partial(topsvd.svd, store(X), 3, method="krylov", **options)
+    solve = partial(topsvd.svd, store(X), 3, method="krylov", start=start, **options)
     fused, apart = solve(), solve(max_passes=1000)
     assert_contract(X, fused, **options)
     assert_allclose(fused.s, apart.s, rtol=1e-4)
@@ -50,10 +50,7 @@ def test_a_pass_is_saved(rng, shape, store, center):
 def test_a_start_saves_it_too(rng, store, center):
     X = off_centre(rng, SHAPES[0], spreads=0.5)
     start = topsvd.svd(X[100:], 3, center=center).Vt
-    solve = partial(topsvd.svd, STORES[store](X), 3, method="krylov", center=center, start=start)
-    fused, apart = solve(tol=1e-12), solve(tol=1e-12, max_passes=1000)
-    assert_contract(X, fused, center=center, tol=1e-12)
-    assert apart.passes - fused.passes == 1
+    assert passes_saved(X, STORES[store], start, center=center, tol=1e-12) == 1
 
 
 @pytest.mark.parametrize("dtype", ["f4", "i2"])
