@@ -24,6 +24,7 @@ function(topsvd_configure target)
 endfunction()
 
 add_library(topsvd STATIC
+  cpp/src/accuracy/miss_chance.cpp
   cpp/src/accuracy/quantization_error.cpp
   cpp/src/accuracy/rounding_model.cpp
   cpp/src/accuracy/stopping_rule.cpp

@@ -9,6 +9,7 @@ add_executable(topsvd_tests
   kernels/products_test.cpp
   kernels/sparse_test.cpp
   many_workers_test.cpp
+  miss_chance_test.cpp
   plan_test.cpp
   rounding_model_test.cpp
   support_test.cpp)

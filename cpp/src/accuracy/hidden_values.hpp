@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <span>
 
 #include "support/view.hpp"
 
@@ -37,52 +36,6 @@ inline double plateau_factor(double weight, Index width, Index size) {
 inline double settled_residual(double spread, double tolerance) {
   return std::max(spread / 200, tolerance / 20);
 }
-
-/// The least squared length, times the size, that a random block of `width` vectors has along any
-/// one eigenvector, but for a chance of 1e-5: that quantile of chi-squared, from its series.
-inline double least_start_weight(Index width) {
-  const double half = real(least(width, 64)) / 2;
-  return 2 * std::pow(1e-5 * std::tgamma(half + 1), 1 / half);
-}
-
-/// A guard is free of the guesses because its polynomial has a root at each value `found`, in one
-/// of `width` directions. Those roots also damp a value near them that was missed.
-struct GuessDamping {
-  std::span<const double> found;  ///< Descending.
-  double tolerance;
-  Index width;
-  Index free_steps;  ///< Those that are not spent on the roots.
-  double bottom;     ///< Of the spectrum.
-
-  /// For a guard that lies `gap` below the last. The worst place is right beside one of the values,
-  /// though the higher that lies, the more a missed one has grown in the free steps.
-  double worst(double gap) const {
-    double logarithm = 0;
-    for (Index i = 0; i < std::ssize(found); ++i) {
-      const double height =
-          (found[i] - found.back()) / (std::abs(found.back() - bottom) + tolerance);
-      logarithm =
-          std::min(logarithm_beside(i, gap) + real(free_steps) * std::log1p(height), logarithm);
-    }
-    return std::exp(logarithm);
-  }
-
-  /// The directions take the roots in turn, nearest first, and that of value i itself is lost.
-  double logarithm_beside(Index i, double gap) const {
-    const Index count = std::ssize(found);
-    const auto distance = [&](Index j) {
-      return j < 0 || j == count ? HUGE_VAL : std::abs(found[j] - found[i]);
-    };
-    double sum = 0;
-    for (Index turn = 1, above = i - 1, below = i + 1; turn < count; ++turn) {
-      const Index j = distance(above) < distance(below) ? above-- : below++;
-      if (turn % width == 0) continue;
-      sum +=
-          std::log((distance(j) + tolerance) / (found[j] - found.back() + gap)) / real(width - 1);
-    }
-    return sum;
-  }
-};
 
 /// The chance that `steps` of Lanczos on a semidefinite matrix, from `width` random vectors, found
 /// no more than `found` though it has an eigenvalue `sought` (Kuczynski and Wozniakowski, 1992).

@@ -76,7 +76,7 @@ std::optional<RitzPairs> lanczos_at_width(const EigenProblem& problem, Index wid
     const bool due = checks.is_due(steps, basis.done(), basis.steps_before_restart());
     if (!last && (basis.done() <= k || !due)) continue;
 
-    RitzPairs pairs = basis.ritz_pairs(k, basis.exhausted() ? 0 : width);
+    RitzPairs pairs = basis.ritz_pairs(k, basis.exhausted() ? 0 : start.spare_pairs(basis));
     const Index found = least(k, length(pairs.values));
     const Index wanted = rule.wanted(pairs, k);
     const Index judged = least(wanted, found);
@@ -98,6 +98,7 @@ std::optional<RitzPairs> lanczos_at_width(const EigenProblem& problem, Index wid
     } else if (met || last) {
       return basis.finished(pairs.first(found), judged, met && !repeated);
     }
+    if (basis.steps_before_restart() == 0) start.note_restart(basis, pairs);
     checks.plan_next(steps, basis.done(), ratio);
   }
 }

@@ -72,8 +72,9 @@ void LanczosBasis::allow_drift(double tolerance, double top) {
 
 RitzPairs LanczosBasis::ritz_pairs(Index k, Index spare) {
   if (steps_before_restart() > 0) return solve_projection(k + spare);
-  for_restart_ = solve_projection(kept_by_restart(k));
-  return for_restart_.first(least(k + spare, kept_by_restart(k)));
+  const RitzPairs pairs = solve_projection(std::max(k + spare, kept_by_restart(k)));
+  for_restart_ = pairs.first(kept_by_restart(k));
+  return pairs.first(least(k + spare, done_));
 }
 
 /// For an eigenpair (theta, y) of H's square part, y Q G - theta y Q lies along the next block.
@@ -96,12 +97,16 @@ RitzPairs LanczosBasis::finished(RitzPairs pairs, Index k, bool met) const {
   return pairs;
 }
 
-Vector LanczosBasis::weights_along(ConstBlock block, ConstBlock coefficients) const {
-  const Matrix overlaps = inner_products(problem_.team, coefficients,
-                                         inner_products(problem_.team, block, basis_.top(done_)));
-  Vector weights(overlaps.rows);
-  for (Index i = 0; i < overlaps.rows; ++i) weights[i] = std::pow(norm(overlaps, i), 2);
-  return weights;
+Matrix LanczosBasis::overlaps_with(ConstBlock block, ConstBlock coefficients) const {
+  return inner_products(problem_.team, coefficients,
+                        inner_products(problem_.team, block, basis_.top(done_)));
+}
+
+LanczosCycle LanczosBasis::cycle(const RitzPairs& pairs) const {
+  return {.values = pairs.values,
+          .along_first = transpose_of(pairs.vectors.col_range({kept_, kept_ + width_})),
+          .along_last = transpose_of(pairs.vectors.col_range({done_ - width_, done_})),
+          .residuals = transpose_of(couplings_of(pairs.vectors))};
 }
 
 Matrix LanczosBasis::couplings_of(ConstBlock coefficients) const {
@@ -163,7 +168,7 @@ void LanczosBasis::restart(Index k, RitzPairs pairs) {
     h_(i, i) = pairs.values[i];
     squared_norms_[i] = pairs.product_norms[i] * pairs.product_norms[i];
   }
-  done_ = keep;
+  kept_ = done_ = keep;
   size_ = keep + width_;
 }
 

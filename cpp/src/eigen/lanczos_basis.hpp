@@ -2,6 +2,7 @@
 // thick restarts (Wu and Simon, 2000).
 #pragma once
 
+#include "accuracy/miss_chance.hpp"
 #include "eigen/drift.hpp"
 #include "eigen/rayleigh_ritz.hpp"
 
@@ -22,6 +23,7 @@ class LanczosBasis {
 
   Index done() const { return done_; }
   bool exhausted() const { return done_ == problem_.room(); }
+  bool has_next_block() const { return size_ - done_ == width_; }
 
   /// At zero the basis is full. One that can fill the whole space never restarts.
   Index steps_before_restart() const;
@@ -39,8 +41,10 @@ class LanczosBasis {
   RitzPairs ritz_pairs(Index k, Index spare = 0);
   /// The first k of those, with their vectors.
   RitzPairs finished(RitzPairs pairs, Index k, bool met) const;
-  /// The squared length of each Ritz vector's part along an orthonormal block.
-  Vector weights_along(ConstBlock block, ConstBlock coefficients) const;
+  /// Each Ritz vector's inner products with a block, in a row.
+  Matrix overlaps_with(ConstBlock block, ConstBlock coefficients) const;
+  /// Needs all the pairs, and a next block.
+  LanczosCycle cycle(const RitzPairs& pairs) const;
 
  private:
   RitzPairs solve_projection(Index count) const;
@@ -60,6 +64,7 @@ class LanczosBasis {
   Vector squared_norms_;
   Drift drift_;
   RitzPairs for_restart_;  // Empty unless `ritz_pairs` has found them since the last step.
+  Index kept_ = 0;         // By the last restart.
   Index done_ = 0;
   Index size_ = 0;
 };

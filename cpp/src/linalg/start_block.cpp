@@ -20,12 +20,11 @@ StartBlock draw_start_block(Team& team, Random& random, Index width, Index size,
   const double blur = std::min(1.0, std::sqrt(room / real(guesses.rows)) / advantage);
   const Matrix mixture(width, guesses.rows);
   random.fill(mixture);
-  start.unblended = std::move(start.vectors);
   start.random_share = blur * blur;
-  start.blended = scaled(start.unblended, blur);
+  start.blended = scaled(start.vectors, blur);
   add_combinations(team, scaled(mixture, std::sqrt(3 / real(guesses.rows))), guesses,
                    start.blended);
-  start.vectors = Matrix::copy_of(start.blended);
+  copy(team, start.blended, start.vectors);
   make_orthonormal(start.vectors);
   return start;
 }

@@ -8,11 +8,10 @@ namespace topsvd {
 struct StartBlock {
   Matrix vectors;           ///< Orthonormal. They span `blended`, or else are the random ones.
   Matrix blended;           ///< Empty without guesses.
-  Matrix unblended;         ///< The random vectors in `blended`.
-  double random_share = 1;  ///< The square of their factor there.
+  double random_share = 1;  ///< The squared length of the random part of each of those.
 
   bool is_blended() const { return blended.rows > 0; }
-  ConstBlock random() const { return is_blended() ? unblended : vectors; }
+  ConstBlock drawn() const { return is_blended() ? blended : vectors; }
 };
 
 /// `width` vectors of `size` entries, orthogonal to `locked`. Each of the orthonormal `guesses`
