@@ -14,6 +14,9 @@ namespace topsvd {
 /// stays exact, and the price is that its matrix H is not quite symmetric.
 class Drift {
  public:
+  /// In a block that skips, as `extend_basis` takes it. The error that this leaves is in the leak.
+  static constexpr double bearable_growth = 16;
+
   /// `tolerance` is the least that any residual will have, and `top` the largest value in size.
   void allow(double tolerance, double top) {
     bearable_ = share_of_tolerance * tolerance;

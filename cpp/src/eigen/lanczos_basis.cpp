@@ -133,7 +133,7 @@ void LanczosBasis::extend_by_images(Range fresh, Block coordinates) {
     return;
   }
   const Expansion local = extend_basis(team, problem_.random, basis_.row_range(recent),
-                                       basis_.row_range(fresh), recent.size());
+                                       basis_.row_range(fresh), 0, Drift::bearable_growth);
   copy(local.along_basis, coordinates.col_range(recent));
   if (drift_.try_to_skip(local.within)) {
     copy(local.within, coordinates.col_range(fresh));

@@ -14,19 +14,18 @@ int workers_for(Team& team, ConstBlock basis, Index vectors) {
   return static_cast<int>(least(team.workers_for(cycles * cycles_per_fma), 1 + basis.cols / 128));
 }
 
-/// Calls body(rows, cols, the next tile) on each tile of `basis` within `span`.
+ConstBlock first_tile(ConstBlock basis, Range cols) {
+  return basis.top(least(tile_rows, basis.rows)).col_range(cols);
+}
+
+/// Calls body(rows, the next tile) on each tile of `basis` in `cols`. After the last comes `then`.
 template <class Body>
-void for_each_tile(Team& team, ConstBlock basis, Range span, Body body) {
+void for_each_tile(ConstBlock basis, Range cols, ConstBlock then, Body body) {
   const Range all_rows{0, basis.rows};
-  for (Index c = span.begin; c < span.end; c += tile_cols) {
-    team.checkpoint();
-    const Range cols = span.piece(c, tile_cols);
-    for (Index i = 0; i < basis.rows; i += tile_rows) {
-      const bool last = i + tile_rows >= basis.rows;
-      const ConstBlock next = basis.row_range(all_rows.piece(last ? 0 : i + tile_rows, tile_rows))
-                                  .col_range(last ? span.piece(cols.end, tile_cols) : cols);
-      body(all_rows.piece(i, tile_rows), cols, as_upcoming(next));
-    }
+  for (Index i = 0; i < basis.rows; i += tile_rows) {
+    const Range next = all_rows.piece(i + tile_rows, tile_rows);
+    body(all_rows.piece(i, tile_rows),
+         as_upcoming(next.size() > 0 ? basis.row_range(next).col_range(cols) : then));
   }
 }
 
@@ -76,21 +75,66 @@ void add_packed_inner_products(Team& team, ConstBlock block, ConstBlock basis, R
   }
 }
 
-void add_combinations_in(Team& team, Range span, ConstBlock coefficients, ConstBlock basis,
-                         Block out) {
+void add_tiles(const Combinations& terms, Range cols, ConstBlock then, Block out) {
   if (out.rows >= packed_combinations) {
+    return kernels<double>().gemm(1, strided(terms.coefficients.left(terms.basis.rows)),
+                                  strided(terms.basis.col_range(cols)), out.col_range(cols), {});
+  }
+  for_each_tile(terms.basis, cols, then, [&](Range rows, Upcoming next) {
+    kernels<double>().combine(terms.basis.row_range(rows).col_range(cols),
+                              terms.coefficients.col_range(rows), out.col_range(cols), next);
+  });
+}
+
+void add_combinations_in(Team& team, Range span, const Combinations& terms, Block out) {
+  for (Index c = span.begin; terms.basis.rows > 0 && c < span.end; c += tile_cols) {
+    team.checkpoint();
+    const ConstBlock then = first_tile(terms.basis, span.piece(c + tile_cols, tile_cols));
+    add_tiles(terms, span.piece(c, tile_cols), then, out);
+  }
+}
+
+/// block basis^T. Each stretch of `changed` gets its `terms` just before the block's is read.
+Matrix change_and_multiply(Team& team, const Combinations& terms, Block changed, ConstBlock block,
+                           ConstBlock basis) {
+  const bool changes = terms.basis.rows > 0;
+  const int workers =
+      workers_for(team, terms.basis.rows > basis.rows ? terms.basis : basis, block.rows);
+  Matrix result(block.rows, basis.rows);
+  const Shares<double> room(2 * Index{workers} - 1, block.rows, basis.rows);
+  const auto sum_of = [&](Index worker) {
+    return worker == 0 ? Block(result) : room[2 * worker - 1];
+  };
+  team.run(workers, [&](int worker) {
+    const Block sum = sum_of(worker);
+    const Block carried = room[2 * Index{worker}];
+    for (const Block own : {sum, carried}) clear_share(own, 0, 1);
+    const Range span = share(basis.cols, worker, workers, 8);
+    if (block.rows >= packed_inner_products && basis.rows >= packed_combinations) {
+      add_combinations_in(team, span, terms, changed);
+      return add_packed_inner_products(team, block, basis, span, carried, sum);
+    }
     for (Index c = span.begin; c < span.end; c += tile_cols) {
       team.checkpoint();
       const Range cols = span.piece(c, tile_cols);
-      kernels<double>().gemm(1, strided(coefficients.left(basis.rows)),
-                             strided(basis.col_range(cols)), out.col_range(cols), {});
+      if (changes) add_tiles(terms, cols, first_tile(basis, cols), changed);
+      const ConstBlock then =
+          first_tile(changes ? terms.basis : basis, span.piece(cols.end, tile_cols));
+      for_each_tile(basis, cols, then, [&](Range rows, Upcoming next) {
+        kernels<double>().dots(basis.row_range(rows).col_range(cols), block.col_range(cols),
+                               carried.col_range(rows), next);
+        absorb(carried.col_range(rows), sum.col_range(rows));
+      });
     }
-    return;
-  }
-  for_each_tile(team, basis, span, [&](Range rows, Range cols, Upcoming next) {
-    kernels<double>().combine(basis.row_range(rows).col_range(cols), coefficients.col_range(rows),
-                              out.col_range(cols), next);
   });
+  const int adders = team.workers_for(real((workers - 1) * result.rows * result.cols));
+  team.run(adders, [&](int adder) {
+    const Range rows = share(result.rows, adder, adders);
+    for (Index worker = 1; worker < workers; ++worker) {
+      add(sum_of(worker).row_range(rows), result.row_range(rows));
+    }
+  });
+  return result;
 }
 
 }  // namespace
@@ -129,40 +173,18 @@ void multiply(Team& team, Strided<const double> a, Strided<const double> b, Bloc
 }
 
 Matrix inner_products(Team& team, ConstBlock block, ConstBlock basis) {
-  const int workers = workers_for(team, basis, block.rows);
-  Matrix result(block.rows, basis.rows);
-  const Shares<double> room(2 * Index{workers} - 1, block.rows, basis.rows);
-  const auto sum_of = [&](Index worker) {
-    return worker == 0 ? Block(result) : room[2 * worker - 1];
-  };
-  team.run(workers, [&](int worker) {
-    const Block sum = sum_of(worker);
-    const Block carried = room[2 * Index{worker}];
-    for (const Block own : {sum, carried}) clear_share(own, 0, 1);
-    const Range span = share(basis.cols, worker, workers, 8);
-    if (block.rows >= packed_inner_products && basis.rows >= packed_combinations) {
-      return add_packed_inner_products(team, block, basis, span, carried, sum);
-    }
-    for_each_tile(team, basis, span, [&](Range rows, Range cols, Upcoming next) {
-      kernels<double>().dots(basis.row_range(rows).col_range(cols), block.col_range(cols),
-                             carried.col_range(rows), next);
-      absorb(carried.col_range(rows), sum.col_range(rows));
-    });
-  });
-  const int adders = team.workers_for(real((workers - 1) * result.rows * result.cols));
-  team.run(adders, [&](int adder) {
-    const Range rows = share(result.rows, adder, adders);
-    for (Index worker = 1; worker < workers; ++worker) {
-      add(sum_of(worker).row_range(rows), result.row_range(rows));
-    }
-  });
-  return result;
+  return change_and_multiply(team, {}, {}, block, basis);
+}
+
+Matrix inner_products_after_adding(Team& team, const Combinations& terms, Block block,
+                                   ConstBlock basis) {
+  return change_and_multiply(team, terms, block, block, basis);
 }
 
 void add_combinations(Team& team, ConstBlock coefficients, ConstBlock basis, Block out) {
   const int workers = workers_for(team, basis, out.rows);
   team.run(workers, [&](int worker) {
-    add_combinations_in(team, share(basis.cols, worker, workers, 8), coefficients, basis, out);
+    add_combinations_in(team, share(basis.cols, worker, workers, 8), {coefficients, basis}, out);
   });
 }
 
@@ -185,7 +207,7 @@ void multiply_symmetric(Team& team, ConstBlock vectors, ConstBlock symmetric, Bl
   };
   if (real(size * size * bytes_of<double>) < 4 * megabyte * workers) {
     return set_images(
-        [&](Range span) { add_combinations_in(team, span, vectors, symmetric, images); });
+        [&](Range span) { add_combinations_in(team, span, {vectors, symmetric}, images); });
   }
   const Shares<double> parts(workers, vectors.rows, size);
   const auto band_at = [&](Index top) { return Range{0, size}.piece(least(top, size), tile_rows); };
@@ -220,7 +242,7 @@ void recombine(Team& team, ConstBlock coefficients, Block basis) {
       const Block part = basis.col_range(span.piece(c, chunk));
       const Block fresh = buffer.left(part.cols);
       fill_zero(fresh);
-      add_combinations_in(team, {0, part.cols}, coefficients, part, fresh);
+      add_combinations_in(team, {0, part.cols}, {coefficients, part}, fresh);
       copy(fresh, part);
     }
   });

@@ -31,6 +31,15 @@ void multiply(Team& team, Strided<const double> a, Strided<const double> b, Bloc
 /// block basis^T
 Matrix inner_products(Team& team, ConstBlock block, ConstBlock basis);
 
+struct Combinations {
+  ConstBlock coefficients;
+  ConstBlock basis;
+};
+
+/// block += terms, and then block basis^T, with one read of the block for both.
+Matrix inner_products_after_adding(Team& team, const Combinations& terms, Block block,
+                                   ConstBlock basis);
+
 /// out += coefficients basis
 void add_combinations(Team& team, ConstBlock coefficients, ConstBlock basis, Block out);
 

@@ -6,8 +6,6 @@
 namespace topsvd {
 namespace {
 
-constexpr double harmless_growth = 2;
-
 /// The old block is lower * the new one, and rounding errors in it grew by about `growth`.
 struct Normalization {
   Matrix lower;
@@ -63,8 +61,8 @@ double growth_of(Team& team, ConstBlock lower, const Vector& lengths) {
 }
 
 /// Cholesky QR. `removed` is what a projection has just taken from the block.
-std::optional<Normalization> normalize_together(Team& team, Block block, ConstBlock removed) {
-  const Matrix gram = inner_products(team, block, block);
+std::optional<Normalization> normalize_together(Team& team, Block block, ConstBlock gram,
+                                                ConstBlock removed) {
   auto lower = cholesky(team, gram);
   if (!lower) return std::nullopt;
   Vector lengths(block.rows);
@@ -112,27 +110,34 @@ Normalization normalize_in_turn(Team& team, Random& random, Block block, ConstBl
 }  // namespace
 
 bool orthonormalize_if_nearly(Team& team, Block block) {
-  const auto step = normalize_together(team, block, block.left(0));
+  const auto step =
+      normalize_together(team, block, inner_products(team, block, block), block.left(0));
   return step && step->growth <= harmless_growth;
 }
 
-Expansion extend_basis(Team& team, Random& random, ConstBlock basis, Block block, Index recent) {
+Expansion extend_basis(Team& team, Random& random, ConstBlock basis, Block block, Index recent,
+                       double bearable_growth) {
   constexpr int most_rounds = 8;
   Expansion result{Matrix::zeros(block.rows, basis.rows), identity(block.rows)};
   if (block.rows == 0) return result;
+  const Range last{basis.rows - recent, basis.rows};
+  Matrix negated;
   if (recent > 0) {
-    const Range last{basis.rows - recent, basis.rows};
-    add(project_out(team, basis.row_range(last), block), result.along_basis.col_range(last));
+    copy(inner_products(team, block, basis.row_range(last)), result.along_basis.col_range(last));
+    negated = scaled(result.along_basis.col_range(last), -1);
   }
   for (int round = 0; round < most_rounds; ++round) {
-    const Matrix removed = project_out(team, basis, block);
+    const Combinations pending{negated, basis.row_range(last).top(round == 0 ? recent : 0)};
+    const Matrix removed = inner_products_after_adding(team, pending, block, basis);
     add_combinations(team, result.within, removed, result.along_basis);
-    auto step = normalize_together(team, block, removed);
+    const Matrix gram =
+        inner_products_after_adding(team, {scaled(removed, -1), basis}, block, block);
+    auto step = normalize_together(team, block, gram, removed);
     // Equal entries round alike, so what rounding leaves can lie in the span in every round.
     if (!step) step = normalize_in_turn(team, random, block, removed, round < 2 ? 2e-16 : 1e-3);
     result.within =
         round == 0 ? std::move(step->lower) : combinations(team, result.within, step->lower);
-    if (step->growth <= harmless_growth) break;
+    if (step->growth <= bearable_growth) break;
   }
   return result;
 }
