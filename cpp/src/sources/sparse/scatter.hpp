@@ -27,14 +27,18 @@ class Scatter {
     for (; next_line_ < batch.count; next_line_ += gap()) {
       const SparseLine<T> line = batch.lines[next_line_];
       const IndexArray indices{line.indices, line.count, batch.wide_indices};
-      for (Index e = 0; e < line.count; ++e) set_aside(indices[e] - batch.first_index);
+      const auto row = [&](Index e) { return indices[e] - batch.first_index; };
+      for (Index e = 0; e < line.count; ++e) __builtin_prefetch(&slots_[row(e)]);
+      for (Index e = 0; e < line.count; ++e) set_aside(row(e));
     }
     next_line_ -= batch.count;
   }
 
   /// Completes the sums, after the last batch.
   void finish() {
-    for (const Index row : rows_aside_) topsvd::add(kept(row), sums_.all_of({row, row + 1}));
+    for (Index slot = 0; slot < length(rows_aside_); ++slot) {
+      topsvd::add(kept(slot), sums_.all_of({rows_aside_[slot], rows_aside_[slot] + 1}));
+    }
   }
 
  private:
@@ -46,19 +50,19 @@ class Scatter {
 
   void set_aside(Index row) {
     if (slots_[row] == no_slot) {
+      slots_[row] = length(rows_aside_);
       rows_aside_.push_back(row);
-      slots_[row] = length(aside_);
       aside_.resize(aside_.size() + tables_ * width_);
     }
-    absorb(sums_.all_of({row, row + 1}), kept(row));
+    absorb(sums_.all_of({row, row + 1}), kept(slots_[row]));
   }
 
-  View<T> kept(Index row) { return {&aside_[slots_[row]], tables_, width_, width_}; }
+  View<T> kept(Index slot) { return {&aside_[slot * tables_ * width_], tables_, width_, width_}; }
 
   const Tables<T>& sums_;
   Index tables_;
   Index width_;
-  std::vector<Index> slots_;  ///< Where each row starts in `aside_`.
+  std::vector<Index> slots_;  ///< Each row's place in `rows_aside_`.
   std::vector<Index> rows_aside_;
   std::vector<T> aside_;
   std::minstd_rand random_;
