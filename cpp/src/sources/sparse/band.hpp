@@ -54,14 +54,12 @@ class Band {
       const Index count = std::exchange(next[input.order[c]], starts_[c]);
       starts_[c + 1] = starts_[c] + round_up(count, SlabColumns<T>::step);
     }
-    entries_.resize(starts_.back());
+    entries_.clear();
+    entries_.resize(starts_.back());  // The padding. It also fetches what is written at random.
     for (Index row = rows.begin; row < rows.end; ++row) {
       reader.for_each_position(row, [&, own = row - rows.begin](Index col, T value) {
         entries_[next[col]++] = entry(own, value);
       });
-    }
-    for (Index c = 0; c < length(next); ++c) {
-      for (Index e = next[input.order[c]]; e < starts_[c + 1]; ++e) entries_[e] = {};
     }
   }
 
