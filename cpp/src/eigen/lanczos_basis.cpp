@@ -67,7 +67,7 @@ void LanczosBasis::step(Index k) {
 
 /// The last step in a basis that fills the space relies on its orthogonality.
 void LanczosBasis::allow_drift(double tolerance, double top) {
-  if (basis_.rows < problem_.room()) drift_.allow(tolerance, top);
+  if (basis_.rows < problem_.room()) drift_.allow(tolerance, drift(), top);
 }
 
 RitzPairs LanczosBasis::ritz_pairs(Index k, Index spare) {
@@ -79,8 +79,11 @@ RitzPairs LanczosBasis::ritz_pairs(Index k, Index spare) {
 
 /// For an eigenpair (theta, y) of H's square part, y Q G - theta y Q lies along the next block.
 RitzPairs LanczosBasis::solve_projection(Index count) const {
-  Spectrum spectrum = projected_eigenpairs(problem_.team, h_.top(done_).left(done_), squared_norms_,
-                                           least(count, done_));
+  const ConstBlock square = h_.top(done_).left(done_);
+  count = least(count, done_);
+  Spectrum spectrum = drift_.has_skipped()
+                          ? top_eigenpairs(problem_.team, transpose_of(square), count)
+                          : projected_eigenpairs(problem_.team, square, squared_norms_, count);
   const Matrix couplings = couplings_of(spectrum.vectors);
   RitzPairs pairs{.values = std::move(spectrum.values),
                   .product_norms = combined_norms(spectrum.vectors, squared_norms_),
@@ -160,7 +163,7 @@ void LanczosBasis::restart(Index k, RitzPairs pairs) {
   const Matrix couplings = couplings_of(pairs.vectors);
   recombine(problem_.team, pairs.vectors, basis_.top(done_));
   copy(problem_.team, basis_.row_range({done_, size_}), basis_.row_range({keep, keep + width_}));
-  drift_.note_restart(h_.top(done_));
+  drift_.note_restart(problem_.team, h_.top(done_), pairs.vectors);
   fill_zero(h_);
   copy(couplings, h_.col_range({keep, keep + width_}));
   squared_norms_.resize(keep);
