@@ -26,11 +26,14 @@ bool check_line(const I* indices, Range line, Index limit) {
   if (line.size() == 0) return true;
   int disorder = 0;
   for (Index e = line.begin + 1; e < line.end; ++e) disorder |= indices[e] <= indices[e - 1];
-  const auto [low, high] = disorder != 0
-                               ? std::minmax_element(indices + line.begin, indices + line.end)
-                               : std::pair{indices + line.begin, indices + line.end - 1};
-  if (*low < 0 || *high >= limit) {
-    refuse_corrupt("index " + std::to_string(*low < 0 ? *low : *high) + " is outside [0, " +
+  I low = indices[line.begin];
+  I high = indices[line.end - 1];
+  for (Index e = line.begin; disorder != 0 && e < line.end; ++e) {
+    low = std::min(low, indices[e]);
+    high = std::max(high, indices[e]);
+  }
+  if (low < 0 || high >= limit) {
+    refuse_corrupt("index " + std::to_string(low < 0 ? low : high) + " is outside [0, " +
                    std::to_string(limit) + ")");
   }
   return disorder == 0;

@@ -83,7 +83,8 @@ class ValueReader {
     const bool repeats_may_overshoot = !sorted_ && matrix_.values.element == Element::boolean;
     if (!standardization_.changes_entries() && !repeats_may_overshoot) return buffer;
     if (sorted_ && only_fills_) return filled(line, part, buffer);
-    const auto is_first = merge_repeats(part, buffer);  // The shift applies once to each position.
+    // The shift applies once to each position.
+    const auto is_first = merge_repeats(part, has_repeats(part), buffer);
     for (Index e = 0; e < part.size(); ++e) {
       if (!is_first(e)) continue;
       const Position at = matrix_.position(line, matrix_.indices[part.begin + e]);
@@ -99,11 +100,12 @@ class ValueReader {
     const Range part = matrix_.line(line);
     own_.resize(std::max(length(own_), part.size()));
     const T* values = read(line, part, own_.data());
-    if (!sorted_ && in_place_) values = std::copy_n(values, part.size(), own_.data()) - part.size();
-    const auto is_first = merge_repeats(part, own_.data());
-    const auto visit = [&, sorted = sorted_](const auto* indices) {
+    const bool repeats = has_repeats(part);
+    if (repeats && in_place_) values = std::copy_n(values, part.size(), own_.data()) - part.size();
+    const auto is_first = merge_repeats(part, repeats, own_.data());
+    const auto visit = [&](const auto* indices) {
       for (Index e = 0; e < part.size(); ++e) {
-        if (sorted || is_first(e)) body(indices[e], values[e]);
+        if (is_first(e)) body(indices[e], values[e]);
       }
     };
     const void* indices = matrix_.indices.at(part.begin);
@@ -144,20 +146,29 @@ class ValueReader {
     return values;
   }
 
-  /// Moves each repeat's value to the first entry at its position; returns a test for those.
-  auto merge_repeats(Range part, T* values) {
-    if (!sorted_) {
-      first_entry_.resize(matrix_.line_length());
-      for (Index e = part.size() - 1; e >= 0; --e)
-        first_entry_[matrix_.indices[part.begin + e]] = e;
-      for (Index e = 0; e < part.size(); ++e) {
-        const Index first = first_entry_[matrix_.indices[part.begin + e]];
-        if (first != e) values[first] += std::exchange(values[e], 0);
-      }
+  /// Leaves each position's first entry in `first_entry_`. What earlier lines left is out of range.
+  bool has_repeats(Range part) {
+    if (sorted_) return false;
+    first_entry_.resize(matrix_.line_length(), -1);
+    Index* const first_entry = first_entry_.data();
+    const IndexArray indices = matrix_.indices;
+    bool found = false;
+    for (Index e = part.end - 1; e >= part.begin; --e) {
+      const Index later = std::exchange(first_entry[indices[e]], e);
+      found |= (later > e) & (later < part.end);
     }
-    return [this, part](Index e) {
-      return sorted_ || first_entry_[matrix_.indices[part.begin + e]] == e;
+    return found;
+  }
+
+  /// Moves each repeat's value to the first entry at its position; returns a test for those.
+  auto merge_repeats(Range part, bool repeats, T* values) const {
+    const auto first_of = [this, part](Index e) {
+      return first_entry_[matrix_.indices[part.begin + e]] - part.begin;
     };
+    for (Index e = 0; repeats && e < part.size(); ++e) {
+      if (first_of(e) != e) values[first_of(e)] += std::exchange(values[e], 0);
+    }
+    return [=](Index e) { return !repeats || first_of(e) == e; };
   }
 
   const CompressedMatrix& matrix_;

@@ -1,6 +1,7 @@
 #include "sources/sparse/source.hpp"
 
 #include <cmath>
+#include <memory>
 #include <numeric>
 #include <span>
 
@@ -90,11 +91,13 @@ Moments SparseSource::moments(Team& team, const Standardization& standardization
   const bool shared = matrix_.lines_are_rows;
   const int workers = team.workers_for(
       4 * storage_.entries, real(matrix_.line_length() * bytes_of<Column>), accumulator_budget());
-  std::vector<std::vector<Column>> parts(shared ? workers : 1);
-  team.run(static_cast<int>(parts.size()), [&](int part) { parts[part].resize(storage_.cols); });
+  const auto parts =
+      one_for_each(shared ? workers : 1, [&] { return Array<Column>(1, storage_.cols); });
+  team.run(static_cast<int>(parts.size()),
+           [&](int part) { std::uninitialized_fill_n(parts[part].data, storage_.cols, Column()); });
   team.run(workers, [&](int worker) {
     ValueReader<double> reader(matrix_, structure_.sorted, standardization);
-    Column* const columns = parts[shared ? worker : 0].data();
+    Column* const columns = parts[shared ? worker : 0].data;
     const Range lines = matrix_.share_of_lines(worker, workers);
     for (Index line = lines.begin; line < lines.end; ++line) {
       if (line % 64 == 0) team.checkpoint();
@@ -127,8 +130,8 @@ Moments SparseSource::moments(Team& team, const Standardization& standardization
       result(Moments::lows, c) = std::min(result(Moments::lows, c), low);
       result(Moments::highs, c) = std::max(result(Moments::highs, c), high);
     };
-    for (const std::vector<Column>& columns : parts) {
-      const Column& part = columns[c];
+    for (const Array<Column>& columns : parts) {
+      const Column& part = columns(0, c);
       include(part.sum_and_squares.total[0], part.sum_and_squares.total[1], -part.extremes[1],
               part.extremes[0]);
       result(Moments::missing, c) += part.missing;
