@@ -1,7 +1,7 @@
 #include "svd/gram.hpp"
 
 #include "accuracy/stopping_rule.hpp"
-#include "linalg/blocks.hpp"
+#include "linalg/orthogonalize.hpp"
 #include "linalg/symmetric.hpp"
 #include "plan/cost_model.hpp"
 
@@ -80,6 +80,8 @@ bool GramSolver::solve_by_lanczos(Index count) {
        .rounding = [](double, double top, double) { return DBL_EPSILON * top * top; }});
   RitzPairs found = lanczos({job_.team, job_.random, matrix, rule, count, gram_.matrix.top(0)});
   if (found.stop != Stop::by_rule) return false;
+  orthonormalize(job_.team, job_.random, found.vectors);  // A refinement must not see their drift.
+  orthonormal_ = true;
   adopt({std::move(found.values), std::move(found.vectors)}, found.residuals);
   const Outcome outcome = judge();
   const bool mendable = outcome.unresolved.size() > 0 || outcome.rank > 0;
