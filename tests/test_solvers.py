@@ -46,6 +46,7 @@ RANKS = np.arange(1.0, 701)
 DRIFTING = {
     "many restarts": RANKS**-0.05,
     "one far above": np.r_[300, RANKS[1:] ** -0.2],
+    "several above, and many restarts": np.r_[np.linspace(4, 1.5, 6), RANKS[6:] ** -0.02],
     "the space runs out": np.where(RANKS < 100, RANKS**-0.1, 1e-7 * np.sin(RANKS) ** 2),
 }
 
