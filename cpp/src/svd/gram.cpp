@@ -80,6 +80,7 @@ bool GramSolver::solve_by_lanczos(Index count) {
        .rounding = [](double, double top, double) { return DBL_EPSILON * top * top; }});
   RitzPairs found = lanczos({job_.team, job_.random, matrix, rule, count, gram_.matrix.top(0)});
   if (found.stop != Stop::by_rule) return false;
+  clear_zero_columns(found.vectors);
   orthonormalize(job_.team, job_.random, found.vectors);  // A refinement must not see their drift.
   orthonormal_ = true;
   adopt({std::move(found.values), std::move(found.vectors)}, found.residuals);
