@@ -48,29 +48,35 @@ class LanczosStart {
 
  private:
   /// A value that matters is hardest to notice a tolerance above the k-th, or as the twin of a
-  /// larger one.
-  bool is_miss_unlikely(const LanczosBasis& basis, const RitzPairs& pairs, const Vector& tolerances,
-                        ConstBlock overlaps) const {
+  /// larger one. Nothing for a pair that is as good as the k-th.
+  std::optional<Suspect> suspect_beside(Index i, const RitzPairs& pairs, const Vector& tolerances,
+                                        ConstBlock overlaps) const {
+    const Vector& values = pairs.values;
     const Index k = overlaps.rows;
-    const double lowest = pairs.values[k - 1] + tolerances[k - 1];
-    if (!basis.has_next_block() || !std::isfinite(lowest)) return false;
+    const double lowest = values[k - 1] + tolerances[k - 1];
+    if (i == k - 1) return Suspect{lowest, tolerances[i], {}};
+    if (values[i] <= lowest) return std::nullopt;
+    const double blur = problem_.rule.rounding(pairs, i);
+    Range twins{i, i + 1};
+    while (twins.begin > 0 && values[twins.begin - 1] <= values[i] + 2 * blur) --twins.begin;
+    while (twins.end < k && values[twins.end] >= values[i] - blur) ++twins.end;
+    return Suspect{values[i] + blur, tolerances[i], overlaps.row_range(twins)};
+  }
+
+  /// Each suspect costs more with every restart, so the last one that stood is tried first.
+  bool is_miss_unlikely(const LanczosBasis& basis, const RitzPairs& pairs, const Vector& tolerances,
+                        ConstBlock overlaps) {
+    const Index k = overlaps.rows;
+    if (!basis.has_next_block() || !std::isfinite(tolerances[k - 1])) return false;
     const LanczosCycle latest = basis.cycle(pairs);
     const Matrix start = scaled(inner_products(problem_.team, block_.vectors, block_.blended),
                                 std::sqrt(real(problem_.room()) / block_.random_share));
-    const auto is_ruled_out = [&](const Suspect& suspect) {
-      return chance_of_missing(suspect, start, cycles_, latest) <= bearable_chance;
-    };
-    if (!is_ruled_out({lowest, tolerances[k - 1], {}})) return false;
-    for (Index i = k - 1; i >= 0; --i) {
-      if (pairs.values[i] <= lowest) continue;
-      const double blur = problem_.rule.rounding(pairs, i);
-      Range twins{i, i + 1};
-      while (twins.begin > 0 && pairs.values[twins.begin - 1] <= pairs.values[i] + 2 * blur) {
-        --twins.begin;
-      }
-      while (twins.end < k && pairs.values[twins.end] >= pairs.values[i] - blur) ++twins.end;
-      if (!is_ruled_out({pairs.values[i] + blur, tolerances[i], overlaps.row_range(twins)}))
+    for (Index turn = 0; turn < k; ++turn, ++suspects_cleared_) {
+      const auto suspect =
+          suspect_beside(k - 1 - suspects_cleared_ % k, pairs, tolerances, overlaps);
+      if (suspect && chance_of_missing(*suspect, start, cycles_, latest) > bearable_chance) {
         return false;
+      }
     }
     return true;
   }
@@ -79,6 +85,7 @@ class LanczosStart {
   const StartBlock& block_;
   Index width_;
   std::vector<LanczosCycle> cycles_;
+  Index suspects_cleared_ = 0;
   Index first_in_rounding_ = 0;
 };
 

@@ -85,7 +85,7 @@ Index block_width(const Machine& machine, const Storage& storage, Precision prec
 Index block_width_for_guesses(const Machine& machine, const Storage& storage, Precision precision,
                               Index k, Index cold) {
   constexpr Index wider = 8;
-  constexpr double share_of_steps = 0.85;  // The wider block's guard is believed sooner.
+  constexpr double share_of_steps = 0.85;  // The wider block rules out a miss sooner.
   // The steps that tell blended guesses apart number about k over the width, however good they are.
   if (cold >= wider || k > 2 * wider) return std::max(cold, wider);
   if (storage.sparse || storage.matrix_free) return cold;
