@@ -58,6 +58,14 @@ def test_skipped_reorthogonalisation_keeps_the_contract(spectrum, tol):
     assert_contract(X, topsvd.svd(X, 30, method="krylov", tol=tol), tol=tol)
 
 
+@pytest.mark.parametrize("tol", [1e-5, 1e-6, 1e-7, 1e-8, 1e-10])
+@pytest.mark.parametrize("lead", [10, 40, 125])
+def test_values_that_surface_after_the_first_check_do_not_spoil_the_basis(lead, tol):
+    X = sp.diags_array(np.r_[lead, lead, np.linspace(1, 0.9, 400)], format="csr")
+    for seed in range(4):
+        assert_contract(X, topsvd.svd(X, 3, method="krylov", tol=tol, random_state=seed), tol=tol)
+
+
 @every_method
 def test_zeros_give_orthonormal_vectors(method):
     X = np.zeros((50, 20))

@@ -4,6 +4,7 @@
 //
 // The test also asks whether the start, which is at least partly random, rules out larger values.
 #include <cmath>
+#include <variant>
 
 #include "eigen/check_schedule.hpp"
 #include "eigen/lanczos_start.hpp"
@@ -46,19 +47,25 @@ bool full_clusters_have_settled(const StoppingRule& rule, const RitzPairs& pairs
   return true;
 }
 
-/// Takes what the basis has drifted off the tolerances, and says how far it may go on.
-void allow_drift(const EigenProblem& problem, const RitzPairs& pairs, Vector& tolerances, Index k,
+/// Takes what the basis has drifted off the tolerances, and says how far it may go on. False if it
+/// has gone too far already.
+bool allow_drift(const EigenProblem& problem, const RitzPairs& pairs, Vector& tolerances, Index k,
                  LanczosBasis& basis) {
-  // Deflation needs every digit, and further pairs would have tolerances that are not yet known.
-  if (problem.locked.rows > 0 || problem.most > problem.k) return;
-  basis.allow_drift(*std::min_element(tolerances.begin(), tolerances.begin() + k),
-                    problem.rule.norm(pairs));
+  const double tightest = *std::min_element(tolerances.begin(), tolerances.begin() + k);
+  basis.allow_drift(tightest, problem.rule.norm(pairs));
   const double drifted = basis.drift();
   for (double& tolerance : tolerances) tolerance = std::max(tolerance - drifted, tolerance / 2);
+  return drifted <= tightest / 2;
 }
 
-/// Nothing if a value is repeated more often than the block can find.
-std::optional<RitzPairs> lanczos_at_width(const EigenProblem& problem, Index width) {
+/// Why an attempt gave up.
+enum class Setback : std::uint8_t {
+  repeated_value,  ///< More often than the block can find.
+  drift,
+};
+
+std::variant<RitzPairs, Setback> lanczos_attempt(const EigenProblem& problem, Index width,
+                                                 bool may_drift) {
   const StoppingRule& rule = problem.rule;
   const KnownProduct& known = problem.known;
   const bool is_drawn = known.block != nullptr && known.block->vectors.rows == width;
@@ -82,15 +89,16 @@ std::optional<RitzPairs> lanczos_at_width(const EigenProblem& problem, Index wid
     const Index judged = least(wanted, found);
     problem.report(rule.relative_residual(pairs, judged));
     Vector tolerances = rule.tolerances(pairs, judged, steps);
-    allow_drift(problem, pairs, tolerances, judged, basis);
+    const bool may_start_again = !last && problem.matrix.products_left() >= products_to_start_again;
+    if (may_drift && !allow_drift(problem, pairs, tolerances, judged, basis) && may_start_again) {
+      return Setback::drift;
+    }
     const bool repeated = separate_clusters(rule, pairs, judged, width, tolerances);
     const double ratio = residual_ratio(pairs, tolerances, judged);
     const bool met = ratio <= 1 &&
                      full_clusters_have_settled(rule, pairs, judged, width, steps, tolerances) &&
                      start.rules_out_larger(basis, pairs, tolerances, judged, steps);
-    if (met && repeated && !last && problem.matrix.products_left() >= products_to_start_again) {
-      return std::nullopt;
-    }
+    if (met && repeated && may_start_again) return Setback::repeated_value;
     const bool grows = wanted > k && least(wanted, problem.room()) <= problem.most;
     if (met && grows && !last) {
       k = least(wanted, problem.room());
@@ -107,11 +115,18 @@ std::optional<RitzPairs> lanczos_at_width(const EigenProblem& problem, Index wid
 
 RitzPairs lanczos(const EigenProblem& problem) {
   const Index k = problem.k;
-  for (Index width = problem.matrix.width;; width = least(4 * width, problem.most)) {
+  // Deflation needs every digit, and further pairs would have tolerances that are not yet known.
+  bool may_drift = problem.locked.rows == 0 && problem.most <= k;
+  for (Index width = problem.matrix.width;;) {
     // Few products must still span more than k vectors.
     width = std::max(width, least(ceil_div(3 * k, problem.matrix.products_left()), k + 8));
-    if (auto pairs = lanczos_at_width(problem, least(width, problem.room())))
-      return std::move(*pairs);
+    auto end = lanczos_attempt(problem, least(width, problem.room()), may_drift);
+    if (auto* pairs = std::get_if<RitzPairs>(&end)) return std::move(*pairs);
+    if (std::get<Setback>(end) == Setback::drift) {
+      may_drift = false;
+    } else {
+      width = least(4 * width, problem.most);
+    }
   }
 }
 
