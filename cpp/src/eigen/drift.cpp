@@ -3,20 +3,12 @@
 #include <cfloat>
 #include <utility>
 
-#include "linalg/blocks.hpp"
-
 namespace topsvd {
 namespace {
 
 /// Of the tolerance: for the whole solve, and of what is left of that for one run of skips.
 constexpr double share_for_drift = 0.1;
 constexpr double share_for_run = 0.2;
-
-double least_on_diagonal(ConstBlock square) {
-  double result = HUGE_VAL;
-  for (Index i = 0; i < square.rows; ++i) result = std::min(result, square(i, i));
-  return result;
-}
 
 /// What the lower triangle has beyond the upper.
 Matrix asymmetry_of(ConstBlock square) {
@@ -31,17 +23,26 @@ Matrix asymmetry_of(ConstBlock square) {
 
 void Drift::allow(double tolerance, double used, double top) {
   bearable_ = share_for_run * (share_for_drift * tolerance - used);
-  top_ = top;
+  top_ = std::max(top_, top);
+}
+
+/// A far larger value may surface between two checks.
+void Drift::note_sizes(const Expansion& images) {
+  shortest_ = HUGE_VAL;
+  for (Index i = 0; i < images.within.rows; ++i) {
+    shortest_ = std::min(shortest_, images.within(i, i));
+    top_ = std::max(top_, std::hypot(norm(images.along_basis, i), norm(images.within, i)));
+  }
 }
 
 double Drift::leak_after(double shortest) const {
   return ((last_ + before_) * top_ + std::max(noise_, DBL_EPSILON * top_) + discarded_) / shortest;
 }
 
-void Drift::note_full_step(ConstBlock along_older, ConstBlock within) {
-  shortest_ = least_on_diagonal(within);
-  const double removed = std::sqrt(sum_of_squares(along_older));
-  if (!restarted_ && along_older.cols > 0) {
+void Drift::note_full_step(const Expansion& images, Index older) {
+  note_sizes(images);
+  const double removed = std::sqrt(sum_of_squares(images.along_basis.left(older)));
+  if (!restarted_ && older > 0) {
     const double excess = removed / leak_after(1);
     noise_ = has_skipped() ? std::max(noise_, DBL_EPSILON * top_) * std::max(excess, 1.0) : removed;
   }
@@ -50,8 +51,8 @@ void Drift::note_full_step(ConstBlock along_older, ConstBlock within) {
   restarted_ = false;
 }
 
-bool Drift::try_to_skip(ConstBlock within) {
-  shortest_ = least_on_diagonal(within);
+bool Drift::try_to_skip(const Expansion& images) {
+  note_sizes(images);
   const double leak = leak_after(shortest_);
   const bool skips = is_bearable(leak);
   if (skips) worst_ = std::max(worst_, leak);

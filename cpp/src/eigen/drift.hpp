@@ -3,8 +3,7 @@
 
 #include <cmath>
 
-#include "support/matrix.hpp"
-#include "support/team.hpp"
+#include "linalg/orthogonalize.hpp"
 
 namespace topsvd {
 
@@ -21,12 +20,12 @@ class Drift {
   /// `top` is the largest value in size.
   void allow(double tolerance, double used, double top);
 
-  /// A step has removed `along_older` from its block, and divided it by `within`.
-  void note_full_step(ConstBlock along_older, ConstBlock within);
+  /// A step has expanded its images in the whole basis, whose first vectors are the `older` ones.
+  void note_full_step(const Expansion& images, Index older);
   /// Whether the next block is likely to be allowed to skip.
   bool may_skip() const { return !restarted_ && is_bearable(leak_after(shortest_)); }
-  /// Whether a block that was divided by `within` may stay as it is.
-  bool try_to_skip(ConstBlock within);
+  /// Whether images that were expanded in the last two blocks alone may stay as they are.
+  bool try_to_skip(const Expansion& images);
   bool has_skipped() const { return worst_ > 0; }
 
   /// The basis is about to shrink to the `kept` eigenvectors of that triangle.
@@ -40,6 +39,7 @@ class Drift {
   /// However loose the tolerance, one projection must take out nearly all of a leak.
   static constexpr double largest_leak = 1e-5;
 
+  void note_sizes(const Expansion& images);
   double leak_after(double shortest) const;
   bool is_bearable(double leak) const { return leak < largest_leak && leak * top_ < bearable_; }
 

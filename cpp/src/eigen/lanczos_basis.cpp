@@ -132,13 +132,13 @@ void LanczosBasis::extend_by_images(Range fresh, Block coordinates) {
     const Expansion full = extend(fresh, recent.size());
     copy(full.along_basis.col_range(own), coordinates);
     copy(full.within, coordinates.col_range(fresh));
-    drift_.note_full_step(full.along_basis.left(locked + recent.begin), full.within);
+    drift_.note_full_step(full, locked + recent.begin);
     return;
   }
   const Expansion local = extend_basis(team, problem_.random, basis_.row_range(recent),
                                        basis_.row_range(fresh), 0, Drift::bearable_growth);
   copy(local.along_basis, coordinates.col_range(recent));
-  if (drift_.try_to_skip(local.within)) {
+  if (drift_.try_to_skip(local)) {
     copy(local.within, coordinates.col_range(fresh));
     size_ = fresh.end;
     return;
