@@ -52,8 +52,7 @@ bool full_clusters_have_settled(const StoppingRule& rule, const RitzPairs& pairs
 bool allow_drift(const EigenProblem& problem, const RitzPairs& pairs, Vector& tolerances, Index k,
                  LanczosBasis& basis) {
   const double tightest = *std::min_element(tolerances.begin(), tolerances.begin() + k);
-  basis.allow_drift(tightest, problem.rule.norm(pairs));
-  const double drifted = basis.drift();
+  const double drifted = basis.allow_drift(tightest, problem.rule.norm(pairs));
   for (double& tolerance : tolerances) tolerance = std::max(tolerance - drifted, tolerance / 2);
   return drifted <= tightest / 2;
 }

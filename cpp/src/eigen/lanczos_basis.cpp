@@ -66,8 +66,10 @@ void LanczosBasis::step(Index k) {
 }
 
 /// The last step in a basis that fills the space relies on its orthogonality.
-void LanczosBasis::allow_drift(double tolerance, double top) {
-  if (basis_.rows < problem_.room()) drift_.allow(tolerance, drift(), top);
+double LanczosBasis::allow_drift(double tolerance, double top) {
+  const double drifted = drift();
+  if (basis_.rows < problem_.room()) drift_.allow(tolerance, drifted, top);
+  return drifted;
 }
 
 RitzPairs LanczosBasis::ritz_pairs(Index k, Index spare) {

@@ -32,10 +32,9 @@ class LanczosBasis {
   void step(Index k);
   /// Makes room for a larger k.
   void reserve(Index k);
-  /// As in Drift. Until it is called, every block is made orthogonal to all the others.
-  void allow_drift(double tolerance, double top);
-  /// The residuals of `ritz_pairs` leave this out, and those of `finished` include it.
-  double drift() const { return drift_.error(h_.top(done_)); }
+  /// As in Drift. Until it is called, every block is made orthogonal to all the others. Returns the
+  /// drift so far, which the residuals of `ritz_pairs` leave out and those of `finished` include.
+  double allow_drift(double tolerance, double top);
   /// The first k, and some spare ones. The vectors are left as coefficients of the basis. In a full
   /// basis they cost nothing, since the restart needs them too.
   RitzPairs ritz_pairs(Index k, Index spare = 0);
@@ -47,6 +46,7 @@ class LanczosBasis {
   LanczosCycle cycle(const RitzPairs& pairs) const;
 
  private:
+  double drift() const { return drift_.error(h_.top(done_)); }
   RitzPairs solve_projection(Index count) const;
   Index kept_by_restart(Index k) const { return k + std::max<Index>(1, 2 * (done_ - k) / 5); }
   Matrix couplings_of(ConstBlock coefficients) const;
