@@ -95,7 +95,9 @@ void GramSolver::solve_densely() {
   const auto goal = job_.energy();
   const Index k = goal ? count_for(*goal, solver, live_) : job_.request.k;
   const auto solve = [&](Index count) {
-    adopt(solver.pairs(count), Vector(count));
+    Spectrum pairs = solver.pairs(count);
+    clear_zero_columns(pairs.vectors);
+    adopt(std::move(pairs), Vector(count));
     orthonormal_ = true;
   };
   const bool mends = gram_.rounding.precision == Precision::float32;  // Or is likely to.
@@ -120,7 +122,6 @@ void GramSolver::solve_densely() {
 
 void GramSolver::adopt(Spectrum pairs, const Vector& residuals) {
   pairs_ = std::move(pairs);
-  clear_zero_columns(pairs_.vectors);
   errors_.assign(known(), {});
   for (Index i = 0; i < known(); ++i) {
     errors_[i].solver = residuals[i] + eigensolver_error(first() * first());
