@@ -5,12 +5,12 @@
 #include "kernels/gram.hpp"
 #include "kernels/integer_gram.hpp"
 #include "kernels/moments.hpp"
-#include "kernels/pipeline.hpp"
 #include "kernels/pivot.hpp"
 #include "kernels/quantize.hpp"
 #include "kernels/reflections.hpp"
 #include "kernels/sparse.hpp"
 #include "kernels/staging.hpp"
+#include "kernels/streams.hpp"
 #include "kernels/symmetric.hpp"
 #include "kernels/transpose.hpp"
 #include "kernels/wide.hpp"
@@ -24,10 +24,11 @@ namespace topsvd {
 namespace TOPSVD_ISA {
 
 template <class T>
-constexpr Kernels<T> table = {
-    dots<T>,           combine<T>,     pack_quads<T>, wide_dots<T>, wide_combine<T>, pipeline<T>,
-    pivot<T>,          gemm<T>,        gram<T>,       quantize<T>,  transpose<T>,    stage<T>,
-    column_moments<T>, row_moments<T>, gather<T>,     scatter<T>,   multiply_slab<T>};
+constexpr Kernels<T> table = {dots<T>,         combine<T>,        pack_quads<T>,     wide_dots<T>,
+                              wide_combine<T>, piece_size<T>,     stream_product<T>, pivot<T>,
+                              gemm<T>,         gram<T>,           quantize<T>,       transpose<T>,
+                              stage<T>,        column_moments<T>, row_moments<T>,    gather<T>,
+                              scatter<T>,      multiply_slab<T>};
 
 constexpr KernelSet set(const char* name) noexcept {
   return {name,

@@ -79,31 +79,16 @@ struct SlabColumns {
   const Index* starts;  ///< One for each column, and then the end of the last.
 };
 
-/// The pipelined product takes this many rows at a time, and this many vectors.
-inline constexpr int pipeline_rows = 6;
-inline constexpr int pipeline_width = 4;
+/// A product by streams takes this many rows at a time, and this many vectors.
+inline constexpr int stream_count = 6;
+inline constexpr int stream_width = 4;
 
-/// It cuts them into pieces of this many columns. A ragged last piece overlaps the one before.
+/// One row from each stream. It is cut into pieces, of which a ragged last one overlaps the one
+/// before. The vectors are stored a piece from each in turn, so that they are one stream too.
 template <class T>
-inline constexpr Index pipeline_piece = 3 * cache_line / bytes_of<T>;
-template <class T>
-TOPSVD_INLINE Index start_of_piece(Index piece, Index cols) {
-  return least(piece * pipeline_piece<T>, cols - pipeline_piece<T>);
-}
-
-/// The vectors' pieces are stored a cache line from each in turn, so that they are one stream.
-template <class T>
-TOPSVD_INLINE constexpr Index interleaved_at(Index vector, Index col) {
-  constexpr Index line = cache_line / bytes_of<T>;
-  return (col / line * pipeline_width + vector) * line + col % line;
-}
-
-/// One half of a step of the pipelined product.
-template <class Entry, class Product>
-struct PipelineRows {
-  View<const Entry> rows;  ///< `pipeline_rows` of them or none, at least a piece long.
-  Entry* vectors;
-  Product* products;  ///< `pipeline_width` for each row.
+struct StreamRows {
+  View<const T> rows;  ///< At least a piece long.
+  Index next_row;      ///< How many entries further on each stream continues.
 };
 
 /// In bytes of a panel's row.
@@ -168,9 +153,11 @@ struct Kernels {
   void (*wide_dots)(View<const T> a, View<const T> quads, View<T> out, Upcoming upcoming);
   /// out += coefficients^T a
   void (*wide_combine)(View<const T> a, View<const T> coefficients, View<T> out, Upcoming upcoming);
-  /// fresh.products += fresh.rows fresh.vectors^T, and cached.vectors += cached.products^T
-  /// cached.rows. Where pieces of `fresh.vectors` overlap, the later must hold zeros.
-  void (*pipeline)(PipelineRows<const T, T> fresh, PipelineRows<T, const T> cached);
+  Index stream_piece;  ///< In entries.
+  /// images += pivot(rows vectors^T)^T rows, and the pivot's sums are added to `offset_sums`. Where
+  /// pieces of the vectors overlap, the later must hold zeros.
+  void (*stream_product)(const StreamRows<T>& streams, const T* vectors, const PivotTerms& terms,
+                         T* images, double* offset_sums);
   /// products = (products - offset_dots offsets^T) gains^2, and offset_sums = products offsets.
   /// One of the strides is 1.
   void (*pivot)(Strided<T> products, PivotTerms terms, double* offset_sums);

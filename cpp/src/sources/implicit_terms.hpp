@@ -1,6 +1,8 @@
 // Centring, scaling and weights, applied to thin blocks instead of to the matrix.
 #pragma once
 
+#include <span>
+
 #include "sources/source.hpp"
 #include "support/compensated_sum.hpp"
 
@@ -62,20 +64,25 @@ class ImplicitTerms {
     }
   }
 
-  /// The same, and on to the coefficients for S^T. `offset_sums` collects what `finish` subtracts.
-  /// The rows are `gap` apart.
+  /// The offsets and gains of some rows, which are `gap` apart.
+  void of_rows(Index first, Index gap, std::span<double> offsets, double* gains) const {
+    for (Index i = 0; i < std::ssize(offsets); ++i) {
+      offsets[i] = outer_offset(first + i * gap);
+      gains[i] = entry_or(outer_gain_, first + i * gap, 1);
+    }
+  }
+
+  /// As `complete_product`, and on to the coefficients for S^T. `offset_sums` collects what
+  /// `finish` subtracts.
   template <class T>
   void prepare_transpose(Strided<T> products, Index first, const double* offset_dots,
-                         CompensatedSum<>* offset_sums, Index gap = 1) const {
+                         CompensatedSum<>* offset_sums) const {
     if (standardization_.offset.empty() && outer_gain_.empty()) return;
     for (Index left = 0; left < products.cols; left += tile) {
       const Range outer = Range{0, products.cols}.piece(left, tile);
       double offsets[tile];
       double gains[tile];
-      for (Index i = 0; i < outer.size(); ++i) {
-        offsets[i] = outer_offset(first + (left + i) * gap);
-        gains[i] = entry_or(outer_gain_, first + (left + i) * gap, 1);
-      }
+      of_rows(first + left, 1, std::span(offsets).first(outer.size()), gains);
       for (Index j = 0; j < products.rows; j += tile) {
         const Range vectors = Range{0, products.rows}.piece(j, tile);
         double sums[tile];

@@ -42,10 +42,10 @@ struct Storage {
   Index shorter() const { return least(rows, cols); }
   bool along() const { return lines_are_rows != transposed; }
   bool strided() const { return slow_across && !along(); }
-  /// Shorter rows would not repay what each step of the pipelined product spends on them.
-  bool suits_pipeline(Index vectors) const {
-    return along() && vectors == pipeline_width && outer() >= pipeline_rows &&
-           inner_bytes() >= page_bytes;
+  /// A row must hold a piece, whatever the instruction set.
+  bool suits_streams(Index vectors) const {
+    return along() && vectors == stream_width && outer() >= stream_count &&
+           inner_bytes() >= 4 * cache_line;
   }
   /// `in_place` if the entries need no staging.
   BlockKernel kernel_for(Index vectors, bool in_place) const {

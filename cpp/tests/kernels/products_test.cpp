@@ -70,41 +70,60 @@ TEST(DotKernel, DotOfAnyLength) {
   }
 }
 
-/// Four vectors, as the pipelined product stores them. The overlap of its last piece is zero.
+/// Four vectors, as a product by streams stores them. The overlap of the last piece is zero.
 template <class T>
-std::vector<T> interleaved(View<T> vectors) {
-  constexpr Index piece = pipeline_piece<T>;
-  std::vector<T> result(pipeline_width * round_up(vectors.cols, piece));
+std::vector<T> interleaved(View<T> vectors, Index piece) {
+  std::vector<T> result(stream_width * round_up(vectors.cols, piece));
   for (Index c = 0; c < vectors.cols; ++c) {
-    const Index place = c + c / piece * piece - start_of_piece<T>(c / piece, vectors.cols);
-    for (Index j = 0; j < pipeline_width; ++j) result[interleaved_at<T>(j, place)] = vectors(j, c);
+    const Index start = c / piece * piece;
+    const Index place = c - least(start, vectors.cols - piece);
+    for (Index j = 0; j < stream_width; ++j)
+      result[stream_width * start + j * piece + place] = vectors(j, c);
   }
   return result;
 }
 
-TYPED_TEST(Kernel, PipelinedProduct) {
-  using T = TypeParam;
+template <class T>
+void check_product_by_streams(const Kernels<T>& kernel, Index cols) {
+  const Index piece = kernel.stream_piece;
+  const Tight<T> a(2 * stream_count - 1, cols);
+  const View<T> rows{a.view.data, stream_count, cols, 2 * cols};
+  const Tight<T> vectors(stream_width, cols);
+  const double offsets[stream_count] = {1, 2, 0, -1, 1, 3};
+  const double gains[stream_count] = {1, 0, 2, 1, 1, -1};
+  const double offset_dots[stream_width] = {3, -2, 0, 1};
+  std::vector<T> images = interleaved(vectors.view, piece);
+  std::vector<double> offset_sums(stream_width, 1);
+  kernel.stream_product({rows, cols}, interleaved(vectors.view, piece).data(),
+                        {offsets, gains, offset_dots}, images.data(), offset_sums.data());
+
+  auto products = plus_product(std::vector<T>(Index{stream_count} * stream_width), strided(rows),
+                               transposed(vectors.view));
+  const View<T> turned{products.data(), stream_count, stream_width, stream_width};
+  for (Index j = 0; j < stream_width; ++j) {
+    double sum = 1;
+    for (Index i = 0; i < stream_count; ++i) {
+      turned(i, j) =
+          static_cast<T>((turned(i, j) - offsets[i] * offset_dots[j]) * gains[i] * gains[i]);
+      sum += turned(i, j) * offsets[i];
+    }
+    ASSERT_EQ(offset_sums[j], sum);
+  }
+  auto expected = plus_product(vectors.entries, transposed(turned), strided(rows));
+  const auto places = interleaved(View<T>{expected.data(), stream_width, cols, cols}, piece);
+  for (Index at = 0; at < length(places); ++at) {
+    const bool overlaps =
+        at >= stream_width * (cols / piece * piece) && at % piece < piece - cols % piece;
+    ASSERT_TRUE(overlaps || images[at] == places[at]);
+  }
+}
+
+TYPED_TEST(Kernel, ProductByStreams) {
   for (int rank = 0; const KernelSet* set = supported_kernels(rank); ++rank) {
     for (const Index cols : {48, 49, 96, 143, 1031, 4800}) {
       SCOPED_TRACE(testing::Message() << set->name << ", " << cols);
-      const Tight<T> a(Index{2} * pipeline_rows, cols);
-      const View<T> even{a.view.data, pipeline_rows, cols, 2 * cols};
-      const View<T> odd{a.view.row(1), pipeline_rows, cols, 2 * cols};
-      const Tight<T> vectors(pipeline_width, cols);
-      const Tight<T> coefficients(pipeline_rows, pipeline_width);
-      std::vector<T> products = coefficients.entries;
-      std::vector<T> images = interleaved(vectors.view);
-      std::get<Kernels<T>>(std::tuple(set->in_float, set->in_double))
-          .pipeline({even, interleaved(vectors.view).data(), products.data()},
-                    {odd, images.data(), coefficients.view.data});
-      ASSERT_EQ(products,
-                plus_product(coefficients.entries, strided(even), transposed(vectors.view)));
-
-      auto expected = plus_product(vectors.entries, transposed(coefficients.view), strided(odd));
-      const auto places = interleaved(View<T>{expected.data(), pipeline_width, cols, cols});
-      for (Index at = 0; at < length(places); ++at) {
-        ASSERT_TRUE(images[at] == places[at] || (places[at] == 0 && cols % pipeline_piece<T> > 0));
-      }
+      check_product_by_streams(
+          std::get<Kernels<TypeParam>>(std::tuple(set->in_float, set->in_double)), cols);
     }
   }
 }

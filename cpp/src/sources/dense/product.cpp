@@ -3,7 +3,7 @@
 #include "linalg/blocks.hpp"
 #include "sources/dense/line_product.hpp"
 #include "sources/dense/moments.hpp"
-#include "sources/dense/pipeline.hpp"
+#include "sources/dense/streams.hpp"
 #include "support/portions.hpp"
 
 namespace topsvd {
@@ -71,14 +71,14 @@ class Product {
   }
 
   void apply_normal(Block images, DenseMoments* moments = nullptr) const {
-    if (!job_.storage.suits_pipeline(count_) || !stager_.in_place() || skips_zeros_) {
+    if (!job_.storage.suits_streams(count_) || !stager_.in_place() || skips_zeros_) {
       return apply_normal_by_tiles(images, moments);
     }
-    const Pipeline<T> pipeline(job_.layout.lines.view<T>(), scaled_, terms_, offset_dots_,
-                               workers_);
-    const auto clear = [&](int worker) { pipeline.clear(worker); };
+    const StreamProduct<T> streams(job_.layout.lines.view<T>(), scaled_, terms_, offset_dots_,
+                                   workers_);
+    const auto clear = [&](int worker) { streams.clear(worker); };
     sum_portions(images, moments, clear, [&](int worker, Range span, PartialImages<Block>& own) {
-      pipeline.add_rows(job_.team, worker, span, own);
+      streams.add_rows(job_.team, worker, span, own);
     });
   }
 
@@ -191,7 +191,7 @@ class Product {
   Range span_of(const Portions& portions, int portion) const {
     const Index rows = job_.storage.outer();
     return portions.span(portion, [&](int part, int parts) {
-      if (!skips_zeros_) return share(rows, part, parts, along_ ? pipeline_rows : 16);
+      if (!skips_zeros_) return share(rows, part, parts, along_ ? stream_count : 16);
       const auto cut = [&](int i) {
         return std::llround(real(rows) * (1 - std::sqrt(1 - real(i) / parts)));
       };

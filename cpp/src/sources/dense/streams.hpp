@@ -1,0 +1,95 @@
+// The fused product of a few vectors with rows that can be read where they lie.
+#pragma once
+
+#include <utility>
+
+#include "sources/implicit_terms.hpp"
+#include "support/shares.hpp"
+
+namespace topsvd {
+
+template <class T>
+class StreamProduct {
+ public:
+  /// `vectors` and `offset_dots` are from ImplicitTerms::prepare.
+  StreamProduct(View<const T> matrix, View<const T> vectors, const ImplicitTerms& terms,
+                const Vector& offset_dots, int workers)
+      : matrix_(matrix),
+        terms_(terms),
+        offset_dots_(offset_dots),
+        piece_(kernels<T>().stream_piece),
+        vectors_(Array<T>::zeros(1, stream_width * round_up(matrix.cols, piece_))),
+        recents_(workers, 1, vectors_.cols) {
+    for_each_run(vectors_.data,
+                 [&](Range cols, View<T> own) { copy(vectors.col_range(cols), own); });
+  }
+
+  /// Before a worker begins a total. Its later calls carry on what rounding has kept out of that.
+  void clear(int worker) const { fill_zero(recents_[worker]); }
+
+  /// Adds the share of some rows to `total`.
+  void add_rows(Team& team, int worker, Range span, PartialImages<Block>& total) const {
+    constexpr Index steps_per_flush = 128;  // Rounding grows with the length of a running sum.
+    T* recent = recents_[worker].data;
+    const Range steps{0, ceil_div(span.size(), stream_count)};
+    for (Index first = 0; first < steps.end; first += steps_per_flush) {
+      team.checkpoint();
+      double offset_sums[stream_width] = {};
+      for (Index step = first; step < steps.piece(first, steps_per_flush).end; ++step) {
+        add_tile(tile_at(span, step), recent, offset_sums);
+      }
+      for_each_run(recent,
+                   [&](Range cols, View<T> own) { flush(own, total.sums.col_range(cols)); });
+      for (Index j = 0; j < stream_width; ++j) total.offset_sums[j].add(offset_sums[j]);
+    }
+  }
+
+ private:
+  /// Evenly spaced rows, of which only those at the places `wanted` count.
+  struct Tile {
+    Index first = 0;
+    Index gap = 0;
+    Range wanted;
+  };
+
+  /// A tile takes one row from each sixth of the span, so that memory is read in six long streams.
+  /// The rows that are left over come last, padded with their neighbours.
+  Tile tile_at(Range span, Index step) const {
+    const Index gap = span.size() / stream_count;
+    if (step < gap) return {span.begin + step, gap, {0, stream_count}};
+    const Index rest = span.begin + gap * stream_count;
+    const Index first = least(rest, matrix_.rows - stream_count);
+    return {first, 1, {rest - first, span.end - first}};
+  }
+
+  void add_tile(const Tile& tile, T* images, double* offset_sums) const {
+    double offsets[stream_count];
+    double gains[stream_count];
+    terms_.of_rows(tile.first, tile.gap, offsets, gains);
+    for (Index i = 0; i < tile.wanted.begin; ++i) gains[i] = 0;
+    for (Index i = tile.wanted.end; i < stream_count; ++i) gains[i] = 0;
+    const View<const T> rows{matrix_.row(tile.first), stream_count, matrix_.cols,
+                             tile.gap * matrix_.stride};
+    kernels<T>().stream_product({rows, matrix_.stride}, vectors_.data,
+                                {offsets, gains, offset_dots_.data()}, images, offset_sums);
+  }
+
+  /// Calls body(some columns, where they lie among interleaved vectors), once for each column.
+  template <class Body>
+  void for_each_run(T* interleaved, Body body) const {
+    for (Index first = 0; first < matrix_.cols; first += piece_) {
+      const Range cols = Range{0, matrix_.cols}.piece(first, piece_);
+      T* own = interleaved + stream_width * first + (piece_ - cols.size());
+      body(cols, View<T>{own, stream_width, cols.size(), piece_});
+    }
+  }
+
+  View<const T> matrix_;
+  const ImplicitTerms& terms_;
+  const Vector& offset_dots_;
+  Index piece_;
+  Array<T> vectors_;
+  Shares<T> recents_;
+};
+
+}  // namespace topsvd
