@@ -1,0 +1,77 @@
+// Lanczos's residuals must hold though its basis is not kept quite orthogonal.
+#include <gtest/gtest.h>
+
+#include <cfloat>
+#include <cmath>
+
+#include "accuracy/stopping_rule.hpp"
+
+namespace topsvd {
+namespace {
+
+constexpr Index drift_size = 3000;
+constexpr Index drift_pairs = 12;
+constexpr double drift_tol = 1e-6;
+
+double falling_value(Index i) { return std::pow(real(i + 1), -0.1); }
+
+struct Drifted {
+  RitzPairs pairs;
+  Index products = 0;
+};
+
+/// Product number `spoilt` has an error along the first block, which a step that skips leaves in.
+Drifted solve_with_one_error(Index spoilt, double error) {
+  Drifted result;
+  Matrix first;
+  const auto apply = [&](ConstBlock vectors, Block images) {
+    if (++result.products == 1) first = Matrix::copy_of(vectors);
+    const double stray = result.products == spoilt ? error : 0;
+    for (Index i = 0; i < vectors.rows; ++i) {
+      for (Index j = 0; j < drift_size; ++j) {
+        images(i, j) = falling_value(j) * vectors(i, j) + stray * first(i, j);
+      }
+    }
+  };
+  Team team(1);
+  Random random(0);
+  const SymmetricOperator matrix{.size = drift_size,
+                                 .apply = apply,
+                                 .products_left = [&] { return 1000 - result.products; },
+                                 .product_time = 1e9};
+  const TripletRule rule({.size = drift_size,
+                          .tol = drift_tol,
+                          .rounding = [](double, double, double) { return 4 * DBL_EPSILON; }});
+  result.pairs =
+      lanczos({team, random, matrix, rule, drift_pairs, {nullptr, 0, drift_size, drift_size}});
+  return result;
+}
+
+void expect_true_residuals(const RitzPairs& pairs) {
+  EXPECT_EQ(pairs.stop, Stop::by_rule);
+  for (Index i = 0; i < drift_pairs; ++i) {
+    double squares = 0;
+    for (Index j = 0; j < drift_size; ++j) {
+      squares += std::pow((falling_value(j) - pairs.values[i]) * pairs.vectors(i, j), 2);
+    }
+    EXPECT_LE(std::sqrt(squares), pairs.residuals[i] + 100 * DBL_EPSILON) << i;
+    EXPECT_LE(pairs.residuals[i], drift_tol * falling_value(i)) << i;
+  }
+}
+
+TEST(Drift, IsCountedInTheResiduals) {
+  const Drifted clean = solve_with_one_error(0, 0);
+  const Drifted spoilt = solve_with_one_error(8, drift_tol / 1e4);
+  expect_true_residuals(clean.pairs);
+  expect_true_residuals(spoilt.pairs);
+  EXPECT_LE(spoilt.products, clean.products + 2);
+}
+
+TEST(Drift, BeyondTheToleranceMakesLanczosStartAgain) {
+  const Drifted spoilt = solve_with_one_error(8, 10 * drift_tol);
+  expect_true_residuals(spoilt.pairs);
+  EXPECT_GE(spoilt.products, solve_with_one_error(0, 0).products + 6);
+}
+
+}  // namespace
+}  // namespace topsvd
