@@ -1,4 +1,4 @@
-"""Rows of a page or more are multiplied six at a time, in pieces, from six places in X."""
+"""Rows that are read in place are multiplied six at a time, in pieces, from six places in X."""
 
 import numpy as np
 import pytest

@@ -91,6 +91,13 @@ struct StreamRows {
   Index next_row;      ///< How many entries further on each stream continues.
 };
 
+template <class T>
+struct StreamSums {
+  T* products;          ///< Set to rows vectors^T.
+  T* images;            ///< Those products are pivoted, multiply the rows, and are added to these.
+  double* offset_sums;  ///< The pivot's are added to these.
+};
+
 /// In bytes of a panel's row.
 inline constexpr Index widest_gram_block = 1536;
 /// The Gram kernel's scratch holds this many numbers for each row of the panel.
@@ -154,10 +161,9 @@ struct Kernels {
   /// out += coefficients^T a
   void (*wide_combine)(View<const T> a, View<const T> coefficients, View<T> out, Upcoming upcoming);
   Index stream_piece;  ///< In entries.
-  /// images += pivot(rows vectors^T)^T rows, and the pivot's sums are added to `offset_sums`. Where
-  /// pieces of the vectors overlap, the later must hold zeros.
+  /// Where pieces of the vectors overlap, the later must hold zeros.
   void (*stream_product)(const StreamRows<T>& streams, const T* vectors, const PivotTerms& terms,
-                         T* images, double* offset_sums);
+                         const StreamSums<T>& out);
   /// products = (products - offset_dots offsets^T) gains^2, and offset_sums = products offsets.
   /// One of the strides is 1.
   void (*pivot)(Strided<T> products, PivotTerms terms, double* offset_sums);

@@ -88,7 +88,7 @@ template <class T>
 
 template <class T>
 void stream_product(const StreamRows<T>& streams, const T* vectors, const PivotTerms& terms,
-                    T* images, double* offset_sums) {
+                    const StreamSums<T>& out) {
   constexpr int height = many_registers ? stream_count : stream_count / 2;
   // Rounding grows with the length of a sum, and the vectors' share of it must stay in L1.
   constexpr Index chunk = 18 * piece_size<T>;
@@ -99,6 +99,7 @@ void stream_product(const StreamRows<T>& streams, const T* vectors, const PivotT
       stream_dots<height>(streams, top, all.piece(c, chunk), vectors, products);
     }
   }
+  __builtin_memcpy(out.products, products, sizeof products);
   constexpr int lanes = native_lanes<double> < stream_width ? native_lanes<double> : stream_width;
   TOPSVD_UNROLL for (Index j = 0; j < stream_width; j += lanes) {
     Vec<double, lanes> sums = {};
@@ -106,9 +107,9 @@ void stream_product(const StreamRows<T>& streams, const T* vectors, const PivotT
       sums += turn<lanes>(products + i * stream_width + j, terms.offsets[i], terms.gains[i],
                           load<lanes>(terms.offset_dots + j));
     }
-    add_to<lanes>(offset_sums + j, sums);
+    add_to<lanes>(out.offset_sums + j, sums);
   }
-  stream_combine(streams, products, images);
+  stream_combine(streams, products, out.images);
 }
 
 }  // namespace topsvd::TOPSVD_ISA

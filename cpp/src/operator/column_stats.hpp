@@ -54,6 +54,7 @@ struct FusedProduct {
   Arithmetic arithmetic;
   Matrix guesses;  ///< The user's, orthonormal.
   StartBlock block;
+  Matrix halves;  ///< Room for the block's products with B, if they are wanted.
   Matrix images;  ///< Before `adopt_product`. Empty if the statistics had to be taken again.
 };
 

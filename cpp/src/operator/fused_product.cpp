@@ -36,6 +36,17 @@ double subtracted_afterwards(const ColumnStats& stats, bool centres_first, doubl
   return std::sqrt(stats.weight * squares);
 }
 
+/// What the mean lacks only adds to the mean of a product with A.
+void correct_halves(const Context& context, bool transposed, double factor, Block halves) {
+  const ColumnStats& stats = context.stats;
+  if (halves.rows > 0 && !transposed && !stats.centre_correction.empty()) {
+    take_off_means(context.team, stats.pass.root_weights, halves);
+  }
+  for (Index j = 0; j < halves.rows; ++j) {
+    for (Index i = 0; i < halves.cols; ++i) halves(j, i) *= transposed ? stats.factor[i] : factor;
+  }
+}
+
 }  // namespace
 
 Moments moments_with(FusedProduct& product, const Source& source, Team& team,
@@ -53,7 +64,11 @@ Moments moments_with(FusedProduct& product, const Source& source, Team& team,
   }
   const ConstBlock vectors = centred.rows > 0 ? centred : product.block.vectors;
   product.images = Matrix(vectors.rows, vectors.cols);
-  return source.entries()->moments_with_product(team, pass, provisional, vectors, product.images);
+  const auto giving =
+      product.halves.rows > 0 ? source.giving_halves({transposed(product.halves)}) : nullptr;
+  return (giving ? *giving : source)
+      .entries()
+      ->moments_with_product(team, pass, provisional, vectors, product.images);
 }
 
 std::optional<double> adopt_product(const Context& context, bool transposed,
@@ -76,6 +91,7 @@ std::optional<double> adopt_product(const Context& context, bool transposed,
       images(j, i) = images(j, i) * factor * (transposed ? factor : stats.factor[i]);
     }
   }
+  correct_halves(context, transposed, factor, product.halves);
   return implicit;
 }
 

@@ -9,8 +9,9 @@ namespace topsvd {
 Moments moments_with(FusedProduct& product, const Source& source, Team& team,
                      const Standardization& pass, bool centres);
 
-/// Turns the images into those of the solvers' matrix, and returns the norm of what was subtracted
-/// after multiplying. Nothing if there are none, or if too many of their digits have cancelled.
+/// Turns the images and halves into those of the solvers' matrix, and returns the norm of what was
+/// subtracted after multiplying. Nothing if there are none, or if too many of their digits have
+/// cancelled.
 std::optional<double> adopt_product(const Context& context, bool transposed, FusedProduct& product);
 
 }  // namespace topsvd

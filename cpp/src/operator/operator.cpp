@@ -52,9 +52,11 @@ void Operator::apply(ConstBlock vectors, Block products) const {
   source_->apply(context_.team, standardization_, vectors, {transposed(products)});
 }
 
-double Operator::apply_normal(ConstBlock vectors, Block images) const {
+double Operator::apply_normal(ConstBlock vectors, Block images, const Output& halves) const {
   context_.log.begin(storage().passes_per_product());
-  return source_->apply_normal(context_.team, standardization_, vectors, images);
+  const auto giving = halves.is_wanted() ? source_->giving_halves(halves) : nullptr;
+  return (giving ? giving : source_)
+      ->apply_normal(context_.team, standardization_, vectors, images);
 }
 
 Matrix Operator::r_factor() const {

@@ -27,8 +27,9 @@ class Operator {
 
   /// products = vectors B^T
   void apply(ConstBlock vectors, Block products) const;
-  /// images = vectors B^T B. Returns what Source::apply_normal does.
-  double apply_normal(ConstBlock vectors, Block images) const;
+  /// images = vectors B^T B. Returns what Source::apply_normal does. `halves` is as for
+  /// Source::giving_halves.
+  double apply_normal(ConstBlock vectors, Block images, const Output& halves = {}) const;
   Matrix r_factor() const;
   double discarded_squares(ConstBlock vectors) const;
 

@@ -70,17 +70,26 @@ void diagonalize(const Job& job, Block lower, double tail, Solution& solution, B
     rotate_by_svd(job, lower, tail, solution, outer);
 }
 
-/// B v / s is not orthonormal where s is small. QR in order of size is, and it also takes out of
-/// each small vector the errors that the large values amplify. A zero value takes any vector left.
-Matrix outer_side(const Job& job, const Plan& plan, std::optional<double> tail,
-                  Solution& solution) {
+/// A row for each vector, of which the first `rank` are set to their products with B.
+Matrix multiply_vectors(const Job& job, const Plan& plan, Index rank, Solution& solution) {
   const bool rough = Operator(job, plan.arithmetic, plan.transposed).centring_error() > 0;
   const Operator matrix(job, rough ? exact_arithmetic : plan.arithmetic, plan.transposed);
   for (double& bound : solution.bounds) bound = std::max(bound, matrix.centring_error());
+  Matrix products(solution.size(), matrix.storage().outer());
+  matrix.apply(solution.vectors.top(rank), products.top(rank));
+  return products;
+}
+
+/// B v / s is not orthonormal where s is small. QR in order of size is, and it also takes out of
+/// each small vector the errors that the large values amplify. A zero value takes any vector left.
+/// `skew` turns the vectors into what they were before they were made orthonormal.
+Matrix outer_side(const Job& job, const Plan& plan, std::optional<double> tail, ConstBlock skew,
+                  Solution& solution) {
   const Index rank = std::max<Index>(1, solution.size() - std::ranges::count(solution.values, 0.0));
-  Matrix outer(solution.size(), matrix.storage().outer());
-  matrix.apply(solution.vectors.top(rank), outer.top(rank));
+  const bool known = solution.products.rows > 0;
+  Matrix outer = known ? std::move(solution.products) : multiply_vectors(job, plan, rank, solution);
   const Matrix lower = orthonormalize(job.team, job.random, outer.top(rank));
+  if (known) substitute(job.team, skew.top(rank).left(rank), lower);
   if (job.request.compute_u && tail && std::isfinite(*tail)) {
     diagonalize(job, lower, *tail, solution, outer.top(rank));
   }
@@ -124,9 +133,10 @@ Decomposition finalize(const Job& job, const Plan& plan, Solution solution, Reas
   const bool in_float = job.task.storage.float_results();
   const auto in_user_units = [&](double value) { return std::ldexp(value, stats.exponent); };
   require_in_range(job.task.storage, in_user_units(solution.values[0]));
-  if (!solution.orthonormal) orthonormalize(job.team, job.random, solution.vectors);
+  const Matrix skew =
+      solution.orthonormal ? Matrix() : orthonormalize(job.team, job.random, solution.vectors);
   const auto tail = discarded_norm(job, plan, solution);
-  Matrix outer = plan.closing_passes > 0 ? outer_side(job, plan, tail, solution) : Matrix();
+  Matrix outer = plan.closing_passes > 0 ? outer_side(job, plan, tail, skew, solution) : Matrix();
 
   Decomposition result{.centre = stats.centre,
                        .centre_remainder = stats.centre_remainder,

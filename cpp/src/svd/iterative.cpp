@@ -1,7 +1,10 @@
 // One stage of an iterative solve: an eigensolver on B^T B, with the locked triplets deflated.
+#include <utility>
+
 #include "accuracy/stopping_rule.hpp"
 #include "linalg/orthogonalize.hpp"
 #include "operator/fused_product.hpp"
+#include "operator/kept_products.hpp"
 #include "plan/cost_model.hpp"
 #include "svd/steps.hpp"
 
@@ -78,7 +81,9 @@ FusedProduct first_product_for(const Plan& plan, const Storage& storage, const R
   orthonormalize(team, random, guesses);
   StartBlock block = draw_start_block(team, random, plan.block_width,
                                       storage.oriented(plan.transposed).inner(), guesses);
-  return {plan.arithmetic, std::move(guesses), std::move(block), {}};
+  Matrix halves(plan.kept_products > 0 ? plan.block_width : 0,
+                storage.oriented(plan.transposed).outer());
+  return {plan.arithmetic, std::move(guesses), std::move(block), std::move(halves), {}};
 }
 
 Outcome iterate(const Job& job, const Plan& plan, FusedProduct first, Solution& solution) {
@@ -88,6 +93,7 @@ Outcome iterate(const Job& job, const Plan& plan, FusedProduct first, Solution& 
       first.guesses.rows > 0 ? std::move(first.guesses) : orthonormal_start(job, plan, solution);
   solution.remainder.reset();
   solution.zeroed = 0;
+  solution.products = {};
   solution.keep_first(plan.locked);
 
   const Cost product =
@@ -96,17 +102,21 @@ Outcome iterate(const Job& job, const Plan& plan, FusedProduct first, Solution& 
 
   Outcome outcome;
   ProductRounding rounding = matrix.rounding();
+  KeptProducts kept(plan.kept_products, storage.outer(), plan.arithmetic.precision);
   KnownProduct known{&first.block, {}};
   if (const auto implicit = adopt_product(job, plan.transposed, first)) {
     known.images = first.images;
     rounding.implicit_norm = std::max(rounding.implicit_norm, *implicit);
+    kept.append(std::exchange(first.halves, {}));
   }
   const SymmetricOperator normal{
       .size = storage.inner(),
       .apply =
           [&](ConstBlock vectors, Block images) {
             ++outcome.products;
-            rounding.observed = std::max(rounding.observed, matrix.apply_normal(vectors, images));
+            const double observed =
+                matrix.apply_normal(vectors, images, kept.room_for(vectors.rows));
+            rounding.observed = std::max(rounding.observed, observed);
           },
       .products_left =
           [&] {
@@ -154,6 +164,9 @@ Outcome iterate(const Job& job, const Plan& plan, FusedProduct first, Solution& 
   outcome.verdict = verdict_of(rule, pairs);
   outcome.mean_dominates = rounding.mean_dominates(rule.largest(pairs));
   if (!rule.resolves(pairs, found)) outcome.lockable = plan.locked + rule.lockable(pairs, found);
+  if (outcome.verdict == Outcome::Verdict::accurate && matrix.centring_error() == 0) {
+    solution.products = kept.combinations(job.team, pairs.coefficients);
+  }
   solution.vectors =
       plan.locked == 0 ? std::move(pairs.vectors) : stack(solution.vectors, pairs.vectors);
   return outcome;

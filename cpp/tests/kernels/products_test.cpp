@@ -94,11 +94,13 @@ void check_product_by_streams(const Kernels<T>& kernel, Index cols) {
   const double offset_dots[stream_width] = {3, -2, 0, 1};
   std::vector<T> images = interleaved(vectors.view, piece);
   std::vector<double> offset_sums(stream_width, 1);
+  std::vector<T> products(Index{stream_count} * stream_width, 1);
   kernel.stream_product({rows, cols}, interleaved(vectors.view, piece).data(),
-                        {offsets, gains, offset_dots}, images.data(), offset_sums.data());
+                        {offsets, gains, offset_dots},
+                        {products.data(), images.data(), offset_sums.data()});
+  ASSERT_EQ(products,
+            plus_product(std::vector<T>(products.size()), strided(rows), transposed(vectors.view)));
 
-  auto products = plus_product(std::vector<T>(Index{stream_count} * stream_width), strided(rows),
-                               transposed(vectors.view));
   const View<T> turned{products.data(), stream_count, stream_width, stream_width};
   for (Index j = 0; j < stream_width; ++j) {
     double sum = 1;

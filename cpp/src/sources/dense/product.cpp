@@ -75,7 +75,7 @@ class Product {
       return apply_normal_by_tiles(images, moments);
     }
     const StreamProduct<T> streams(job_.layout.lines.view<T>(), scaled_, terms_, offset_dots_,
-                                   workers_);
+                                   job_.halves, workers_);
     const auto clear = [&](int worker) { streams.clear(worker); };
     sum_portions(images, moments, clear, [&](int worker, Range span, PartialImages<Block>& own) {
       streams.add_rows(job_.team, worker, span, own);
@@ -91,7 +91,7 @@ class Product {
   };
 
   /// After clear(worker), add_rows(worker, some of B's rows, sums) is to add those rows' share of
-  /// the images.
+  /// the images, and to write any halves as far as the products with S.
   template <class Clear, class AddRows>
   void sum_portions(Block images, DenseMoments* moments, Clear clear, AddRows add_rows) const {
     // Moments are kept for each worker, so then each must have one portion.
@@ -109,11 +109,16 @@ class Product {
       clear(worker);
       fill_zero(parts[portion].sums);
       const Range span = span_of(portions, portion);
-      if (moments == nullptr) return add_rows(worker, span, parts[portion]);
-      for (Index first = span.begin; first < span.end; first += stretch) {
-        add_rows(worker, span.piece(first, stretch), parts[portion]);
-        moments->add(worker, span.piece(first, stretch));
+      const Index most = moments == nullptr ? span.size() : stretch;
+      for (Index first = span.begin; first < span.end; first += most) {
+        add_rows(worker, span.piece(first, most), parts[portion]);
+        if (moments != nullptr) moments->add(worker, span.piece(first, most));
       }
+      if (!job_.halves.is_wanted()) return;
+      job_.halves.visit([&](auto all) {
+        terms_.complete_product(transposed(all.part(span, {0, count_})), span.begin,
+                                offset_dots_.data());
+      });
     });
     sum_partial_images(job_.team, terms_, parts, images, [&](ConstBlock part, Range cols) {
       add(part.col_range(cols), images.col_range(cols));
@@ -143,6 +148,7 @@ class Product {
         const auto [early, late] =
             reader.in_slices() ? std::pair(reader.start_of(outer), after) : halves(after);
         const VectorBlock<T> products = first_half(workspaces[worker], outer, early);
+        if (job_.halves.is_wanted()) job_.halves.write(first, 0, transposed(products.by_vector()));
         terms_.prepare_transpose(products.by_vector(), first, offset_dots_.data(),
                                  own.offset_sums.data());
         const View<const T> factors = second_.pack(products.numbers, workspaces[worker].packed);

@@ -3,7 +3,6 @@
 #include <cmath>
 
 #include "sources/dense/moments.hpp"
-#include "sources/dense/product.hpp"
 
 namespace topsvd {
 namespace {
@@ -20,7 +19,8 @@ Storage storage_of(const RawMatrix& matrix) {
           .entries = entries,
           .bytes = entries * info(matrix.element).bits / 8,
           .lines_are_rows = layout.lines_are_rows,
-          .slow_across = layout.lines.rows > most_cached_lines};
+          .slow_across = layout.lines.rows > most_cached_lines,
+          .gives_halves = true};
 }
 
 template <class T>
@@ -136,21 +136,30 @@ Moments DenseSource::moments(Team& team, const Standardization& standardization)
   return sums.total();
 }
 
+std::unique_ptr<Source> DenseSource::giving_halves(const Output& out) const {
+  auto twin = std::make_unique<DenseSource>(*this);
+  twin->halves_ = out;
+  return twin;
+}
+
+DenseJob DenseSource::job_for(Team& team, const Standardization& standardization) const {
+  return {team, layout(), storage_, standardization, accumulator_budget(), halves_};
+}
+
 Moments DenseSource::moments_with_product(Team& team, const Standardization& of_moments,
                                           const Standardization& of_product, ConstBlock vectors,
                                           Block images) const {
-  return dense_normal_with_moments({team, layout(), storage_, of_product, accumulator_budget()},
-                                   of_moments, vectors, images);
+  return dense_normal_with_moments(job_for(team, of_product), of_moments, vectors, images);
 }
 
 void DenseSource::apply(Team& team, const Standardization& standardization, ConstBlock vectors,
                         const Output& out) const {
-  dense_apply({team, layout(), storage_, standardization, accumulator_budget()}, vectors, out);
+  dense_apply(job_for(team, standardization), vectors, out);
 }
 
 double DenseSource::apply_normal(Team& team, const Standardization& standardization,
                                  ConstBlock vectors, Block images) const {
-  dense_normal({team, layout(), storage_, standardization, accumulator_budget()}, vectors, images);
+  dense_normal(job_for(team, standardization), vectors, images);
   return 0;
 }
 

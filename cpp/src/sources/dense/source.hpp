@@ -1,7 +1,7 @@
 // A dense matrix in memory, of any element type and strides.
 #pragma once
 
-#include "sources/dense/tiles.hpp"
+#include "sources/dense/product.hpp"
 #include "sources/panel_source.hpp"
 
 namespace topsvd {
@@ -13,6 +13,7 @@ class DenseSource final : public PanelSource {
   std::unique_ptr<Source> oriented(bool transposed) const override {
     return copy_oriented(*this, transposed);
   }
+  std::unique_ptr<Source> giving_halves(const Output& out) const override;
   void apply(Team& team, const Standardization& standardization, ConstBlock vectors,
              const Output& out) const override;
   double apply_normal(Team& team, const Standardization& standardization, ConstBlock vectors,
@@ -35,8 +36,10 @@ class DenseSource final : public PanelSource {
   }
 
   DenseLayout layout() const { return {matrix_, storage_.transposed}; }
+  DenseJob job_for(Team& team, const Standardization& standardization) const;
 
   RawMatrix matrix_;
+  Output halves_;
 };
 
 /// From up to `count` evenly spaced rows of positive weight, and never more than 64.

@@ -13,10 +13,11 @@ class StreamProduct {
  public:
   /// `vectors` and `offset_dots` are from ImplicitTerms::prepare.
   StreamProduct(View<const T> matrix, View<const T> vectors, const ImplicitTerms& terms,
-                const Vector& offset_dots, int workers)
+                const Vector& offset_dots, const Output& halves, int workers)
       : matrix_(matrix),
         terms_(terms),
         offset_dots_(offset_dots),
+        halves_(halves),
         piece_(kernels<T>().stream_piece),
         vectors_(Array<T>::zeros(1, stream_width * round_up(matrix.cols, piece_))),
         recents_(workers, 1, vectors_.cols) {
@@ -70,8 +71,13 @@ class StreamProduct {
     for (Index i = tile.wanted.end; i < stream_count; ++i) gains[i] = 0;
     const View<const T> rows{matrix_.row(tile.first), stream_count, matrix_.cols,
                              tile.gap * matrix_.stride};
+    T products[stream_count * stream_width];
     kernels<T>().stream_product({rows, matrix_.stride}, vectors_.data,
-                                {offsets, gains, offset_dots_.data()}, images, offset_sums);
+                                {offsets, gains, offset_dots_.data()},
+                                {products, images, offset_sums});
+    if (!halves_.is_wanted()) return;
+    const View<T> all{products, stream_count, stream_width, stream_width};
+    halves_.write(tile.first + tile.wanted.begin, 0, strided(all.row_range(tile.wanted)), tile.gap);
   }
 
   /// Calls body(some columns, where they lie among interleaved vectors), once for each column.
@@ -87,6 +93,7 @@ class StreamProduct {
   View<const T> matrix_;
   const ImplicitTerms& terms_;
   const Vector& offset_dots_;
+  const Output& halves_;
   Index piece_;
   Array<T> vectors_;
   Shares<T> recents_;
