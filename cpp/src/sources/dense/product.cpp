@@ -71,11 +71,11 @@ class Product {
   }
 
   void apply_normal(Block images, DenseMoments* moments = nullptr) const {
-    if (!job_.storage.suits_streams(count_) || !stager_.in_place() || skips_zeros_) {
+    if (!job_.storage.suits_streams(count_) || !stager_.in_place()) {
       return apply_normal_by_tiles(images, moments);
     }
-    const StreamProduct<T> streams(job_.layout.lines.view<T>(), scaled_, terms_, offset_dots_,
-                                   job_.halves, workers_);
+    const StreamProduct<T> streams(job_.layout.lines, scaled_, terms_, offset_dots_, job_.halves,
+                                   workers_);
     const auto clear = [&](int worker) { streams.clear(worker); };
     sum_portions(images, moments, clear, [&](int worker, Range span, PartialImages<Block>& own) {
       streams.add_rows(job_.team, worker, span, own);

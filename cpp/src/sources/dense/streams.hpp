@@ -12,9 +12,10 @@ template <class T>
 class StreamProduct {
  public:
   /// `vectors` and `offset_dots` are from ImplicitTerms::prepare.
-  StreamProduct(View<const T> matrix, View<const T> vectors, const ImplicitTerms& terms,
+  StreamProduct(const RawMatrix& matrix, View<const T> vectors, const ImplicitTerms& terms,
                 const Vector& offset_dots, const Output& halves, int workers)
-      : matrix_(matrix),
+      : matrix_(matrix.view<T>()),
+        triangular_(matrix.upper_triangular),
         terms_(terms),
         offset_dots_(offset_dots),
         halves_(halves),
@@ -54,13 +55,14 @@ class StreamProduct {
   };
 
   /// A tile takes one row from each sixth of the span, so that memory is read in six long streams.
-  /// The rows that are left over come last, padded with their neighbours.
+  /// The rows that are left over come last, padded with their neighbours. A triangle's tiles
+  /// take neighbours throughout, whose zeros end together.
   Tile tile_at(Range span, Index step) const {
     const Index gap = span.size() / stream_count;
-    if (step < gap) return {span.begin + step, gap, {0, stream_count}};
-    const Index rest = span.begin + gap * stream_count;
+    if (step < gap && !triangular_) return {span.begin + step, gap, {0, stream_count}};
+    const Index rest = span.begin + step * stream_count;
     const Index first = least(rest, matrix_.rows - stream_count);
-    return {first, 1, {rest - first, span.end - first}};
+    return {first, 1, {rest - first, least(stream_count, span.end - first)}};
   }
 
   void add_tile(const Tile& tile, T* images, double* offset_sums) const {
@@ -71,10 +73,13 @@ class StreamProduct {
     for (Index i = tile.wanted.end; i < stream_count; ++i) gains[i] = 0;
     const View<const T> rows{matrix_.row(tile.first), stream_count, matrix_.cols,
                              tile.gap * matrix_.stride};
+    const Index zeros = triangular_ ? least(tile.first, rows.cols - piece_) / piece_ * piece_ : 0;
+    const Index next_row = (triangular_ ? stream_count : 1) * matrix_.stride;
     T products[stream_count * stream_width];
-    kernels<T>().stream_product({rows, matrix_.stride}, vectors_.data,
+    kernels<T>().stream_product({rows.col_range({zeros, rows.cols}), next_row},
+                                vectors_.data + stream_width * zeros,
                                 {offsets, gains, offset_dots_.data()},
-                                {products, images, offset_sums});
+                                {products, images + stream_width * zeros, offset_sums});
     if (!halves_.is_wanted()) return;
     const View<T> all{products, stream_count, stream_width, stream_width};
     halves_.write(tile.first + tile.wanted.begin, 0, strided(all.row_range(tile.wanted)), tile.gap);
@@ -91,6 +96,7 @@ class StreamProduct {
   }
 
   View<const T> matrix_;
+  bool triangular_;
   const ImplicitTerms& terms_;
   const Vector& offset_dots_;
   const Output& halves_;
