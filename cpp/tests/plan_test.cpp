@@ -284,7 +284,7 @@ TEST(Widths, FollowTheBalanceOfArithmeticAndBandwidth) {
   EXPECT_EQ(width_on(slow, tall, 50, true), 8);
   EXPECT_EQ(width_on({.threads = 2, .fmas_per_cycle = 14}, tall, 50), 8);
   EXPECT_GE(width_on({.threads = 64}, tall, 50), 16);
-  EXPECT_EQ(width_on(slow, floats(400'000, 20'000), 50), 8);  // The streams' lines leave L2.
+  EXPECT_EQ(width_on(slow, floats(400'000, 20'000), 50), 8);  // The strands' lines leave L2.
   // Wider blocks would read such long rows twice.
   EXPECT_EQ(width_on({.threads = 64}, floats(100'000, 20'000), 20), 4);
 }

@@ -10,7 +10,7 @@
 #include "kernels/reflections.hpp"
 #include "kernels/sparse.hpp"
 #include "kernels/staging.hpp"
-#include "kernels/streams.hpp"
+#include "kernels/strands.hpp"
 #include "kernels/symmetric.hpp"
 #include "kernels/transpose.hpp"
 #include "kernels/wide.hpp"
@@ -25,7 +25,7 @@ namespace TOPSVD_ISA {
 
 template <class T>
 constexpr Kernels<T> table = {dots<T>,         combine<T>,        pack_quads<T>,     wide_dots<T>,
-                              wide_combine<T>, piece_size<T>,     stream_product<T>, pivot<T>,
+                              wide_combine<T>, piece_size<T>,     strand_product<T>, pivot<T>,
                               gemm<T>,         gram<T>,           quantize<T>,       transpose<T>,
                               stage<T>,        column_moments<T>, row_moments<T>,    gather<T>,
                               scatter<T>,      multiply_slab<T>};

@@ -79,20 +79,21 @@ struct SlabColumns {
   const Index* starts;  ///< One for each column, and then the end of the last.
 };
 
-/// A product by streams takes this many rows at a time, and this many vectors.
-inline constexpr int stream_count = 6;
-inline constexpr int stream_width = 4;
+/// A strand is a run of rows that are read in order. Memory serves several at once faster than one,
+/// so a product by strands takes a row from this many at a time, and this many vectors.
+inline constexpr int strand_count = 6;
+inline constexpr int strand_width = 4;
 
-/// One row from each stream. It is cut into pieces, of which a ragged last one overlaps the one
-/// before. The vectors are stored a piece from each in turn, so that they are one stream too.
+/// One row from each strand. It is cut into pieces, of which a ragged last one overlaps the one
+/// before. The vectors are stored a piece from each in turn, so that they are read in order.
 template <class T>
-struct StreamRows {
+struct StrandRows {
   View<const T> rows;  ///< At least a piece long.
-  Index next_row;      ///< How many entries further on each stream continues.
+  Index next_row;      ///< How many entries further on each strand continues.
 };
 
 template <class T>
-struct StreamSums {
+struct StrandSums {
   T* products;          ///< Set to rows vectors^T.
   T* images;            ///< Those products are pivoted, multiply the rows, and are added to these.
   double* offset_sums;  ///< The pivot's are added to these.
@@ -160,10 +161,10 @@ struct Kernels {
   void (*wide_dots)(View<const T> a, View<const T> quads, View<T> out, Upcoming upcoming);
   /// out += coefficients^T a
   void (*wide_combine)(View<const T> a, View<const T> coefficients, View<T> out, Upcoming upcoming);
-  Index stream_piece;  ///< In entries.
+  Index strand_piece;  ///< In entries.
   /// Where pieces of the vectors overlap, the later must hold zeros.
-  void (*stream_product)(const StreamRows<T>& streams, const T* vectors, const PivotTerms& terms,
-                         const StreamSums<T>& out);
+  void (*strand_product)(const StrandRows<T>& strands, const T* vectors, const PivotTerms& terms,
+                         const StrandSums<T>& out);
   /// products = (products - offset_dots offsets^T) gains^2, and offset_sums = products offsets.
   /// One of the strides is 1.
   void (*pivot)(Strided<T> products, PivotTerms terms, double* offset_sums);

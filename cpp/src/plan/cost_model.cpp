@@ -22,8 +22,8 @@ Cost lanczos_overhead(const Machine& machine, Index size, Index k, Index width, 
          eigensolver_cost(machine, std::llround(basis), k) * 4;
 }
 
-bool goes_by_streams(const Storage& storage, Precision precision, Index vectors) {
-  return !is_converted(storage, precision) && storage.suits_streams(vectors);
+bool goes_by_strands(const Storage& storage, Precision precision, Index vectors) {
+  return !is_converted(storage, precision) && storage.suits_strands(vectors);
 }
 
 /// With few entries for each place in a vector, the basis costs as much as the products, and a
@@ -73,7 +73,7 @@ Index block_width(const Machine& machine, const Storage& storage, Precision prec
   Index best = usual;
   double least_time = HUGE_VAL;
   for (Index width = 4; width <= std::max(usual, least(widest, 2 * k)); width *= 2) {
-    if (width < usual && !goes_by_streams(storage, precision, width)) continue;
+    if (width < usual && !goes_by_strands(storage, precision, width)) continue;
     const double time =
         lanczos_time_at(machine, storage, precision, k, width, 1) * (width > usual ? doubt : 1);
     if (time < least_time) best = width;
@@ -127,7 +127,7 @@ Cost product_cost(const Machine& machine, const Storage& storage, Precision prec
         std::sqrt(slowness * slowness - 1) * storage.bytes / machine.bytes_per_cycle;
     return Cost{std::hypot(work.parallel, wait)};
   };
-  if (goes_by_streams(storage, precision, vectors)) {
+  if (goes_by_strands(storage, precision, vectors)) {
     // The longer the lines, the more of them has left L2 before their second use.
     const double slowness = std::clamp(std::sqrt(real(storage.inner_bytes()) / 2e4), 1.0, 2.0);
     return read_cost(storage) * 0.9 + with_wait(arithmetic * 0.8, slowness) + sides;

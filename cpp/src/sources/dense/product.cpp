@@ -3,7 +3,7 @@
 #include "linalg/blocks.hpp"
 #include "sources/dense/line_product.hpp"
 #include "sources/dense/moments.hpp"
-#include "sources/dense/streams.hpp"
+#include "sources/dense/strands.hpp"
 #include "support/portions.hpp"
 
 namespace topsvd {
@@ -19,7 +19,7 @@ double sweep_cycles(const Storage& storage, Index vectors) {
 }
 
 /// The two halves of a region, one for each of the fused product's kernels to fetch.
-std::pair<Upcoming, Upcoming> halves(Upcoming all) {
+std::pair<Upcoming, Upcoming> cut_in_two(Upcoming all) {
   if (all.rows == 1) return {all.left(all.cols / 2), all.col_range({all.cols / 2, all.cols})};
   return {all.top(all.rows / 2), all.row_range({all.rows / 2, all.rows})};
 }
@@ -71,14 +71,14 @@ class Product {
   }
 
   void apply_normal(Block images, DenseMoments* moments = nullptr) const {
-    if (!job_.storage.suits_streams(count_) || !stager_.in_place()) {
+    if (!job_.storage.suits_strands(count_) || !stager_.in_place()) {
       return apply_normal_by_tiles(images, moments);
     }
-    const StreamProduct<T> streams(job_.layout.lines, scaled_, terms_, offset_dots_, job_.halves,
+    const StrandProduct<T> strands(job_.layout.lines, scaled_, terms_, offset_dots_, job_.halves,
                                    workers_);
-    const auto clear = [&](int worker) { streams.clear(worker); };
+    const auto clear = [&](int worker) { strands.clear(worker); };
     sum_portions(images, moments, clear, [&](int worker, Range span, PartialImages<Block>& own) {
-      streams.add_rows(job_.team, worker, span, own);
+      strands.add_rows(job_.team, worker, span, own);
     });
   }
 
@@ -142,11 +142,11 @@ class Product {
         if (skips_zeros_) reader.restrict_to({first / 16 * 16, images.cols});
         Upcoming after = reader.start_of(span.piece(outer.end, tiling_.depth));
         if (!job_.standardization.fill.empty() && !reader.in_slices()) {
-          reader.stage_ahead(outer, halves(after).first);
-          after = halves(after).second;
+          reader.stage_ahead(outer, cut_in_two(after).first);
+          after = cut_in_two(after).second;
         }
         const auto [early, late] =
-            reader.in_slices() ? std::pair(reader.start_of(outer), after) : halves(after);
+            reader.in_slices() ? std::pair(reader.start_of(outer), after) : cut_in_two(after);
         const VectorBlock<T> products = first_half(workspaces[worker], outer, early);
         if (job_.halves.is_wanted()) job_.halves.write(first, 0, transposed(products.by_vector()));
         terms_.prepare_transpose(products.by_vector(), first, offset_dots_.data(),
@@ -197,7 +197,7 @@ class Product {
   Range span_of(const Portions& portions, int portion) const {
     const Index rows = job_.storage.outer();
     return portions.span(portion, [&](int part, int parts) {
-      if (!skips_zeros_) return share(rows, part, parts, along_ ? stream_count : 16);
+      if (!skips_zeros_) return share(rows, part, parts, along_ ? strand_count : 16);
       const auto cut = [&](int i) {
         return std::llround(real(rows) * (1 - std::sqrt(1 - real(i) / parts)));
       };

@@ -1,26 +1,24 @@
 // The fused product of a few vectors with rows that can be read where they lie.
 #pragma once
 
-#include <utility>
-
 #include "sources/implicit_terms.hpp"
 #include "support/shares.hpp"
 
 namespace topsvd {
 
 template <class T>
-class StreamProduct {
+class StrandProduct {
  public:
   /// `vectors` and `offset_dots` are from ImplicitTerms::prepare.
-  StreamProduct(const RawMatrix& matrix, View<const T> vectors, const ImplicitTerms& terms,
+  StrandProduct(const RawMatrix& matrix, View<const T> vectors, const ImplicitTerms& terms,
                 const Vector& offset_dots, const Output& halves, int workers)
       : matrix_(matrix.view<T>()),
         triangular_(matrix.upper_triangular),
         terms_(terms),
         offset_dots_(offset_dots),
         halves_(halves),
-        piece_(kernels<T>().stream_piece),
-        vectors_(Array<T>::zeros(1, stream_width * round_up(matrix.cols, piece_))),
+        piece_(kernels<T>().strand_piece),
+        vectors_(Array<T>::zeros(1, strand_width * round_up(matrix.cols, piece_))),
         recents_(workers, 1, vectors_.cols) {
     for_each_run(vectors_.data,
                  [&](Range cols, View<T> own) { copy(vectors.col_range(cols), own); });
@@ -33,16 +31,16 @@ class StreamProduct {
   void add_rows(Team& team, int worker, Range span, PartialImages<Block>& total) const {
     constexpr Index steps_per_flush = 128;  // Rounding grows with the length of a running sum.
     T* recent = recents_[worker].data;
-    const Range steps{0, ceil_div(span.size(), stream_count)};
+    const Range steps{0, ceil_div(span.size(), strand_count)};
     for (Index first = 0; first < steps.end; first += steps_per_flush) {
       team.checkpoint();
-      double offset_sums[stream_width] = {};
+      double offset_sums[strand_width] = {};
       for (Index step = first; step < steps.piece(first, steps_per_flush).end; ++step) {
         add_tile(tile_at(span, step), recent, offset_sums);
       }
       for_each_run(recent,
                    [&](Range cols, View<T> own) { flush(own, total.sums.col_range(cols)); });
-      for (Index j = 0; j < stream_width; ++j) total.offset_sums[j].add(offset_sums[j]);
+      for (Index j = 0; j < strand_width; ++j) total.offset_sums[j].add(offset_sums[j]);
     }
   }
 
@@ -54,34 +52,33 @@ class StreamProduct {
     Range wanted;
   };
 
-  /// A tile takes one row from each sixth of the span, so that memory is read in six long streams.
-  /// The rows that are left over come last, padded with their neighbours. A triangle's tiles
-  /// take neighbours throughout, whose zeros end together.
+  /// Each sixth of the span is a strand. The rows that are left over come last, padded with their
+  /// neighbours. A triangle's tiles take neighbours throughout, whose zeros end together.
   Tile tile_at(Range span, Index step) const {
-    const Index gap = span.size() / stream_count;
-    if (step < gap && !triangular_) return {span.begin + step, gap, {0, stream_count}};
-    const Index rest = span.begin + step * stream_count;
-    const Index first = least(rest, matrix_.rows - stream_count);
-    return {first, 1, {rest - first, least(stream_count, span.end - first)}};
+    const Index gap = span.size() / strand_count;
+    if (step < gap && !triangular_) return {span.begin + step, gap, {0, strand_count}};
+    const Index rest = span.begin + step * strand_count;
+    const Index first = least(rest, matrix_.rows - strand_count);
+    return {first, 1, {rest - first, least(strand_count, span.end - first)}};
   }
 
   void add_tile(const Tile& tile, T* images, double* offset_sums) const {
-    double offsets[stream_count];
-    double gains[stream_count];
+    double offsets[strand_count];
+    double gains[strand_count];
     terms_.of_rows(tile.first, tile.gap, offsets, gains);
     for (Index i = 0; i < tile.wanted.begin; ++i) gains[i] = 0;
-    for (Index i = tile.wanted.end; i < stream_count; ++i) gains[i] = 0;
-    const View<const T> rows{matrix_.row(tile.first), stream_count, matrix_.cols,
+    for (Index i = tile.wanted.end; i < strand_count; ++i) gains[i] = 0;
+    const View<const T> rows{matrix_.row(tile.first), strand_count, matrix_.cols,
                              tile.gap * matrix_.stride};
     const Index zeros = triangular_ ? least(tile.first, rows.cols - piece_) / piece_ * piece_ : 0;
-    const Index next_row = (triangular_ ? stream_count : 1) * matrix_.stride;
-    T products[stream_count * stream_width];
-    kernels<T>().stream_product({rows.col_range({zeros, rows.cols}), next_row},
-                                vectors_.data + stream_width * zeros,
+    const Index next_row = (triangular_ ? strand_count : 1) * matrix_.stride;
+    T products[strand_count * strand_width];
+    kernels<T>().strand_product({rows.col_range({zeros, rows.cols}), next_row},
+                                vectors_.data + strand_width * zeros,
                                 {offsets, gains, offset_dots_.data()},
-                                {products, images + stream_width * zeros, offset_sums});
+                                {products, images + strand_width * zeros, offset_sums});
     if (!halves_.is_wanted()) return;
-    const View<T> all{products, stream_count, stream_width, stream_width};
+    const View<T> all{products, strand_count, strand_width, strand_width};
     halves_.write(tile.first + tile.wanted.begin, 0, strided(all.row_range(tile.wanted)), tile.gap);
   }
 
@@ -90,8 +87,8 @@ class StreamProduct {
   void for_each_run(T* interleaved, Body body) const {
     for (Index first = 0; first < matrix_.cols; first += piece_) {
       const Range cols = Range{0, matrix_.cols}.piece(first, piece_);
-      T* own = interleaved + stream_width * first + (piece_ - cols.size());
-      body(cols, View<T>{own, stream_width, cols.size(), piece_});
+      T* own = interleaved + strand_width * first + (piece_ - cols.size());
+      body(cols, View<T>{own, strand_width, cols.size(), piece_});
     }
   }
 

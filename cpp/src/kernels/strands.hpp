@@ -20,15 +20,15 @@ TOPSVD_INLINE void fetch_half_piece(const T* beside, Index bytes_on) {
 
 /// products += rows vectors^T, for `Height` rows and the pieces in `cols`.
 template <int Height, class T>
-[[gnu::noinline]] void stream_dots(const StreamRows<T>& streams, Index top, Range cols,
+[[gnu::noinline]] void strand_dots(const StrandRows<T>& strands, Index top, Range cols,
                                    const T* vectors, T* products) {
   constexpr int lanes = native_lanes<T>;
-  const View<const T> a = streams.rows;
-  const Index next = streams.next_row * bytes_of<T>;
-  Vec<T> sums[Height][stream_width] = {};
+  const View<const T> a = strands.rows;
+  const Index next = strands.next_row * bytes_of<T>;
+  Vec<T> sums[Height][strand_width] = {};
   for (Index c = cols.begin; c < cols.end; c += piece_size<T>) {
     const Index first = least(c, a.cols - piece_size<T>);
-    const T* factors = vectors + c * stream_width;
+    const T* factors = vectors + c * strand_width;
     const T* rows[Height];
     TOPSVD_UNROLL for (int i = 0; i < Height; ++i) {
       rows[i] = opaque(i == 0 ? a.row(top) + first : rows[i - 1] + a.stride);
@@ -37,18 +37,18 @@ template <int Height, class T>
     TOPSVD_UNROLL for (Index v = 0; v < piece_size<T>; v += lanes) {
       Vec<T> entries[Height];
       TOPSVD_UNROLL for (int i = 0; i < Height; ++i) entries[i] = load<lanes>(rows[i] + v);
-      TOPSVD_UNROLL for (Index j = 0; j < stream_width; ++j) {
+      TOPSVD_UNROLL for (Index j = 0; j < strand_width; ++j) {
         const Vec<T> factor = load<lanes>(factors + j * piece_size<T> + v);
         TOPSVD_UNROLL for (int i = 0; i < Height; ++i) multiply_add(sums[i][j], entries[i], factor);
       }
     }
   }
   TOPSVD_UNROLL for (Index i = 0; i < Height; ++i) {
-    T* own = products + (top + i) * stream_width;
-    if constexpr (lanes >= stream_width) {
-      add_to<stream_width>(own, totals<T, lanes>(sums[i]));
+    T* own = products + (top + i) * strand_width;
+    if constexpr (lanes >= strand_width) {
+      add_to<strand_width>(own, totals<T, lanes>(sums[i]));
     } else {
-      TOPSVD_UNROLL for (int j = 0; j < stream_width; ++j) own[j] +=
+      TOPSVD_UNROLL for (int j = 0; j < strand_width; ++j) own[j] +=
           fold<1, T, lanes>(sums[i][j])[0];
     }
   }
@@ -56,29 +56,29 @@ template <int Height, class T>
 
 /// images += coefficients^T rows
 template <class T>
-[[gnu::noinline]] void stream_combine(const StreamRows<T>& streams, const T* coefficients,
+[[gnu::noinline]] void strand_combine(const StrandRows<T>& strands, const T* coefficients,
                                       T* images) {
   constexpr int lanes = native_lanes<T>;
-  const View<const T> a = streams.rows;
-  const Index next = streams.next_row * bytes_of<T>;
-  for (Index c = 0; c < a.cols; c += piece_size<T>, images += stream_width * piece_size<T>) {
+  const View<const T> a = strands.rows;
+  const Index next = strands.next_row * bytes_of<T>;
+  for (Index c = 0; c < a.cols; c += piece_size<T>, images += strand_width * piece_size<T>) {
     const Index first = least(c, a.cols - piece_size<T>);
     const T* factors = opaque(coefficients);
     const T* row = a.data + first;
-    Vec<T> sums[stream_width][piece_vectors] = {};
-    TOPSVD_UNROLL for (Index i = 0; i < stream_count; ++i) {
+    Vec<T> sums[strand_width][piece_vectors] = {};
+    TOPSVD_UNROLL for (Index i = 0; i < strand_count; ++i) {
       row = opaque(i == 0 ? row : row + a.stride);
       fetch_half_piece(row, next + (a.cols - first) * (bytes_of<T> / 2));
       Vec<T> entries[piece_vectors];
       TOPSVD_UNROLL for (Index v = 0; v < piece_vectors; ++v) entries[v] =
           load<lanes>(row + v * lanes);
-      TOPSVD_UNROLL for (Index j = 0; j < stream_width; ++j) {
+      TOPSVD_UNROLL for (Index j = 0; j < strand_width; ++j) {
         TOPSVD_UNROLL for (Index v = 0; v < piece_vectors; ++v) {
-          multiply_add(sums[j][v], factors[i * stream_width + j], entries[v]);
+          multiply_add(sums[j][v], factors[i * strand_width + j], entries[v]);
         }
       }
     }
-    TOPSVD_UNROLL for (Index j = 0; j < stream_width; ++j) {
+    TOPSVD_UNROLL for (Index j = 0; j < strand_width; ++j) {
       TOPSVD_UNROLL for (Index v = 0; v < piece_vectors; ++v) {
         add_to<lanes>(images + j * piece_size<T> + v * lanes, sums[j][v]);
       }
@@ -87,29 +87,29 @@ template <class T>
 }
 
 template <class T>
-void stream_product(const StreamRows<T>& streams, const T* vectors, const PivotTerms& terms,
-                    const StreamSums<T>& out) {
-  constexpr int height = many_registers ? stream_count : stream_count / 2;
+void strand_product(const StrandRows<T>& strands, const T* vectors, const PivotTerms& terms,
+                    const StrandSums<T>& out) {
+  constexpr int height = many_registers ? strand_count : strand_count / 2;
   // Rounding grows with the length of a sum, and the vectors' share of it must stay in L1.
   constexpr Index chunk = 18 * piece_size<T>;
-  const Range all{0, streams.rows.cols};
-  T products[stream_count * stream_width] = {};
+  const Range all{0, strands.rows.cols};
+  T products[strand_count * strand_width] = {};
   for (Index c = 0; c < all.end; c += chunk) {
-    for (Index top = 0; top < stream_count; top += height) {
-      stream_dots<height>(streams, top, all.piece(c, chunk), vectors, products);
+    for (Index top = 0; top < strand_count; top += height) {
+      strand_dots<height>(strands, top, all.piece(c, chunk), vectors, products);
     }
   }
   __builtin_memcpy(out.products, products, sizeof products);
-  constexpr int lanes = native_lanes<double> < stream_width ? native_lanes<double> : stream_width;
-  TOPSVD_UNROLL for (Index j = 0; j < stream_width; j += lanes) {
+  constexpr int lanes = native_lanes<double> < strand_width ? native_lanes<double> : strand_width;
+  TOPSVD_UNROLL for (Index j = 0; j < strand_width; j += lanes) {
     Vec<double, lanes> sums = {};
-    TOPSVD_UNROLL for (Index i = 0; i < stream_count; ++i) {
-      sums += turn<lanes>(products + i * stream_width + j, terms.offsets[i], terms.gains[i],
+    TOPSVD_UNROLL for (Index i = 0; i < strand_count; ++i) {
+      sums += turn<lanes>(products + i * strand_width + j, terms.offsets[i], terms.gains[i],
                           load<lanes>(terms.offset_dots + j));
     }
     add_to<lanes>(out.offset_sums + j, sums);
   }
-  stream_combine(streams, products, out.images);
+  strand_combine(strands, products, out.images);
 }
 
 }  // namespace topsvd::TOPSVD_ISA
