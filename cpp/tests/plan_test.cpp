@@ -248,8 +248,9 @@ TEST_P(Plans, GuessesGetABlockOfTheirOwnWherePassesAreFew) {
 
 TEST_P(Plans, DearPassesGetWideBlocks) {
   const Storage storage = dense(50'000, 40'000);
-  EXPECT_LT(make_plan(task(storage, 30), machine, ample).block_width, 30);
-  EXPECT_GT(make_plan(task(with(&Storage::streamed, storage), 30), machine, ample).block_width, 30);
+  // Memory is dear too, once so many cores share it.
+  EXPECT_EQ(make_plan(task(storage, 30), machine, ample).block_width > 30, machine.threads == 64);
+  EXPECT_GT(make_plan(task(with(&Storage::streamed, storage), 30), machine, ample).block_width, 32);
 }
 
 TEST(Widths, AreNarrowWhereASparseMatrixHasLongVectors) {
@@ -268,9 +269,9 @@ TEST(Widths, AreNarrowWhereASparseMatrixHasLongVectors) {
 
 TEST(Widths, GrowSoonerWithGuesses) {
   const Machine machine{.threads = 2, .fmas_per_cycle = 14};
-  const Task cold = with(&Task::method, Method::krylov, task(dense(10'000, 2000), 8));
+  const Task cold = with(&Task::method, Method::krylov, task(dense(10'000, 2000), 3));
   EXPECT_EQ(make_plan(cold, machine, ample).block_width, 4);
-  EXPECT_EQ(make_plan(with(&Task::guesses, 8, cold), machine, ample).block_width, 8);
+  EXPECT_EQ(make_plan(with(&Task::guesses, 3, cold), machine, ample).block_width, 8);
 }
 
 TEST(Widths, FollowTheBalanceOfArithmeticAndBandwidth) {
@@ -285,8 +286,12 @@ TEST(Widths, FollowTheBalanceOfArithmeticAndBandwidth) {
   EXPECT_EQ(width_on({.threads = 2, .fmas_per_cycle = 14}, tall, 50), 8);
   EXPECT_GE(width_on({.threads = 64}, tall, 50), 16);
   EXPECT_EQ(width_on(slow, floats(400'000, 20'000), 50), 8);  // The strands' lines leave L2.
-  // Wider blocks would read such long rows twice.
-  EXPECT_EQ(width_on({.threads = 64}, floats(100'000, 20'000), 20), 4);
+  const Machine fast{.threads = 2, .fmas_per_cycle = 14};
+  EXPECT_EQ(width_on(fast, tall, 20), 8);
+  EXPECT_EQ(width_on(fast, floats(1200, 3000), 20), 4);  // From the cache, arithmetic is the limit.
+  // Wider blocks would read such long rows twice, so they must halve the steps.
+  EXPECT_EQ(width_on({.threads = 64}, floats(100'000, 20'000), 5), 4);
+  EXPECT_EQ(width_on({.threads = 64}, floats(100'000, 20'000), 20), 32);
 }
 
 TEST(KeptProducts, AreSmallBesideXAndTheMemory) {

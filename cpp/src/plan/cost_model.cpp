@@ -13,6 +13,8 @@ namespace {
 
 /// Files and clusters deliver their blocks through one reader.
 constexpr double cycles_per_byte_streamed = 5;
+/// Half of a usual L3, which is read about twice as fast as memory.
+constexpr double stays_in_l3 = 16 << 20;
 
 /// Reorthogonalisation, the checks, and what each step costs whatever its size.
 Cost lanczos_overhead(const Machine& machine, Index size, Index k, Index width, double steps) {
@@ -98,10 +100,14 @@ Index subspace_width(Index k, std::optional<Index> oversamples, bool capped) {
   return round_up(k + std::max(oversamples.value_or(10), k / 2), 4);
 }
 
-double lanczos_steps(Index k, Index width) { return 9 + 2.5 * real(k) / real(width); }
+double lanczos_steps(Index k, Index width) {
+  return 4.3 + 4.7 * std::pow(real(k) / real(width), 0.8);
+}
+
+double ample_lanczos_steps(Index k, Index width) { return lanczos_steps(k, width) + 3; }
 
 Cost read_cost(const Storage& storage) {
-  if (!storage.streamed) return {.bytes = storage.bytes};
+  if (!storage.streamed) return {.bytes = storage.bytes / (storage.bytes > stays_in_l3 ? 1 : 2)};
   // Each block across the lines of a sparse file decodes all of it.
   const double blocks = storage.strided() ? std::max(2.0, storage.bytes / 4e6) : 1;
   return {.serial = storage.bytes * cycles_per_byte_streamed * blocks};
@@ -130,7 +136,7 @@ Cost product_cost(const Machine& machine, const Storage& storage, Precision prec
   if (goes_by_strands(storage, precision, vectors)) {
     // The longer the lines, the more of them has left L2 before their second use.
     const double slowness = std::clamp(std::sqrt(real(storage.inner_bytes()) / 2e4), 1.0, 2.0);
-    return read_cost(storage) * 0.9 + with_wait(arithmetic * 0.8, slowness) + sides;
+    return read_cost(storage) + with_wait(arithmetic * 0.8, slowness) + sides;
   }
   // Long lines are slow: the block, its image and two tiles no longer fit in L2 together.
   const double block_bytes = real(storage.inner() * least(vectors, 8) * (in_float ? 4 : 8));

@@ -22,8 +22,10 @@ Index stored_block_width(Index k);
 /// How many vectors subspace iteration carries. With a cap on its steps, it keeps to the request.
 Index subspace_width(Index k, std::optional<Index> oversamples, bool capped);
 
-/// For a spectrum that decays as real data's do.
+/// For a spectrum that decays as real data's do. Measured counts depend on k / width alone.
 double lanczos_steps(Index k, Index width);
+/// With a margin, for judging a cap: to be cut short is worse than to be slow.
+double ample_lanczos_steps(Index k, Index width);
 
 Cost read_cost(const Storage& storage);
 Cost product_cost(const Machine& machine, const Storage& storage, Precision precision,

@@ -104,7 +104,7 @@ Plan Planner::iterative(Step step, Index k) const {
   }
   // Blended into a random block, guesses save a few of the steps. In a block of their own
   // they give a good answer at once, but the search for a larger value then starts from nothing.
-  const bool hurried = real(plan.most_products) < lanczos_steps(k, plan.block_width);
+  const bool hurried = real(plan.most_products) < ample_lanczos_steps(k, plan.block_width);
   if (step == Step::lanczos && !whole && hurried && task.guesses >= k && task.k > 0) {
     plan.step = Step::polish;
   }
@@ -189,7 +189,7 @@ Plan Planner::choose_automatically(Index k) const {
   if (!can_afford(by_lanczos))
     return can_afford(by_gram) || by_gram.passes == 0 ? by_gram : by_lanczos;
   if (std::isinf(gram_time)) return by_lanczos;
-  const double steps = task.spectrum.steps * lanczos_steps(k, by_lanczos.block_width);
+  const double steps = task.spectrum.steps * ample_lanczos_steps(k, by_lanczos.block_width);
   // A cap that Lanczos may miss makes the sure way worth more time, and one that it will miss,
   // more.
   const double allowed = real(by_lanczos.most_products) / steps;

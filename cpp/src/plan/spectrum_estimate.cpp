@@ -12,10 +12,10 @@
 namespace topsvd {
 namespace {
 
-// Fitted to spectra from flat to i^-3, for k from 3 to 200.
-constexpr double fewest_steps = 0.4;
+// Fitted to spectra from flat to i^-3, for k from 1 to 100.
+constexpr double fewest_steps = 0.5;
 constexpr double most_steps = 3;
-constexpr double steps_per_flatness = 0.54;
+constexpr double steps_per_flatness = 0.42;
 
 /// A fall by more than this from one eigenvalue to the next is the end of the rank.
 constexpr double rank_gap = 1e-7;
