@@ -272,6 +272,9 @@ TEST(Widths, GrowSoonerWithGuesses) {
   const Task cold = with(&Task::method, Method::krylov, task(dense(10'000, 2000), 3));
   EXPECT_EQ(make_plan(cold, machine, ample).block_width, 4);
   EXPECT_EQ(make_plan(with(&Task::guesses, 3, cold), machine, ample).block_width, 8);
+  const Task deep = with(&Task::method, Method::krylov, task(floats(20'000, 2000), 60));
+  EXPECT_EQ(make_plan(deep, machine, ample).block_width, 8);
+  EXPECT_EQ(make_plan(with(&Task::guesses, 60, deep), machine, ample).block_width, 16);
 }
 
 TEST(Widths, FollowTheBalanceOfArithmeticAndBandwidth) {

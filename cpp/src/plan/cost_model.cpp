@@ -38,10 +38,23 @@ Index sparse_block_width(const Storage& storage, Precision precision, Index k) {
 }
 
 double lanczos_time_at(const Machine& machine, const Storage& storage, Precision precision, Index k,
-                       Index width, double steps) {
-  const double products = steps * lanczos_steps(k, width);
+                       Index width, double products) {
   return products * machine.time(product_cost(machine, storage, precision, width)) +
          machine.time(lanczos_overhead(machine, storage.inner(), k, width, products));
+}
+
+template <class Time>
+Index quickest_width(Index k, Index narrowest, Index usual, Time time_at) {
+  constexpr Index widest = 32;
+  constexpr double doubt = 1.1;  // A wider block must beat the usual one by this.
+  Index best = usual;
+  double least_time = HUGE_VAL;
+  for (Index width = narrowest; width <= std::max(usual, least(widest, 2 * k)); width *= 2) {
+    const double time = time_at(width) * (width > usual ? doubt : 1);
+    if (time < least_time) best = width;
+    least_time = std::min(least_time, time);
+  }
+  return best;
 }
 
 }  // namespace
@@ -67,32 +80,24 @@ Index usual_block_width(const Storage& storage, Index k) {
 }
 
 Index block_width(const Machine& machine, const Storage& storage, Precision precision, Index k) {
-  constexpr Index widest = 32;
-  constexpr double doubt = 1.1;  // A wider block must beat the usual one by this.
   const Index usual = usual_block_width(storage, k);
   if (storage.streamed || storage.matrix_free) return usual;
   if (storage.sparse) return sparse_block_width(storage, precision, k);
-  Index best = usual;
-  double least_time = HUGE_VAL;
-  for (Index width = 4; width <= std::max(usual, least(widest, 2 * k)); width *= 2) {
-    if (width < usual && !goes_by_strands(storage, precision, width)) continue;
-    const double time =
-        lanczos_time_at(machine, storage, precision, k, width, 1) * (width > usual ? doubt : 1);
-    if (time < least_time) best = width;
-    least_time = std::min(least_time, time);
-  }
-  return best;
+  const Index narrowest = goes_by_strands(storage, precision, strand_width) ? strand_width : usual;
+  return quickest_width(k, narrowest, usual, [&](Index width) {
+    return lanczos_time_at(machine, storage, precision, k, width, lanczos_steps(k, width));
+  });
 }
 
 Index block_width_for_guesses(const Machine& machine, const Storage& storage, Precision precision,
                               Index k, Index cold) {
-  constexpr Index wider = 8;
-  constexpr double share_of_steps = 0.85;  // The wider block rules out a miss sooner.
-  // The steps that tell blended guesses apart number about k over the width, however good they are.
-  if (cold >= wider || k > 2 * wider) return std::max(cold, wider);
-  if (storage.sparse || storage.matrix_free) return cold;
-  const double time = lanczos_time_at(machine, storage, precision, k, wider, share_of_steps);
-  return time < lanczos_time_at(machine, storage, precision, k, cold, 1) ? wider : cold;
+  const Index usual = std::max<Index>(cold, 8);
+  if (storage.streamed || storage.sparse || storage.matrix_free) return k > 16 ? usual : cold;
+  return quickest_width(k, cold, usual, [&](Index width) {
+    // Most steps go to tell the blended guesses apart, however good those are.
+    const double steps = 3 + 2.8 * real(k) / real(width);
+    return lanczos_time_at(machine, storage, precision, k, width, steps);
+  });
 }
 
 Index subspace_width(Index k, std::optional<Index> oversamples, bool capped) {
@@ -197,8 +202,8 @@ Cost qr_cost(const Machine& machine, const Storage& storage) {
 
 double lanczos_time(const Machine& machine, const Storage& storage, Precision precision, Index k,
                     double steps) {
-  return lanczos_time_at(machine, storage, precision, k,
-                         block_width(machine, storage, precision, k), steps);
+  const Index width = block_width(machine, storage, precision, k);
+  return lanczos_time_at(machine, storage, precision, k, width, steps * lanczos_steps(k, width));
 }
 
 double stored_lanczos_time(const Machine& machine, Index size, Index k, double steps) {
