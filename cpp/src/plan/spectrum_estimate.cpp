@@ -14,8 +14,12 @@ namespace {
 
 // Fitted to spectra from flat to i^-3, for k from 1 to 100.
 constexpr double fewest_steps = 0.5;
-constexpr double most_steps = 3;
-constexpr double steps_per_flatness = 0.42;
+constexpr double most_steps = 4;
+
+/// A sample understates the flattest spectra most, and Lanczos that is given up is paid for twice.
+double steps_for(double flatness) {
+  return std::min(fewest_steps + flatness * (0.3 + 0.09 * flatness), most_steps);
+}
 
 /// A fall by more than this from one eigenvalue to the next is the end of the rank.
 constexpr double rank_gap = 1e-7;
@@ -172,8 +176,7 @@ SpectrumEstimate estimate_from(const Sampled& seen, const Request& request, Inde
   if (rank_ends) {
     estimate.steps = fewest_steps;
   } else if (2 * k + 9 <= length(values) && values[2 * k + 8] > 0) {
-    const double flatness = 1 / std::log(values[k - 1] / values[2 * k + 8]);
-    estimate.steps = std::min(fewest_steps + steps_per_flatness * flatness, most_steps);
+    estimate.steps = steps_for(1 / std::log(values[k - 1] / values[2 * k + 8]));
   }
   return estimate;
 }
