@@ -67,6 +67,16 @@ TEST(Team, WorkersFollowTheWorkAndTheMemory) {
   EXPECT_EQ(team.workers_for(1e12, 10, 55), 5);
 }
 
+TEST(Team, StartsHelpersForSmallJobsOnlyIfEnoughOfThemAreToCome) {
+  constexpr double job = 1.5e5;
+  Team brief(64);
+  brief.expect(12 * job);
+  for (int i = 0; i < 24; ++i) ASSERT_EQ(brief.workers_for(job), 1);  // Nor if it overruns.
+  Team lasting(64);
+  lasting.expect(16 * job);
+  EXPECT_GT(lasting.workers_for(job), 1);
+}
+
 TEST(Portions, CoverTheWholeInOrder) {
   for (const Index total : {0, 5, 1000, 77'777}) {
     for (const int workers : {1, 2, 7, 64}) {

@@ -15,6 +15,8 @@ constexpr auto poll_interval = 100ms;
 constexpr double cycles_worth_starting = 2e5;
 /// A call that has this much to do in small jobs repays starting its helpers.
 constexpr double cycles_of_a_long_call = 3e6;
+/// Less does if it is known ahead, since the helpers then take part in all of it.
+constexpr double cycles_worth_foreseeing = 2e6;
 
 struct Cancelled : std::exception {};
 
@@ -88,11 +90,17 @@ Team::~Team() {
 }
 
 int Team::workers_for(double cycles, double bytes_each, double budget) {
-  const bool long_call = cycles_so_far_ > cycles_of_a_long_call;
+  const bool long_call = cycles_so_far_ >= cycles_of_a_long_call;
   cycles_so_far_ += cycles;
   const double workers =
       std::min<double>(size_, cycles / (long_call ? cycles_worth_waking : cycles_worth_starting));
   return affordable(std::max(1, static_cast<int>(workers)), bytes_each, budget);
+}
+
+void Team::expect(double cycles) {
+  // What is too little as a whole must not add up to a start just before its end.
+  const bool repays = cycles_so_far_ + cycles > cycles_worth_foreseeing;
+  cycles_so_far_ += repays ? cycles_of_a_long_call : -cycles;
 }
 
 int Team::affordable(int workers, double bytes_each, double budget) {

@@ -70,7 +70,7 @@ class Team {
   static int affordable(int workers, double bytes_each, double budget);
 
   /// Says that about this much is to come, though each job may be small.
-  void expect(double cycles) { cycles_so_far_ += cycles; }
+  void expect(double cycles);
 
   /// Calls job(0) ... job(workers - 1) at once, and rethrows the first exception.
   template <class Job>
