@@ -39,6 +39,7 @@ constexpr KernelSet set(const char* name) noexcept {
           {update_and_multiply, count_below, inverse_iteration},
           {integers_per_word, words_beat_floats, word_strip, pack_bytes, integer_gram},
           dot,
+          find_reflections,
           reflect,
           reflect_columns};
 }

@@ -243,6 +243,10 @@ struct KernelSet {
   IntegerKernels integer;
   /// `dots` for one pair of vectors, which may be too short to repay its planning.
   double (*dot)(const double* a, const double* b, Index size);
+  /// `columns` holds up to `reflections_per_group` columns of B, transposed and padded with zeros
+  /// to whole cache lines, and `r` the diagonal block above them. Leaves each reflection's v in its
+  /// row, and in `lower` what `reflect` needs.
+  void (*find_reflections)(Block r, Block columns, Block lower);
   /// Subtracts [I; V^T] lower (above + V below) from [above; below], where V is `vectors` and has
   /// `reflections_per_group` rows.
   void (*reflect)(ConstBlock vectors, ConstBlock lower, Block above, Block below);

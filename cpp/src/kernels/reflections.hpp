@@ -1,10 +1,65 @@
-// Applies a few Householder reflections at a time, with all that lies between their two halves held
-// in registers.
+// Finds and applies a few Householder reflections at a time, with all that lies between their two
+// halves held in registers.
 #pragma once
 
 #include "kernels/dense.hpp"
 
 namespace topsvd::TOPSVD_ISA {
+
+/// A stream's rows come in their own units, whose squares need not be in range.
+TOPSVD_INLINE bool is_safe_to_square(double value) { return value > 1e-140 && value < 1e140; }
+
+inline double length_of(const double* entries, Index count) {
+  const double plain = __builtin_sqrt(dot(entries, entries, count));
+  if (is_safe_to_square(plain)) return plain;
+  double peak = 0;
+  for (Index i = 0; i < count; ++i) {
+    if (__builtin_fabs(entries[i]) > peak) peak = __builtin_fabs(entries[i]);
+  }
+  if (peak < __DBL_MIN__) return 0;
+  double squares = 0;
+  for (Index i = 0; i < count; ++i) squares += (entries[i] / peak) * (entries[i] / peak);
+  return peak * __builtin_sqrt(squares);
+}
+
+inline void find_reflections(Block r, Block columns, Block lower) {
+  constexpr int lanes = native_lanes<double>;
+  constexpr int count = reflections_per_group;
+  const double* rows[count];
+  for (Index i = 0; i < count; ++i) rows[i] = columns.row(least(i, columns.rows - 1));
+  for (Index j = 0; j < columns.rows; ++j) {
+    for (Index c = 0; c < count; ++c) lower(j, c) = 0;
+    double* const v = columns.row(j);
+    const double below = length_of(v, columns.cols);
+    if (below == 0) continue;
+    const double top = r(j, j);
+    const double length = is_safe_to_square(__builtin_fabs(top) + below)
+                              ? __builtin_sqrt(top * top + below * below)
+                              : __builtin_hypot(top, below);
+    r(j, j) = -__builtin_copysign(length, top);
+    const double tau = lower(j, j) = (r(j, j) - top) / r(j, j);
+    const double factor = 1 / (top - r(j, j));
+
+    Vec<double> sums[count] = {};
+    for (Index c = 0; c < columns.cols; c += lanes) {
+      const Vec<double> own = factor * load<lanes>(v + c);
+      store<lanes>(v + c, own);
+      TOPSVD_UNROLL for (int i = 0; i < count; ++i)
+          multiply_add(sums[i], own, load<lanes>(rows[i] + c));
+    }
+    double along[count];
+    TOPSVD_UNROLL for (int i = 0; i < count; ++i) along[i] = fold<1, double, lanes>(sums[i])[0];
+    for (Index i = 0; i < j; ++i) {
+      for (Index c = 0; c <= i; ++c) lower(j, c) -= tau * along[i] * lower(i, c);
+    }
+    for (Index i = j + 1; i < columns.rows; ++i) {
+      const double step = -tau * (r(j, i) + along[i]);
+      r(j, i) += step;
+      for (Index c = 0; c < columns.cols; c += lanes)
+        add_to<lanes>(&columns(i, c), step * load<lanes>(v + c));
+    }
+  }
+}
 
 template <int Lanes, int Width>
 TOPSVD_INLINE void reflect_tile(ConstBlock vectors, ConstBlock lower, Block above, Block below,
@@ -49,11 +104,20 @@ inline void reflect(ConstBlock vectors, ConstBlock lower, Block above, Block bel
   constexpr int lanes = native_lanes<double>;
   constexpr Index span = Index{tile_vectors} * lanes;
   Index c = 0;
+  const auto narrow_tiles_to = [&](Index end) __attribute__((always_inline)) {
+    for_each_vector({c, end}, [&](auto width, Index first) __attribute__((always_inline)) {
+      reflect_tile<decltype(width)::value, 1>(vectors, lower, above, below, first);
+    });
+    c = end;
+  };
+  // A vector that straddles two cache lines takes twice as long to store.
+  const auto past_boundary =
+      static_cast<Index>(reinterpret_cast<std::uintptr_t>(below.data) % vector_bytes);
+  if (past_boundary > 0)
+    narrow_tiles_to(least(below.cols, lanes - past_boundary / bytes_of<double>));
   for (; c + span <= below.cols; c += span)
     reflect_tile<lanes, tile_vectors>(vectors, lower, above, below, c);
-  for (; c + lanes <= below.cols; c += lanes)
-    reflect_tile<lanes, 1>(vectors, lower, above, below, c);
-  for (; c < below.cols; ++c) reflect_tile<1, 1>(vectors, lower, above, below, c);
+  narrow_tiles_to(below.cols);
 }
 
 /// The same for `Count` columns of B, each of which lies in a row.
