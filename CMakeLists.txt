@@ -127,6 +127,7 @@ if(SKBUILD AND PROJECT_IS_TOP_LEVEL)
     cpp/bindings/scipy_lapack.cpp
     cpp/bindings/solve.cpp
     cpp/bindings/stacks.cpp
+    cpp/bindings/streams.cpp
     cpp/bindings/sweeps.cpp
     cpp/bindings/variances.cpp)
   topsvd_configure(_core)

@@ -28,6 +28,7 @@ class DoubleSpan {
   /// Throws unless there are that many, or none.
   DoubleSpan(const py::handle& values, Index size);
   operator std::span<const double>() const { return span_; }
+  double operator[](Index i) const { return span_[i]; }
 
  private:
   py::object owner_;

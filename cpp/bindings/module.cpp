@@ -42,6 +42,7 @@ PYBIND11_MODULE(_core, module) {
   bindings::bind_decompose(module);
   bindings::bind_rows(module);
   bindings::bind_stacks(module);
+  bindings::bind_streams(module);
   bindings::bind_sweeps(module);
   bindings::bind_variances(module);
   module.def("default_threads", &default_threads);

@@ -9,6 +9,7 @@ void load_lapack();
 void bind_decompose(pybind11::module_& module);
 void bind_rows(pybind11::module_& module);
 void bind_stacks(pybind11::module_& module);
+void bind_streams(pybind11::module_& module);
 void bind_sweeps(pybind11::module_& module);
 void bind_variances(pybind11::module_& module);
 

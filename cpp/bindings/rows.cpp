@@ -1,8 +1,7 @@
-// What is done with rows outside a solve: projecting them, and folding them into a stream.
+// What is done with rows outside a solve: reading and projecting them.
 #include "decompose.hpp"
 #include "gil.hpp"
 #include "input.hpp"
-#include "linalg/triangular.hpp"
 #include "module.hpp"
 #include "operator/project.hpp"
 
@@ -41,28 +40,6 @@ py::array scores_of(const py::handle& data, Index rows, const py::tuple& model, 
   return scores;
 }
 
-/// The R factor of `triangle`, which may have no rows, stacked on `rows`.
-py::array folded(const py::array& triangle, const Doubles& rows, int threads) {
-  const RawMatrix earlier = raw_matrix(triangle);
-  const Index size = earlier.cols;
-  const ConstBlock later = as_block(rows, size);
-  const RawMatrix raw = raw_matrix(rows);
-  if (earlier.rows != 0 && earlier.rows != size) throw py::value_error("expected a square factor");
-  return adopted(without_gil([&] {
-    Team team(thread_count(threads), check_signals);
-    Matrix factor(size, size);
-    for (Index i = 0; i < size; ++i) {
-      std::fill_n(factor.row(i), i < earlier.rows ? i : size, 0.0);
-      if (i >= earlier.rows) continue;
-      kernels<double>().stage(earlier.part({i, i + 1}, {i, size}), {},
-                              {&factor(i, i), 1, size - i, 0});
-    }
-    const bool tall = later.rows >= size;
-    fold(team, factor, tall ? DenseSource(raw).r_factor(team, {}) : Matrix::copy_of(later), tall);
-    return factor;
-  }));
-}
-
 py::array dense_rows(const py::handle& data, Index first, Index count, double missing_code) {
   const auto matrix = std::get<RawMatrix>(stored_matrix(data));
   if (first < 0 || count < 0 || first + count > matrix.rows) throw py::index_error("no such rows");
@@ -86,7 +63,6 @@ void check_indices(const py::handle& data) {
 void bind_rows(py::module_& module) {
   module.def("project", &scores_of);
   module.def("dense_rows", &dense_rows);
-  module.def("fold", &folded);
   module.def("check_indices", &check_indices);
 }
 

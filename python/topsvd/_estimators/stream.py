@@ -95,11 +95,9 @@ class Stream(NamedTuple):
         for first in range(0, block.shape[0], step):
             rows = dense_rows(block, first, min(step, block.shape[0] - first))
             count, origin = len(rows), stream.origin if stream.samples else rows[0].copy()
-            with np.errstate(invalid="ignore", over="ignore"):
-                rows -= origin
-                rows -= (mean := rows.mean(axis=0))
-            # A single row is its own mean.
-            stream = stream._merged(count, origin, mean, rows[: count * (count > 1)], threads)
+            mean, spreads = core.centre_batch(rows, origin)
+            centred = rows[: count * (count > 1)]  # A single row is its own mean.
+            stream = stream._merged(count, origin, mean, spreads, centred, threads)
         return stream
 
     def _with_sparse(self, block: Any, threads: int) -> Self:
@@ -118,38 +116,27 @@ class Stream(NamedTuple):
             spreads = found.deviations * math.sqrt(len(filled))
             stream = stream._replace(lost=math.hypot(self.lost, _dropped(found)))
             rows = found.s[:, None] * found.Vt
-            stream = stream._merged(len(filled), origin, mean, rows, threads, spreads)
+            stream = stream._merged(len(filled), origin, mean, spreads, rows, threads)
         elif len(filled) > 0:
             stream = stream._with_dense(block, threads)
         if empty > 0:
-            stream = stream._merged(empty, stream.origin, -stream.origin, self.factor[:0], threads)
+            origin, no_rows = stream.origin, self.factor[:0]
+            stream = stream._merged(empty, origin, -origin, np.zeros_like(origin), no_rows, threads)
         return stream
 
     def _merged(
-        self,
-        count: int,
-        origin: Array,
-        mean: Array,
-        centred: Array,
-        threads: int,
-        spreads: Array | None = None,
+        self, count: int, origin: Array, mean: Array, spreads: Array, centred: Array, threads: int
     ) -> Self:
-        """Chan, Golub and LeVeque's merge: a batch about its own mean, which is given from
-        `origin`, and one row for the distance between the means."""
-        samples = self.samples + count
-        with np.errstate(invalid="ignore", over="ignore"):
-            between = (mean - self.offset) * math.sqrt(self.samples * count / samples)
-            own = lengths(centred.T) if spreads is None else spreads
-            spreads = np.hypot(self.spreads, np.hypot(own, between))
-        if not np.isfinite(spreads).all():
-            raise FloatingPointError
+        """Adds a batch about its own mean, which is given from `origin`."""
+        seen = (self.samples, self.offset, self.spreads)
+        offset, spreads, between = core.merge_batch(seen, (count, mean, spreads))
         stream = self._replace(
             origin=origin,
-            offset=self.offset + (mean - self.offset) * (count / samples),
+            offset=offset,
             spreads=spreads,
-            pending=(*self.pending, between[None], *[centred] * (len(centred) > 0)),
+            pending=(*self.pending, between, *[centred] * (len(centred) > 0)),
             pending_rows=self.pending_rows + 1 + len(centred),
-            samples=samples,
+            samples=self.samples + count,
         )
         return stream._folded(threads) if stream.pending_rows >= self._rows_per_fold() else stream
 
