@@ -44,13 +44,13 @@ TEST(ThreadedEigenpairs, OfHardSpectra) {
       [](double i) { return 1e200 / (1 + i); }};
   Team team(1);
   Random random(0);
-  for (const Index size : {3, 8, 17, 50, 160, 161}) {
+  for (const Index size : {3, 8, 17, 50, 64, 65, 160, 161}) {
     const Matrix rotation(size, size);
     random.fill(rotation);
     orthonormalize(team, random, rotation);
     for (const auto& spectrum : spectra) {
       SCOPED_TRACE(&spectrum - spectra);
-      // A few are found by inverse iteration, and all by divide and conquer.
+      // A few, or a small matrix's, are sought by inverse iteration before divide and conquer.
       for (const Index count : {ceil_div(size, 8), size}) {
         expect_leading_pairs(spectrum, identity(size), count);
         expect_leading_pairs(spectrum, rotation, count);

@@ -36,7 +36,7 @@ constexpr KernelSet set(const char* name) noexcept {
           1.75 * native_lanes<double>,
           table<float>,
           table<double>,
-          {update_and_multiply, count_below, inverse_iteration},
+          {update_and_multiply, bisect, inverse_iteration},
           {integers_per_word, words_beat_floats, word_strip, pack_bytes, integer_gram},
           dot,
           find_reflections,

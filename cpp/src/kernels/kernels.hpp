@@ -194,6 +194,7 @@ struct Kernels {
 };
 
 inline constexpr Index sturm_points = 8;
+inline constexpr int bisection_halvings = 55;  // Two more than a double's digits.
 
 /// A symmetric matrix is stored below its diagonal, with whole diagonal blocks of this size.
 inline constexpr Index symmetric_block = 8;
@@ -203,10 +204,11 @@ struct SymmetricKernels {
   /// of A's rows. A's size is a multiple of `symmetric_block`.
   void (*update_and_multiply)(Block a, const double* v, const double* w, const double* x, double* y,
                               int part, int parts);
-  /// The eigenvalues below each of `sturm_points` points, for a tridiagonal matrix of norm under 1.
-  /// Coupling i is the square of the entry that joins rows i - 1 and i, and at least 1e-50.
-  void (*count_below)(const double* diagonal, const double* couplings, Index size,
-                      const double* points, Index* below);
+  /// The eigenvalues of some ranks, where 0 is the largest, for a tridiagonal matrix of norm
+  /// under 1. Coupling i is the square of the entry that joins rows i - 1 and i, and at least
+  /// 1e-50.
+  void (*bisect)(const double* diagonal, const double* couplings, Index size, Range ranks,
+                 double* values);
   /// The eigenvectors of such a matrix, not normalized, for up to `sturm_points` of its
   /// eigenvalues. `work` holds 4 * sturm_points numbers for each of its rows.
   void (*inverse_iteration)(const double* diagonal, const double* off_diagonal,

@@ -1,7 +1,7 @@
 // The inner loops of a dense symmetric eigenproblem.
 #pragma once
 
-#include "kernels/simd.hpp"
+#include "kernels/dense.hpp"
 
 namespace topsvd::TOPSVD_ISA {
 
@@ -40,36 +40,70 @@ inline void update_and_multiply(Block a, const double* v, const double* w, const
   }
 }
 
+using Counts = Vec<std::uint64_t, native_lanes<double>>;
+
 /// Counts the sign changes among the leading minors of T - point. LAPACK takes their ratios, one
 /// point at a time, and so waits on a division at every row.
-inline void count_below(const double* diagonal, const double* couplings, Index size,
-                        const double* points, Index* below) {
-  constexpr int lanes = native_lanes<double>;
-  constexpr Index parts = sturm_points / lanes;
+template <int Parts>
+TOPSVD_INLINE void count_below(const double* diagonal, const double* couplings, Index size,
+                               const Vec<double> (&points)[Parts], Counts (&changes)[Parts]) {
   constexpr Index rows_in_range = 8;  // Each shrinks the minors by no more than about 1e-25.
-  using Bits = Vec<std::uint64_t, lanes>;
-  Bits changes[parts] = {};
-  Vec<double> previous[parts] = {};
-  Vec<double> minors[parts];
-  TOPSVD_UNROLL for (Index p = 0; p < parts; ++p) minors[p] = previous[p] + 1;
-  for (Index first = 0; first < size; first += rows_in_range) {
+  Vec<double> previous[Parts] = {};
+  Vec<double> minors[Parts];
+  TOPSVD_UNROLL for (Index p = 0; p < Parts; ++p) minors[p] = previous[p] + 1;
+  for (Index first = 0;; first += rows_in_range) {
     for (Index i = first; i < least(first + rows_in_range, size); ++i) {
-      TOPSVD_UNROLL for (Index p = 0; p < parts; ++p) {
-        const Vec<double> entry = diagonal[i] - load<lanes>(points + p * lanes);
-        const Vec<double> next = entry * minors[p] - couplings[i] * previous[p];
-        changes[p] += (__builtin_bit_cast(Bits, next) ^ __builtin_bit_cast(Bits, minors[p])) >> 63U;
+      TOPSVD_UNROLL for (Index p = 0; p < Parts; ++p) {
+        const Vec<double> next = (diagonal[i] - points[p]) * minors[p] - couplings[i] * previous[p];
+        changes[p] +=
+            (__builtin_bit_cast(Counts, next) ^ __builtin_bit_cast(Counts, minors[p])) >> 63U;
         previous[p] = minors[p];
         minors[p] = next;
       }
     }
-    TOPSVD_UNROLL for (Index p = 0; p < parts; ++p) {
+    if (first + rows_in_range >= size) return;
+    TOPSVD_UNROLL for (Index p = 0; p < Parts; ++p) {
       const auto magnitude = [](Vec<double> x) { return x > 0 ? x : -x; };
       const Vec<double> scale = 1 / (magnitude(minors[p]) + magnitude(previous[p]));
       minors[p] *= scale;
       previous[p] *= scale;
     }
   }
-  __builtin_memcpy(below, changes, sizeof changes);
+}
+
+template <int Parts>
+void bisect_together(const double* diagonal, const double* couplings, Index size, Range ranks,
+                     double* values) {
+  constexpr int lanes = native_lanes<double>;
+  Vec<double> middles[Parts] = {};
+  Counts smaller[Parts];  // How many eigenvalues lie below the one that a lane seeks.
+  for (Index j = 0; j < Index{Parts} * lanes; ++j) {
+    smaller[j / lanes][j % lanes] = size - 1 - least(ranks.begin + j, ranks.end - 1);
+  }
+  double step = 1;
+  for (int halving = 0; halving < bisection_halvings; ++halving) {
+    Counts below[Parts] = {};
+    count_below(diagonal, couplings, size, middles, below);
+    step /= 2;
+    TOPSVD_UNROLL for (Index p = 0; p < Parts; ++p) {
+      middles[p] = below[p] <= smaller[p] ? middles[p] + step : middles[p] - step;
+    }
+  }
+  __builtin_memcpy(values, middles, ranks.size() * sizeof(double));
+}
+
+/// Each row of a count waits for the one before, so several vectors of points go side by side.
+inline void bisect(const double* diagonal, const double* couplings, Index size, Range ranks,
+                   double* values) {
+  constexpr int most = tile_vectors;
+  constexpr Index lanes = native_lanes<double>;
+  for (Index first = ranks.begin; first < ranks.end; first += most * lanes) {
+    const Range own = ranks.piece(first, most * lanes);
+    with_constant<most>(ceil_div(own.size(), lanes), [&](auto parts) {
+      bisect_together<decltype(parts)::value>(diagonal, couplings, size, own,
+                                              values + (first - ranks.begin));
+    });
+  }
 }
 
 /// Two steps of inverse iteration, with one eigenvalue in each lane. T - value = N D N^T is

@@ -1,6 +1,5 @@
 #include "linalg/tridiagonal.hpp"
 
-#include <array>
 #include <cfloat>
 #include <cmath>
 #include <optional>
@@ -56,35 +55,24 @@ double Tridiagonal::normalize() {
 }
 
 Vector eigenvalues(Team& team, const Tridiagonal& matrix, Range ranks) {
-  constexpr int halvings = DBL_MANT_DIG + 2;
   const Index size = matrix.size();
   Vector couplings(size);  // Never zero, so that two minors in a row never are.
   for (Index i = 0; i < size; ++i) couplings[i] = matrix.before(i) * matrix.before(i) + 1e-50;
   Vector values(ranks.size());
-  const int workers = team.workers_for(real(halvings * size * ranks.size()));
+  const int workers = team.workers_for(real(bisection_halvings * size * ranks.size()) / 2);
   team.run(workers, [&](int worker) {
     const Range span = share(ranks.size(), worker, workers, sturm_points);
-    for (Index first = span.begin; first < span.end; first += sturm_points) {
-      std::array<double, sturm_points> middles{};
-      std::array<Index, sturm_points> below{};
-      double step = 1;
-      for (int halving = 0; halving < halvings; ++halving) {
-        active_kernels().symmetric.count_below(matrix.diagonal.data(), couplings.data(), size,
-                                               middles.data(), below.data());
-        step /= 2;
-        for (Index j = 0; j < sturm_points; ++j) {
-          middles[j] += size - below[j] > ranks.begin + first + j ? step : -step;
-        }
-      }
-      std::copy_n(middles.begin(), span.piece(first, sturm_points).size(), &values[first]);
-    }
+    active_kernels().symmetric.bisect(matrix.diagonal.data(), couplings.data(), size,
+                                      {ranks.begin + span.begin, ranks.begin + span.end},
+                                      values.data() + span.begin);
   });
   std::ranges::sort(values, std::greater{});
   return values;
 }
 
 Spectrum eigenpairs(Team& team, const Tridiagonal& matrix, Index count) {
-  if (3 * count <= matrix.size()) {
+  constexpr Index small = 64;  // Up to this size, it is quicker for all the pairs too.
+  if (3 * count <= matrix.size() || matrix.size() <= small) {
     if (auto pairs = inverse_iteration(team, matrix, count)) return std::move(*pairs);
   }
   return divide_and_conquer(team, matrix, count);
