@@ -57,6 +57,15 @@ class Plans : public testing::TestWithParam<int> {
 
 INSTANTIATE_TEST_SUITE_P(Threads, Plans, testing::Values(1, 2, 64));
 
+TEST(GramPlans, IterateOnASmallMatrixOnlyForFewDigits) {
+  Task small = with(&Task::method, Method::gram, task(dense(2000, 256), 10));
+  const Machine machine{.threads = 2, .fmas_per_cycle = 14};
+  small.tol = 1e-4;
+  EXPECT_TRUE(make_plan(small, machine, ample).iterates_on_gram);
+  small.tol = 1e-14;
+  EXPECT_FALSE(make_plan(small, machine, ample).iterates_on_gram);
+}
+
 TEST_P(Plans, First) {
   struct Case {
     const char* why;

@@ -206,11 +206,14 @@ double lanczos_time(const Machine& machine, const Storage& storage, Precision pr
   return lanczos_time_at(machine, storage, precision, k, width, steps * lanczos_steps(k, width));
 }
 
-double stored_lanczos_time(const Machine& machine, Index size, Index k, double steps) {
-  const Index width = stored_block_width(k);
-  const double products = steps * lanczos_steps(k, width);
+double stored_lanczos_time(const Machine& machine, Index size, Index k, double steps, double tol) {
+  const Index count = k + spare_gram_pairs;
+  const Index width = stored_block_width(count);
+  // Convergence speeds up as it goes, so further digits come ever cheaper.
+  const double digits = std::clamp(-std::log10(tol), 4.0, 16.0);
+  const double products = steps * lanczos_steps(count, width) * std::pow(digits / 4, 0.3);
   return products * machine.time(stored_product_cost(machine, size, width)) +
-         machine.time(lanczos_overhead(machine, size, k, width, products));
+         machine.time(lanczos_overhead(machine, size, count, width, products));
 }
 
 }  // namespace topsvd

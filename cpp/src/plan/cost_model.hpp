@@ -9,6 +9,9 @@
 
 namespace topsvd {
 
+/// Of a Gram matrix, found beyond the k-th so that a refinement can end at a gap.
+inline constexpr Index spare_gram_pairs = 5;
+
 /// The widest block for which a product on a few cores is still bound by reading X.
 Index usual_block_width(const Storage& storage, Index k);
 /// For Lanczos. A wider block takes fewer passes and more arithmetic, so it grows with the cores
@@ -44,6 +47,6 @@ Cost qr_cost(const Machine& machine, const Storage& storage);
 /// In cycles, with the statistics left out. `steps` is a multiple of `lanczos_steps`.
 double lanczos_time(const Machine& machine, const Storage& storage, Precision precision, Index k,
                     double steps);
-double stored_lanczos_time(const Machine& machine, Index size, Index k, double steps);
+double stored_lanczos_time(const Machine& machine, Index size, Index k, double steps, double tol);
 
 }  // namespace topsvd

@@ -166,8 +166,9 @@ Plan Planner::gram(Index k, GramArithmetic arithmetic) const {
                          !(plan.probed && task.scaled);
   plan.passes = plan.with_statistics ? 0 : 1;
   plan.iterates_on_gram =
-      task.k > 0 && stored_lanczos_time(machine, storage.inner(), k, task.spectrum.steps) <
-                        machine.time(eigensolver_cost(machine, storage.inner(), k));
+      task.k > 0 &&
+      stored_lanczos_time(machine, storage.inner(), k, task.spectrum.steps, task.tol) <
+          machine.time(eigensolver_cost(machine, storage.inner(), k));
   return plan;
 }
 

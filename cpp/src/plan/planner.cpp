@@ -157,8 +157,9 @@ double Planner::time(const Plan& plan) const {
                                                              task.spectrum.fuller_share)
                                           : gram_cost(machine, storage, plan.gram);
   return statistics + machine.time(sums) + refinement_time({0, pairs_to_refine(plan)}) +
-         (plan.iterates_on_gram ? stored_lanczos_time(machine, size, plan.k, task.spectrum.steps)
-                                : machine.time(eigensolver_cost(machine, size, plan.k)));
+         (plan.iterates_on_gram
+              ? stored_lanczos_time(machine, size, plan.k, task.spectrum.steps, task.tol)
+              : machine.time(eigensolver_cost(machine, size, plan.k)));
 }
 
 Plan Planner::direct(const Plan& by_gram) const {

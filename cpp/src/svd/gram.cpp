@@ -8,8 +8,6 @@
 namespace topsvd {
 namespace {
 
-/// Found beyond the k-th, so that a refinement can end at a gap.
-constexpr Index spare_pairs = 5;
 /// A pair is corrected along another to first order, so the other must be at least this exact.
 constexpr double first_order_error = 1e-4;
 /// Each round with the stored matrix gains at least a factor of five in the values that it reaches.
@@ -34,7 +32,8 @@ GramSolver::GramSolver(const Job& job, const Plan& plan, GramMatrix gram)
     : job_(job), gram_(std::move(gram)) {
   set_aside_zero_columns();
   if (live_ == 0) return;
-  if (!plan.iterates_on_gram || !solve_by_lanczos(job.request.k + spare_pairs)) solve_densely();
+  if (!plan.iterates_on_gram || !solve_by_lanczos(job.request.k + spare_gram_pairs))
+    solve_densely();
 }
 
 /// Such a column's triplet is known. A negative entry keeps the eigensolver clear of it.
@@ -101,7 +100,7 @@ void GramSolver::solve_densely() {
     orthonormal_ = true;
   };
   const bool mends = gram_.rounding.precision == Precision::float32;  // Or is likely to.
-  const Index enough = 2 * (k + spare_pairs) > live_ ? live_ : k + spare_pairs;
+  const Index enough = 2 * (k + spare_gram_pairs) > live_ ? live_ : k + spare_gram_pairs;
   solve(mends || 2 * k > live_ ? enough : k);
   if (known() < enough && judge().verdict != Outcome::Verdict::accurate) solve(enough);
   const Outcome outcome = judge();
@@ -260,7 +259,7 @@ Outcome GramSolver::judge() const {
            4 * (errors_[k - 1].total() + errors_[i].total());
   };
   while (!clear_gap && end < known() &&
-         (too_near(end) || end < least(k + spare_pairs, known()) - 1)) {
+         (too_near(end) || end < least(k + spare_gram_pairs, known()) - 1)) {
     ++end;
   }
   if (outcome.complete && live_ - end <= std::max(2 * probe_count, end - begin) / 2) end = live_;
