@@ -127,7 +127,10 @@ Matrix change_and_multiply(Team& team, const Combinations& terms, Block changed,
       });
     }
   });
-  const int adders = team.workers_for(real((workers - 1) * result.rows * result.cols));
+  constexpr Index cycles_per_term = 4;  // They come from the other cores' caches.
+  const int adders = static_cast<int>(
+      least(team.workers_for(real(cycles_per_term * (workers - 1) * result.rows * result.cols)),
+            std::max<Index>(result.rows, 1)));
   team.run(adders, [&](int adder) {
     const Range rows = share(result.rows, adder, adders);
     for (Index worker = 1; worker < workers; ++worker) {
@@ -144,6 +147,18 @@ Matrix zeros(Team& team, Index rows, Index cols) {
   const int workers = team.workers_for(real(rows * cols));
   team.run(workers, [&](int worker) { clear_share(result, worker, workers); });
   return result;
+}
+
+void page_in(Team& team, Block fresh) {
+  constexpr Index page = page_bytes / bytes_of<double>;
+  constexpr Index huge_page = huge_page_bytes / bytes_of<double>;
+  const Index entries = fresh.rows * fresh.stride;
+  const int workers = static_cast<int>(least(team.workers_for(real(entries)), entries / huge_page));
+  if (workers < 2) return;
+  team.run(workers, [&](int worker) {
+    const Range span = share(entries, worker, workers, huge_page);
+    for (Index i = span.begin; i < span.end; i += page) fresh.data[i] = 0;
+  });
 }
 
 void copy(Team& team, ConstBlock from, Block to) {

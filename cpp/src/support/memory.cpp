@@ -12,7 +12,7 @@ namespace {
 /// Below this, the allocator reuses memory by itself.
 constexpr std::size_t smallest_kept = 1 << 20;
 
-constexpr std::size_t huge_page = 2 << 20;
+constexpr std::size_t huge_page = huge_page_bytes;
 
 bool is_huge(std::size_t size) { return size >= 2 * huge_page; }
 

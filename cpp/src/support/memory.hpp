@@ -12,6 +12,7 @@
 namespace topsvd {
 
 inline constexpr double megabyte = 1 << 20;
+inline constexpr Index huge_page_bytes = 2 << 20;
 
 class OutOfMemory : public std::bad_alloc {
  public:
