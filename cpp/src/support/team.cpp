@@ -24,10 +24,11 @@ thread_local Rehearsal* own_rehearsal = nullptr;
 
 void rehearse(int workers, const std::function<void(int)>& job) {
   double longest = 0;
+  auto time = std::chrono::steady_clock::now();
   for (int worker = 0; worker < workers; ++worker) {
-    const auto start = std::chrono::steady_clock::now();
     job(worker);
-    const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - start;
+    const auto start = std::exchange(time, std::chrono::steady_clock::now());
+    const std::chrono::duration<double> taken = time - start;
     own_rehearsal->shared_seconds += taken.count();
     longest = std::max(longest, taken.count());
   }
