@@ -70,7 +70,12 @@ void Drift::note_restart(Team& team, ConstBlock square, ConstBlock kept) {
 }
 
 double Drift::error(ConstBlock square) const {
-  return has_skipped() ? earlier_ + 2 * std::sqrt(sum_of_squares(asymmetry_of(square))) : 0;
+  if (!has_skipped()) return 0;
+  double squares = 0;
+  for (Index i = 0; i < square.rows; ++i) {
+    for (Index j = 0; j < i; ++j) squares += std::pow(square(i, j) - square(j, i), 2);
+  }
+  return earlier_ + 2 * std::sqrt(squares);
 }
 
 }  // namespace topsvd

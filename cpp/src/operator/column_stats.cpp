@@ -49,7 +49,7 @@ class StatisticsPass {
       const bool finite = sums_are_finite();
       if (!finite) refuse_non_finite(entries, done >= most_passes);
       if (!pass().in_float() && bring_into_range()) continue;
-      ColumnStats stats = finite ? describe(columns_) : ColumnStats();
+      ColumnStats stats = finite ? describe(team_, columns_) : ColumnStats();
       if ((pass().in_float() || pass().quantizes) && !stats.fits_float) {
         pass().precision = Precision::float64;
         pass().quantizes = false;
@@ -73,7 +73,7 @@ class StatisticsPass {
     // The rows of the table that come first are the sums and, here, the lengths.
     source_.oriented(true)->apply(team_, {}, vectors,
                                   {transposed(columns_.moments.table().top(2))});
-    return describe(columns_);
+    return describe(team_, columns_);
   }
 
  private:

@@ -14,6 +14,14 @@ struct ColumnSize {
   double norm = 0;
 };
 
+/// The largest among some columns.
+struct Extremes {
+  int exponent = INT_MIN;
+  double scale_error = 0;
+};
+
+constexpr Index cycles_per_column = 60;
+
 class Description {
  public:
   explicit Description(const ObservedColumns& columns)
@@ -25,7 +33,7 @@ class Description {
     stats_.weight = columns.weight;
   }
 
-  ColumnStats stats() && {
+  ColumnStats stats(Team& team) && {
     const Index cols = storage_.cols;
     const double* missing = &columns_.moments(Moments::missing, 0);
     const bool has_missing = std::any_of(missing, missing + cols, [](double x) { return x > 0; });
@@ -36,13 +44,22 @@ class Description {
     stats_.centre_correction = Vector(request_.centers() ? cols : 0);
     stats_.fill_correction = Vector(has_missing ? cols : 0);
     stats_.scale = Vector(cols, 1);
+    if (request_.binomial_scale) require_dosages();
     std::vector<ColumnSize> sizes(cols);
-    int largest = INT_MIN;
-    for (Index c = 0; c < cols; ++c) {
-      const ColumnSize size = sizes[c] = describe_column(c);
-      if (size.norm > 0)
-        largest = std::max(largest, std::ilogb(size.norm * size.gain) + size.exponent);
-    }
+    std::vector<Extremes> shares(team.workers_for(real(cycles_per_column * cols)));
+    const auto workers = static_cast<int>(shares.size());
+    team.run(workers, [&](int worker) {
+      const Range span = share(cols, worker, workers, 8);
+      Extremes own;
+      for (Index c = span.begin; c < span.end; ++c) {
+        const ColumnSize size = sizes[c] = describe_column(c, own.scale_error);
+        if (size.norm > 0)
+          own.exponent = std::max(own.exponent, std::ilogb(size.norm * size.gain) + size.exponent);
+      }
+      shares[worker] = own;
+    });
+    stats_.scale_error = std::ranges::max(shares, {}, &Extremes::scale_error).scale_error;
+    int largest = std::ranges::max(shares, {}, &Extremes::exponent).exponent;
     if (largest == INT_MIN) largest = 0;
     stats_.exponent = largest + columns_.root_weight_exponent;
     set_factors(sizes, largest);
@@ -55,12 +72,9 @@ class Description {
     if (request_.weights.empty() || column.weight == 0) return 0;
     return 2 * DBL_EPSILON * (stats_.weight - column.weight) / column.weight;
   }
-  void note_scale_error(double share) { stats_.scale_error = std::max(stats_.scale_error, share); }
 
-  /// The divisor of a column, in X's units; zero where it is left as it is.
-  double scale_of(Index c, const Observed& column) {
-    if (!request_.scale_values.empty()) return request_.scale_values[c];
-    if (request_.binomial_scale) {
+  void require_dosages() const {
+    for (Index c = 0; c < storage_.cols; ++c) {
       if (columns_.moments(Moments::lows, c) < -stats_.pass.shift_of(c) ||
           columns_.moments(Moments::highs, c) >
               2 * columns_.prescale(c) - stats_.pass.shift_of(c)) {
@@ -69,6 +83,14 @@ class Description {
             " has an entry outside that range; if it is a code for a missing call, give it as "
             "missing_values");
       }
+    }
+  }
+
+  /// The divisor of a column, in X's units; zero where it is left as it is.
+  double scale_of(Index c, const Observed& column, double& worst_error) const {
+    const auto note_scale_error = [&](double error) { worst_error = std::max(worst_error, error); };
+    if (!request_.scale_values.empty()) return request_.scale_values[c];
+    if (request_.binomial_scale) {
       const double mean = (stats_.pass.shift_of(c) + column.mean) / columns_.prescale(c);
       const double rest = ((2 * columns_.prescale(c) - stats_.pass.shift_of(c)) - column.mean) /
                           columns_.prescale(c);
@@ -88,7 +110,7 @@ class Description {
     return std::sqrt(spread / divisor) / columns_.prescale(c);
   }
 
-  ColumnSize describe_column(Index c) {
+  ColumnSize describe_column(Index c, double& worst_scale_error) {
     const Observed column = columns_[c];
     const double shift = stats_.pass.shift_of(c);
     const bool given = !request_.center_values.empty();
@@ -112,7 +134,8 @@ class Description {
     const double norm = storage_.matrix_free ? std::abs(columns_.moments(Moments::squares, c))
                                              : std::sqrt(column.spread + away * away);
     const int unscaled = stats_.pass.prescale.empty() ? 0 : -std::ilogb(columns_.prescale(c));
-    const double scale = columns_.is_unobserved(c) && !given ? 0 : scale_of(c, column);
+    const double scale =
+        columns_.is_unobserved(c) && !given ? 0 : scale_of(c, column, worst_scale_error);
     if (scale == 0) return {1, unscaled, norm};
     stats_.scale[c] = scale;
     int exponent = 0;
@@ -172,6 +195,8 @@ class Description {
 
 }  // namespace
 
-ColumnStats describe(const ObservedColumns& columns) { return Description(columns).stats(); }
+ColumnStats describe(Team& team, const ObservedColumns& columns) {
+  return Description(columns).stats(team);
+}
 
 }  // namespace topsvd

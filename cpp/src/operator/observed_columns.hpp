@@ -47,6 +47,6 @@ struct ObservedColumns {
 };
 
 /// The centres, scales and fills that the request makes of them, and their errors.
-ColumnStats describe(const ObservedColumns& columns);
+ColumnStats describe(Team& team, const ObservedColumns& columns);
 
 }  // namespace topsvd

@@ -112,11 +112,10 @@ SparseShare across_whole_lines(const Halves<T>& halves, int workers) {
 template <class T>
 SparseShare exchange_along(const Halves<T>& halves, int workers) {
   Exchange exchange(halves.job.team, workers, halves.job.matrix, halves.count);
-  auto readers = one_for_each(workers, [&] { return halves.reader(); });
   std::vector<Totals> offset_sums(workers, Totals(halves.count));
   exchange.run([&](int worker, Range lines) {
     const Tables<T> products(halves.count, BatchReader<T>::most_lines);
-    readers[worker].for_each_batch(halves.job.team, lines, [&](const auto& batch, Range done) {
+    halves.reader().for_each_batch(halves.job.team, lines, [&](const auto& batch, Range done) {
       halves.gather_and_pivot(batch, done, products, offset_sums[worker]);
       exchange.post(worker, batch, products, {0, done.size()});
     });
@@ -128,9 +127,8 @@ SparseShare exchange_along(const Halves<T>& halves, int workers) {
 template <class T>
 SparseShare exchange_across(const Halves<T>& halves, int workers) {
   Exchange exchange(halves.job.team, workers, halves.job.matrix, halves.count);
-  auto readers = one_for_each(workers, [&] { return halves.reader(); });
   exchange.run([&](int worker, Range lines) {
-    readers[worker].for_each_batch(halves.job.team, lines, [&](const auto& batch, Range done) {
+    halves.reader().for_each_batch(halves.job.team, lines, [&](const auto& batch, Range done) {
       exchange.post(worker, batch, halves.scaled, done);
     });
   });
