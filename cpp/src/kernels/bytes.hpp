@@ -21,8 +21,7 @@ class ByteColumns {
     highs_ = integers > highs_ ? integers : highs_;
     auto words = Vec<Word>(integers);
     if (rows < PerWord) words &= (Word{1} << (32 / PerWord * rows)) - 1;
-    multiply_add(sums_, Vec<Word>(Integers{} + 1), words);
-    multiply_add(squares_, words, words);
+    include(words);
     return words;
   }
 
@@ -42,6 +41,21 @@ class ByteColumns {
   using Integer = std::conditional_t<PerWord == 2, std::int16_t, std::int8_t>;
   using Integers = Vec<Integer, PerWord * lanes>;
 
+  TOPSVD_INLINE void include(Vec<Word> words) {
+#ifdef __AVX512F__
+    if constexpr (PerWord == 4) {
+      Vec<Word> own = {};
+      multiply_add_bytes(own, own + four_ones, words);
+      multiply_add_bytes(squares_, lifted(words), words);
+      sums_ += own;
+      squares_ -= 128 * own;
+      return;
+    }
+#endif
+    multiply_add(sums_, Vec<Word>(Integers{} + 1), words);
+    multiply_add(squares_, words, words);
+  }
+
   /// An entry from each in turn.
   template <int Size, class Entries, std::size_t... At>
   TOPSVD_INLINE static auto zip(Entries a, Entries b, std::index_sequence<At...> /*all*/) {
@@ -50,12 +64,20 @@ class ByteColumns {
 
   template <class Row>
   TOPSVD_INLINE static Integers interleaved(Row row, std::uint8_t flip) {
-    const auto pair = [&](int upper, int lower) {
+    [[maybe_unused]] const auto pair = [&](int upper, int lower) {
       return zip<lanes>(row(upper), row(lower), std::make_index_sequence<2 * lanes>()) ^ flip;
     };
     if constexpr (PerWord == 4) {
+#ifdef __AVX512F__  // It has no shuffle of bytes across a whole vector.
+      const auto placed = [&](int i) {
+        return Vec<std::uint32_t, lanes>(_mm512_maskz_cvtepu8_epi32(0xffff, __m128i(row(i))))
+               << (8 * i);
+      };
+      return Integers(placed(0) | placed(1) | placed(2) | placed(3)) ^ static_cast<Integer>(flip);
+#else
       return Integers(zip<2 * lanes>(pair(0, 2), pair(1, 3),
                                      std::make_index_sequence<std::size_t{4} * lanes>()));
+#endif
     } else {
       const auto bytes = Vec<std::int8_t, 2 * lanes>(pair(0, 1));
 #if defined(__AVX2__) && !defined(__AVX512F__)
@@ -110,10 +132,24 @@ void pack_bytes_by(BytePanel panel, Range cols, WordStrips words, MomentSums out
   }
 }
 
-#ifdef __ARM_FEATURE_DOTPROD
-inline constexpr auto pack_bytes = pack_bytes_by<4>;
-#else
-inline constexpr auto pack_bytes = pack_bytes_by<2>;
+/// Calls body(Constant<bytes_per_word()>).
+template <class Body>
+TOPSVD_INLINE void with_bytes_per_word(Body body) {
+#ifdef __AVX512F__
+  if (bytes_per_word() == 4) return body(Constant<4>{});
 #endif
+  if constexpr (integers_per_word > 0) body(Constant<integers_per_word>{});
+}
+
+inline void pack_bytes(BytePanel panel, Range cols, WordStrips words, MomentSums out) {
+  with_bytes_per_word(
+      [&](auto count) { pack_bytes_by<decltype(count)::value>(panel, cols, words, out); });
+}
+
+inline void byte_gram(WordStrips words, const double* units, Block out, GramPart own,
+                      Upcoming upcoming) {
+  with_bytes_per_word(
+      [&](auto count) { integer_gram<decltype(count)::value>(words, units, out, own, upcoming); });
+}
 
 }  // namespace topsvd::TOPSVD_ISA

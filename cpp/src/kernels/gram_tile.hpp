@@ -78,6 +78,31 @@ TOPSVD_INLINE void sum_tile(View<const Word> left, View<const Word> right,
   };
   for_each_row<gram_rows_per_step>(right.rows, ahead, accumulate);
 }
+
+/// The same for words of four signed bytes. `right`'s are lifted, which adds 128 times `left`'s
+/// sums.
+template <int Width>
+TOPSVD_INLINE void sum_byte_tile(View<const Word> left, View<const Word> right,
+                                 Vec<Word> (&sums)[gram_tile_rows][Width], Prefetcher& ahead) {
+  constexpr int lanes = native_lanes<Word>;
+  Vec<Word, gram_tile_rows> left_sums = {};
+  const auto accumulate = [&](Index i) __attribute__((always_inline)) {
+    Vec<Word> entries[Width];
+    TOPSVD_UNROLL for (Index w = 0; w < Width; ++w) entries[w] =
+        lifted(load<lanes>(right.row(i) + w * lanes));
+    multiply_add_bytes(left_sums, decltype(left_sums){} + four_ones,
+                       load<gram_tile_rows>(left.row(i)));
+    TOPSVD_UNROLL for (int j = 0; j < gram_tile_rows; ++j) {
+      const auto factors = spread<Vec<Word>>(opaque(left.row(i))[j]);
+      TOPSVD_UNROLL for (int w = 0; w < Width; ++w)
+          multiply_add_bytes(sums[j][w], entries[w], factors);
+    }
+  };
+  for_each_row<gram_rows_per_step>(right.rows, ahead, accumulate);
+  TOPSVD_UNROLL for (int j = 0; j < gram_tile_rows; ++j) {
+    TOPSVD_UNROLL for (int w = 0; w < Width; ++w) sums[j][w] -= 128 * left_sums[j];
+  }
+}
 #endif
 
 #ifdef __aarch64__
@@ -134,7 +159,7 @@ TOPSVD_INLINE void sum_tile(View<const T> left, View<const T> right,
 #endif
 
 /// totals += left^T right, for `Width` vectors of `right`. Inlined, its loop runs out of registers.
-template <int Width, class T>
+template <int Width, class T, int PerWord = integers_per_word>
 [[gnu::noinline]] void gram_tile(View<const T> left, View<const T> right, const TileTotals& totals,
                                  Prefetcher& shared) {
   constexpr int lanes = native_lanes<T>;
@@ -146,7 +171,11 @@ template <int Width, class T>
   }
   Prefetcher ahead = shared;
   Vec<T> sums[gram_tile_rows][Width] = {};
-  sum_tile(left, right, sums, ahead);
+  if constexpr (PerWord == integers_per_word) {
+    sum_tile(left, right, sums, ahead);
+  } else {
+    sum_byte_tile(left, right, sums, ahead);
+  }
   shared = ahead;
   T rows[gram_tile_rows][Width * lanes];
   TOPSVD_UNROLL for (int j = 0; j < gram_tile_rows; ++j) {

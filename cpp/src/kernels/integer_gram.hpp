@@ -14,8 +14,9 @@ TOPSVD_INLINE View<Word> strip_from(WordStrips words, Index col) {
 
 /// Tiles run over into the padding of `out`, and a little above the diagonal. In the lower
 /// triangle, a ragged last strip costs a few whole tiles, not many narrow ones.
-inline void integer_gram(WordStrips words, const double* units, Block out, GramPart own,
-                         Upcoming upcoming) {
+template <int PerWord>
+void integer_gram(WordStrips words, const double* units, Block out, GramPart own,
+                  Upcoming upcoming) {
   constexpr int lanes = native_lanes<Word>;
   const Index strips = ceil_div(words.cols, word_strip);
   const Index pairs = strips * (strips + 1) / 2;
@@ -34,8 +35,8 @@ inline void integer_gram(WordStrips words, const double* units, Block out, GramP
           const TileTotals totals{out.row_range({row, out.rows}).col_range({col, out.cols}),
                                   units + row, units + col};
           with_constant<gram_tile_vectors>(ceil_div(end - col, lanes), [&](auto width) {
-            gram_tile<decltype(width)::value, Word>(strip_from(words, row), strip_from(words, col),
-                                                    totals, ahead);
+            gram_tile<decltype(width)::value, Word, PerWord>(strip_from(words, row),
+                                                             strip_from(words, col), totals, ahead);
           });
         }
       }

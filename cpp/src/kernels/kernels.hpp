@@ -227,10 +227,13 @@ struct IntegerKernels {
   int integers_per_word;
   bool (*words_beat_floats)();  ///< If not, they are as fast.
   Index strip;
-  /// For columns `cols`, which start at a strip.
-  void (*pack_bytes)(BytePanel panel, Range cols, WordStrips words, MomentSums out);
   /// As Kernels::gram, with each column times its unit.
   void (*gram)(WordStrips words, const double* units, Block out, GramPart part, Upcoming upcoming);
+  int (*bytes_per_word)();  ///< In the two kernels below: 2 or 4.
+  /// For columns `cols`, which start at a strip.
+  void (*pack_bytes)(BytePanel panel, Range cols, WordStrips words, MomentSums out);
+  /// As `gram`, for words that `pack_bytes` wrote.
+  decltype(gram) byte_gram;
 };
 
 inline constexpr int reflections_per_group = 4;

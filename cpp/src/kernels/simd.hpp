@@ -139,6 +139,29 @@ inline bool words_beat_floats() {
 #endif
 }
 
+/// Stored bytes go four to a word where one instruction multiplies them so.
+inline int bytes_per_word() {
+#ifdef __AVX512F__
+  if (words_beat_floats()) return 4;
+#endif
+  return integers_per_word;
+}
+
+#ifdef __AVX512F__
+inline constexpr Word four_ones = 0x01010101;
+
+/// Adds 128 to each signed byte, which leaves it unsigned.
+TOPSVD_INLINE Vec<Word> lifted(Vec<Word> bytes) { return bytes ^ ~(127 * four_ones); }
+
+/// VNNI multiplies unsigned bytes by signed ones, and adds them in fours.
+template <class Words>
+TOPSVD_INLINE void multiply_add_bytes(Words& sum, Words unsigned_bytes, Words signed_bytes) {
+  Words next = sum;
+  asm("vpdpbusd %2, %1, %0" : "+v"(next) : "v"(unsigned_bytes), "v"(signed_bytes));
+  sum = next;
+}
+#endif
+
 template <class Factor>
 TOPSVD_INLINE void multiply_add(Vec<Word>& sum, Factor factor, Vec<Word> entries) {
   const auto factors = spread<Vec<Word>>(factor);

@@ -181,7 +181,7 @@ class StoredBytePanel {
   StoredBytePanel(const GramJob& job, const Input& input, Index rows, int /*parts*/)
       : job_(job),
         all_(input),
-        per_word_(active_kernels().integer.integers_per_word),
+        per_word_(active_kernels().integer.bytes_per_word()),
         words_(ceil_div(rows, per_word_), job.storage.inner()),
         units_(round_up(job.storage.inner(), column_grain), 1) {}
 
@@ -196,8 +196,8 @@ class StoredBytePanel {
   }
 
   void multiply(Index rows, GramPart own, const GramTotals& totals, Upcoming upcoming) const {
-    active_kernels().integer.gram(words_.top(ceil_div(rows, per_word_)), units_.data(), totals.gram,
-                                  own, upcoming);
+    active_kernels().integer.byte_gram(words_.top(ceil_div(rows, per_word_)), units_.data(),
+                                       totals.gram, own, upcoming);
   }
 
  private:

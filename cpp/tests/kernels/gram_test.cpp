@@ -44,15 +44,15 @@ struct PackedWords {
   WordStrips words;
 };
 
-Matrix gram_of_words(const KernelSet& set, WordStrips words, const double* units) {
+Matrix gram_of_words(decltype(IntegerKernels::gram) kernel, WordStrips words, const double* units) {
   Matrix gram = Matrix::zeros(words.cols, words.cols);
-  for (int part = 0; part < 3; ++part) set.integer.gram(words, units, gram, {part, 3}, {});
+  for (int part = 0; part < 3; ++part) kernel(words, units, gram, {part, 3}, {});
   return gram;
 }
 
 TEST(IntegerKernel, BytesGiveExactSumsAndMoments) {
   for (int rank = 0; const KernelSet* set = supported_kernels(rank); ++rank) {
-    const int per_word = set->integer.integers_per_word;
+    const int per_word = set->integer.bytes_per_word();
     if (per_word == 0) continue;
     for (const auto& [rows, cols] : {std::pair<Index, Index>{1, 1}, {2, 9}, {7, 590}, {511, 37}}) {
       SCOPED_TRACE(testing::Message() << set->name << ", " << rows << " x " << cols);
@@ -76,7 +76,8 @@ TEST(IntegerKernel, BytesGiveExactSumsAndMoments) {
         set->integer.pack_bytes({{bytes.data(), rows, cols, cols}, is_signed, gaps.view.data}, own,
                                 strips.words, moments.from(0, {}));
       }
-      expect_gram_of(a.view, gram_of_words(*set, strips.words, Vector(cols + 16, 1).data()));
+      expect_gram_of(
+          a.view, gram_of_words(set->integer.byte_gram, strips.words, Vector(cols + 16, 1).data()));
       expect_same(moments, expected, cols);
     }
   }
@@ -93,7 +94,7 @@ void with_quantized(View<T> a, std::uint64_t seed, Check check) {
     std::get<Kernels<T>>(std::tuple(set->in_float, set->in_double))
         .quantize(a, nullptr, {0, a.cols}, seed, strips.words,
                   {columns.row(0), columns.row(1), columns.row(2)});
-    check(gram_of_words(*set, strips.words, columns.row(0)), columns.row(1));
+    check(gram_of_words(set->integer.gram, strips.words, columns.row(0)), columns.row(1));
   }
 }
 
@@ -128,7 +129,7 @@ TYPED_TEST(Kernel, QuantizingTakesOffTheShiftAndSumsMoments) {
       const Matrix columns = Matrix::zeros(3, cols + 16);
       kernel.quantize(stored.view, shift.data(), {0, cols}, 0, strips.words,
                       {columns.row(0), columns.row(1), columns.row(2), moments.from(0, {})});
-      expect_gram_of(centred.view, gram_of_words(*set, strips.words, columns.row(0)));
+      expect_gram_of(centred.view, gram_of_words(set->integer.gram, strips.words, columns.row(0)));
       expect_same(moments, expected, cols);
     }
   }
