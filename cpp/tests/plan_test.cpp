@@ -66,6 +66,14 @@ TEST(GramPlans, IterateOnASmallMatrixOnlyForFewDigits) {
   EXPECT_FALSE(make_plan(small, machine, ample).iterates_on_gram);
 }
 
+TEST(GramPlans, TakeBytesWhereFourAreMultipliedAtATime) {
+  const Task pixels = task(dense(30'000, 2000, Element::uint8), 10);
+  Machine machine{.threads = 2, .fmas_per_cycle = 14, .multiplies_pairs = true};
+  EXPECT_EQ(make_plan(pixels, machine, ample).step, lanczos);
+  machine.bytes_per_word = 4;
+  EXPECT_EQ(make_plan(pixels, machine, ample).step, gram);
+}
+
 TEST_P(Plans, First) {
   struct Case {
     const char* why;

@@ -28,6 +28,13 @@ bool goes_by_strands(const Storage& storage, Precision precision, Index vectors)
   return !is_converted(storage, precision) && storage.suits_strands(vectors);
 }
 
+/// Bytes that need a fill or a weight are quantized in float64, as other numbers are.
+bool multiplies_stored_bytes(const Storage& storage, GramArithmetic arithmetic) {
+  const bool bytes = storage.element == Element::uint8 || storage.element == Element::int8;
+  return bytes && storage.lines_are_rows && arithmetic.quantizes &&
+         arithmetic.precision == Precision::float32;
+}
+
 /// With few entries for each place in a vector, the basis costs as much as the products, and a
 /// narrower block needs fewer vectors in all. Four floats leave half a register idle, though.
 Index sparse_block_width(const Storage& storage, Precision precision, Index k) {
@@ -64,7 +71,8 @@ Machine this_machine(int threads) {
           .fmas_per_cycle = active_kernels().fmas_per_cycle,
           .memory = memory_limit(),
           .multiplies_pairs = active_kernels().integer.integers_per_word == 2,
-          .pairs_beat_floats = active_kernels().integer.words_beat_floats()};
+          .pairs_beat_floats = active_kernels().integer.words_beat_floats(),
+          .bytes_per_word = active_kernels().integer.bytes_per_word()};
 }
 
 Index stored_block_width(Index k) { return k < 96 ? 4 : 8; }
@@ -125,7 +133,9 @@ Cost product_cost(const Machine& machine, const Storage& storage, Precision prec
   if (storage.sparse) return read_cost(storage) + Cost{storage.entries * (3 + 8 * width)} + sides;
   const bool in_float = precision == Precision::float32;
   const bool converted = is_converted(storage, precision);
-  const Cost arithmetic{storage.entries * (2.5 * width + (converted ? 0.3 : 0))};
+  const double staging =
+      in_float ? 0.3 : 0.7;  // The tile is written to L2, and read twice from there.
+  const Cost arithmetic{storage.entries * (2.5 * width + (converted ? staging : 0))};
   if (storage.streamed) return read_cost(storage) + arithmetic + sides;
   if (!converted && storage.kernel_for(vectors, true) == BlockKernel::wide) {
     const bool reads_once = wide_tile_stays(storage, in_float ? 4 : 8, vectors);
@@ -162,9 +172,12 @@ Cost gram_cost(const Machine& machine, const Storage& storage, GramArithmetic ar
   // Pairs need no packing and half the cache, even where they are multiplied no faster.
   const double in_pairs = machine.pairs_beat_floats ? 0.35 : 0.47;
   const double per_entry =
-      staging + (arithmetic.quantizes
-                     ? rounding + in_pairs * size * machine.fma_cycles(Precision::float32)
-                     : 0.55 * size * machine.fma_cycles(arithmetic.precision));
+      multiplies_stored_bytes(storage, arithmetic)
+          ? 0.6 + in_pairs * size * machine.fma_cycles(Precision::float32) * 2 /
+                      machine.bytes_per_word
+          : staging + (arithmetic.quantizes
+                           ? rounding + in_pairs * size * machine.fma_cycles(Precision::float32)
+                           : 0.55 * size * machine.fma_cycles(arithmetic.precision));
   return read_cost(storage) + Cost{size * real(storage.outer()) * per_entry + 6 * size * size};
 }
 

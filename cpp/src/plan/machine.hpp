@@ -27,6 +27,7 @@ struct Machine {
   double memory = 16e9;
   bool multiplies_pairs = false;  ///< Of 16-bit integers, at least as fast as floats.
   bool pairs_beat_floats = true;
+  int bytes_per_word = 2;  ///< That one lane multiplies at a time.
 
   double fma_cycles(Precision precision) const {
     return (precision == Precision::float32 ? 0.5 : 1) / fmas_per_cycle;
