@@ -161,7 +161,7 @@ template <int Count>
 
 /// A few columns stay in L1 while all the groups of reflections go by.
 inline void reflect_columns(ConstBlock vectors, ConstBlock lower, Block above, Block columns) {
-  constexpr int most = 3;
+  constexpr int most = many_registers ? 6 : 3;
   for (Index c = 0; c < columns.rows; c += most) {
     const Range own = Range{0, columns.rows}.piece(c, most);
     with_constant<most>(own.size(), [&](auto count) {
