@@ -234,6 +234,7 @@ def all_tables(levels: Sequence[Results]) -> dict[str, str]:
         "auto": auto(results),
         "files": files(results),
         "stream": beside_ours(results, "stream"),
+        "watched_stream": beside_ours(results, "watched stream"),
         "dask": beside_ours(results, "dask"),
         "latency": latency(results),
     }

@@ -45,17 +45,34 @@ def test_file(benchmark, tmp_path, blocks):
     assert converged
 
 
+STREAMS = {"topsvd": topsvd.IncrementalPCA, "scikit-learn": sklearn.decomposition.IncrementalPCA}
+
+
 @pytest.mark.benchmark(group="stream")
 @pytest.mark.parametrize("who", ["topsvd", pytest.param("scikit-learn", marks=pytest.mark.full)])
 def test_stream(race, who):
     def fit(X, k):
-        model = (topsvd if who == "topsvd" else sklearn.decomposition).IncrementalPCA(k)
+        model = STREAMS[who](k)
         for batch in np.split(X, len(X) // 2_000):
             model.partial_fit(batch)
         return Answer(model.singular_values_, model.components_)
 
     excess = race(fit, made(fashion_mnist, "f8"), 50, once=who != "topsvd", who=who)
     assert who != "topsvd" or excess < 1
+
+
+@pytest.mark.full
+@pytest.mark.benchmark(group="watched stream")
+@pytest.mark.parametrize("who", STREAMS)
+def test_stream_that_is_read_after_each_batch(race, who):
+    def fit(X, k):
+        model = STREAMS[who](k)
+        for batch in np.split(X, len(X) // 20):
+            components = model.partial_fit(batch).components_
+        return Answer(model.singular_values_, components)
+
+    excess = race(fit, made(generated, 3_000, 500), 10, who=who)
+    assert who != "topsvd" or excess < 2
 
 
 def dask_svd(solve, X, k):
