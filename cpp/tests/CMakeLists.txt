@@ -13,6 +13,7 @@ add_executable(topsvd_tests
   miss_chance_test.cpp
   plan_test.cpp
   rounding_model_test.cpp
+  spectrum_estimate_test.cpp
   support_test.cpp)
 topsvd_configure(topsvd_tests)
 target_link_libraries(topsvd_tests PRIVATE topsvd::topsvd GTest::gtest_main)
