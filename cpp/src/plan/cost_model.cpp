@@ -35,6 +35,21 @@ bool multiplies_stored_bytes(const Storage& storage, GramArithmetic arithmetic) 
          arithmetic.precision == Precision::float32;
 }
 
+double gram_cycles_per_entry(const Machine& machine, const Storage& storage,
+                             GramArithmetic arithmetic) {
+  const double size = real(storage.inner());
+  const double staging = storage.sparse || storage.transposed ? 2 : 1;
+  if (!arithmetic.quantizes)
+    return staging + 0.55 * size * machine.fma_cycles(arithmetic.precision);
+  // Pairs need no packing and half the cache, even where they are multiplied no faster.
+  const double in_pairs =
+      (machine.pairs_beat_floats ? 0.35 : 0.47) * size * machine.fma_cycles(Precision::float32);
+  if (multiplies_stored_bytes(storage, arithmetic))
+    return 0.6 + in_pairs * 2 / machine.bytes_per_word;
+  const double rounding = arithmetic.precision == Precision::float32 ? 0.6 : 1.2;
+  return staging + rounding + in_pairs;
+}
+
 /// With few entries for each place in a vector, the basis costs as much as the products, and a
 /// narrower block needs fewer vectors in all. Four floats leave half a register idle, though.
 Index sparse_block_width(const Storage& storage, Precision precision, Index k) {
@@ -134,7 +149,7 @@ Cost product_cost(const Machine& machine, const Storage& storage, Precision prec
   const bool in_float = precision == Precision::float32;
   const bool converted = is_converted(storage, precision);
   const double staging =
-      in_float ? 0.3 : 0.7;  // The tile is written to L2, and read twice from there.
+      in_float ? 0.5 : 0.9;  // The tile is written to L2, and read twice from there.
   const Cost arithmetic{storage.entries * (2.5 * width + (converted ? staging : 0))};
   if (storage.streamed) return read_cost(storage) + arithmetic + sides;
   if (!converted && storage.kernel_for(vectors, true) == BlockKernel::wide) {
@@ -167,17 +182,7 @@ Cost stored_product_cost(const Machine& machine, Index size, Index vectors) {
 
 Cost gram_cost(const Machine& machine, const Storage& storage, GramArithmetic arithmetic) {
   const double size = real(storage.inner());
-  const double staging = storage.sparse || storage.transposed ? 2 : 1;
-  const double rounding = arithmetic.precision == Precision::float32 ? 0.6 : 1.2;
-  // Pairs need no packing and half the cache, even where they are multiplied no faster.
-  const double in_pairs = machine.pairs_beat_floats ? 0.35 : 0.47;
-  const double per_entry =
-      multiplies_stored_bytes(storage, arithmetic)
-          ? 0.6 + in_pairs * size * machine.fma_cycles(Precision::float32) * 2 /
-                      machine.bytes_per_word
-          : staging + (arithmetic.quantizes
-                           ? rounding + in_pairs * size * machine.fma_cycles(Precision::float32)
-                           : 0.55 * size * machine.fma_cycles(arithmetic.precision));
+  const double per_entry = gram_cycles_per_entry(machine, storage, arithmetic);
   return read_cost(storage) + Cost{size * real(storage.outer()) * per_entry + 6 * size * size};
 }
 

@@ -147,7 +147,11 @@ double Planner::time(const Plan& plan) const {
     // Where float products do not suffice, a few more follow in double, on all k vectors at once.
     const bool again =
         precision == Precision::float32 && task.spectrum.eigenvalue_ratio < float_product_ratio;
-    return statistics + lanczos_time(machine, storage, precision, plan.k, task.spectrum.steps) +
+    // Entries that are converted take longer to sum than to read.
+    const bool converts =
+        !task.statistics_done && !storage.sparse && is_converted(storage, precision);
+    return statistics + machine.time({converts ? storage.entries : 0}) +
+           lanczos_time(machine, storage, precision, plan.k, task.spectrum.steps) +
            (again ? 8 * product_time(plan.k) : 0);
   }
   const double basis_bytes = 8 * real(size) * real(lanczos_capacity(plan.k, 4, size));
