@@ -42,6 +42,17 @@ def test_small_components_of_ill_conditioned_data():
     assert_allclose(values, np.linalg.svd(standardize(X, True), compute_uv=False), rtol=1e-3)
 
 
+@pytest.mark.parametrize("unit", [1e-300, 1e-150, 1e150, 1e300])
+@pytest.mark.parametrize("batches", [3, 40])
+def test_units_whose_squares_are_out_of_range(unit, batches):
+    X = planted(280, 37, 1 / np.arange(1.0, 38)) + 5
+    model = topsvd.IncrementalPCA(5)
+    for batch in np.array_split(X * unit, batches):
+        values = model.partial_fit(batch).singular_values_
+    exact = np.linalg.svd(standardize(X, True), compute_uv=False)[:5]
+    assert_allclose(values / unit, exact, rtol=1e-9)
+
+
 def test_results_follow_later_batches(table):
     model = streamed([table[:100]], 3)
     early = model.singular_values_
