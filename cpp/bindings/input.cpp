@@ -90,7 +90,7 @@ Accumulator Input::read_in_turn(Team& team, const Sweep& sweep) {
   with_gil([&] { blocks_ = py::iter(data_.attr("native_blocks")(sweep.storage.transposed)); });
   Accumulator total;
   for (read_next(next_); next_.first >= 0;) {
-    with_gil([&] { current_ = std::exchange(next_, {}); });
+    with_gil([&] { std::swap(current_, next_); });  // The reader frees the block that is spent.
     team.checkpoint();
     pipeline_.run(2, [&](int worker) {
       if (worker == 0) return read_next(next_);

@@ -10,7 +10,7 @@ import scipy.sparse as sp
 from topsvd._inputs.arrays import check_dtype, check_shape, in_memory
 from topsvd._inputs.blocks import Blocked, FirstBlock, checked_block, for_core, holds
 
-_BLOCK_BYTES = 32 << 20
+_BLOCK_BYTES = 30 << 20  # From 32 MB, glibc would page in fresh memory for every block.
 _LARGEST_BLOCK_BYTES = 128 << 20
 
 
