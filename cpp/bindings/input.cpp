@@ -87,6 +87,7 @@ void Input::read_next(HeldBlock& into) {
 /// Each block is swept while the next is read.
 Accumulator Input::read_in_turn(Team& team, const Sweep& sweep) {
   if (!sweepers_ || sweepers_->size() != team.size()) sweepers_.emplace(team.size());
+  sweepers_->share_cores();
   with_gil([&] { blocks_ = py::iter(data_.attr("native_blocks")(sweep.storage.transposed)); });
   Accumulator total;
   for (read_next(next_); next_.first >= 0;) {

@@ -41,6 +41,27 @@ class ThreadedCrowd : public testing::Test {
   Random random{1};
 };
 
+TEST(ThreadedGram, OnSharedCoresGivesTheSameBitsEachTime) {
+  const Matrix entries(6000, 200);
+  Random(0).fill(entries);
+  const DenseSource source({reinterpret_cast<const std::byte*>(entries.data), entries.rows,
+                            entries.cols, 8 * entries.stride, 8, Element::float64});
+  Team team(2);
+  const Matrix plain = source.gram(team, {}, {}, nullptr);
+  team.share_cores();
+  const Matrix first = source.gram(team, {}, {}, nullptr);
+  const Matrix second = source.gram(team, {}, {}, nullptr);
+  Index reordered = 0;
+  for (Index i = 0; i < entries.cols; ++i) {
+    for (Index j = 0; j < entries.cols; ++j) {
+      ASSERT_EQ(first(i, j), second(i, j));
+      ASSERT_NEAR(first(i, j), plain(i, j), 1e-11);
+      reordered += first(i, j) != plain(i, j) ? 1 : 0;
+    }
+  }
+  EXPECT_GT(reordered, 0);  // Or the relay was never run.
+}
+
 TEST_F(ThreadedCrowd, SharesThePanelsOfAGramMatrix) {
   const Matrix entries(1100, 230);
   random.fill(entries);

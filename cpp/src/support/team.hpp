@@ -62,6 +62,10 @@ class Team {
 
   int size() const { return size_; }
 
+  /// Says that another thread will be busy on the same cores, so some workers will be slow.
+  void share_cores() { shares_cores_ = true; }
+  bool shares_cores() const { return shares_cores_; }
+
   /// How many workers repay their start on a job of about `cycles`, if each needs `bytes_each`
   /// of its own and all together may use `budget`. Only the caller's thread may ask.
   int workers_for(double cycles, double bytes_each = 0, double budget = 0);
@@ -116,6 +120,7 @@ class Team {
   void attempt(const Action& action);
 
   int size_;
+  bool shares_cores_ = false;
   double cycles_so_far_ = 0;
   std::function<void()> poll_;
   std::thread::id caller_ = std::this_thread::get_id();
