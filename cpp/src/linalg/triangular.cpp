@@ -7,12 +7,13 @@
 namespace topsvd {
 namespace {
 
-constexpr Index line = cache_line / bytes_of<double>;
+constexpr Index doubles_per_line = cache_line / bytes_of<double>;
 
 /// Sums as short as a few rows make are best taken across the columns.
 void fold_few(Team& team, Block r, Block rows, bool triangular) {
   const Index size = r.cols;
-  const Matrix vectors = Matrix::zeros(reflections_per_group, round_up(rows.rows, line));
+  const Matrix vectors =
+      Matrix::zeros(reflections_per_group, round_up(rows.rows, doubles_per_line));
   const Matrix lower(reflections_per_group, reflections_per_group);
   for (Index first = 0; first < size; first += reflections_per_group) {
     team.checkpoint();
@@ -21,9 +22,9 @@ void fold_few(Team& team, Block r, Block rows, bool triangular) {
     const Block b = triangular ? rows.top(least(cols.end, rows.rows)) : rows;
     const Block own = vectors.top(cols.size()).left(b.rows);
     kernels<double>().transpose(b.col_range(cols), own);
-    active_kernels().find_reflections(r.row_range(cols).col_range(cols),
-                                      vectors.top(cols.size()).left(round_up(b.rows, line)),
-                                      lower.top(cols.size()));
+    active_kernels().find_reflections(
+        r.row_range(cols).col_range(cols),
+        vectors.top(cols.size()).left(round_up(b.rows, doubles_per_line)), lower.top(cols.size()));
     active_kernels().reflect(own, lower, r.row_range(cols).col_range(later), b.col_range(later));
   }
 }
@@ -64,15 +65,16 @@ void fold(Team& team, Block r, Block rows, bool triangular) {
   constexpr Index few = 80;
   constexpr Index tallest = 256;
   if (rows.rows <= few) return fold_few(team, r, rows, triangular);
-  const Index height = round_up(ceil_div(rows.rows, ceil_div(rows.rows, tallest)), line);
+  const Index height =
+      round_up(ceil_div(rows.rows, ceil_div(rows.rows, tallest)), doubles_per_line);
   const Matrix buffer(r.cols, height);
   for (Index top = 0; top < rows.rows; top += height) {
     const Range live{triangular ? top : 0, r.cols};
     const Block b = rows.row_range(Range{0, rows.rows}.piece(top, height)).col_range(live);
-    const Block columns = buffer.top(live.size()).left(round_up(b.rows, line));
+    const Block columns = buffer.top(live.size()).left(round_up(b.rows, doubles_per_line));
     const int workers = team.workers_for(real(b.rows * b.cols));
     team.run(workers, [&](int worker) {
-      const Range own = share(b.cols, worker, workers, line);
+      const Range own = share(b.cols, worker, workers, doubles_per_line);
       kernels<double>().transpose(b.col_range(own), columns.row_range(own));
       fill_zero(columns.row_range(own).col_range({b.rows, columns.cols}));
     });
