@@ -1,5 +1,5 @@
-// The fused product of a few rows that are in cache. Each of its two halves fetches half of the
-// rows that come next, so memory is read at an even pace.
+// The fused product of a few rows. Each of its two halves fetches half a row along each strand, so
+// memory is read at an even pace.
 #pragma once
 
 #include "kernels/dense.hpp"
@@ -10,6 +10,13 @@ namespace topsvd::TOPSVD_ISA {
 inline constexpr int piece_vectors = 3;
 template <class T>
 inline constexpr Index piece_size = Index{piece_vectors} * native_lanes<T>;
+
+/// The fetches are just this many bytes ahead as `strand_dots` ends. If they began any sooner, long
+/// rows would leave L2 again before their use.
+template <class T>
+TOPSVD_INLINE Index fetch_lead(View<const T> rows) {
+  return least(many_registers ? 2048 : 1024, rows.cols * bytes_of<T> / 2);
+}
 
 template <class T>
 TOPSVD_INLINE void fetch_half_piece(const T* beside, Index bytes_on) {
@@ -24,15 +31,19 @@ template <int Height, class T>
                                    const T* vectors, T* products) {
   constexpr int lanes = native_lanes<T>;
   const View<const T> a = strands.rows;
-  const Index next = strands.next_row * bytes_of<T>;
+  const Index row_bytes = a.cols * bytes_of<T>;
+  const Index between_rows = strands.next_row * bytes_of<T> - row_bytes;
+  const Index fetched = row_bytes / 2 + fetch_lead(a);
   Vec<T> sums[Height][strand_width] = {};
   for (Index c = cols.begin; c < cols.end; c += piece_size<T>) {
     const Index first = least(c, a.cols - piece_size<T>);
     const T* factors = vectors + c * strand_width;
+    const Index wanted = fetched + first * (bytes_of<T> / 2);
+    const Index ahead = wanted + (wanted < row_bytes ? 0 : between_rows) - first * bytes_of<T>;
     const T* rows[Height];
     TOPSVD_UNROLL for (int i = 0; i < Height; ++i) {
       rows[i] = opaque(i == 0 ? a.row(top) + first : rows[i - 1] + a.stride);
-      fetch_half_piece(rows[i], next - first * (bytes_of<T> / 2));
+      fetch_half_piece(rows[i], ahead);
     }
     TOPSVD_UNROLL for (Index v = 0; v < piece_size<T>; v += lanes) {
       Vec<T> entries[Height];
@@ -60,21 +71,25 @@ template <class T>
                                       T* images) {
   constexpr int lanes = native_lanes<T>;
   const View<const T> a = strands.rows;
-  const Index next = strands.next_row * bytes_of<T>;
+  const Index next = strands.next_row * bytes_of<T> + fetch_lead(a);
   for (Index c = 0; c < a.cols; c += piece_size<T>, images += strand_width * piece_size<T>) {
     const Index first = least(c, a.cols - piece_size<T>);
     const T* factors = opaque(coefficients);
     const T* row = a.data + first;
-    Vec<T> sums[strand_width][piece_vectors] = {};
+    Vec<T> sums[strand_width][piece_vectors];
     TOPSVD_UNROLL for (Index i = 0; i < strand_count; ++i) {
       row = opaque(i == 0 ? row : row + a.stride);
-      fetch_half_piece(row, next + (a.cols - first) * (bytes_of<T> / 2));
+      fetch_half_piece(row, next - first * (bytes_of<T> / 2));
       Vec<T> entries[piece_vectors];
       TOPSVD_UNROLL for (Index v = 0; v < piece_vectors; ++v) entries[v] =
           load<lanes>(row + v * lanes);
       TOPSVD_UNROLL for (Index j = 0; j < strand_width; ++j) {
         TOPSVD_UNROLL for (Index v = 0; v < piece_vectors; ++v) {
-          multiply_add(sums[j][v], factors[i * strand_width + j], entries[v]);
+          if (i == 0) {
+            sums[j][v] = factors[j] * entries[v];
+          } else {
+            multiply_add(sums[j][v], factors[i * strand_width + j], entries[v]);
+          }
         }
       }
     }
