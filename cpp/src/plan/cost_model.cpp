@@ -153,8 +153,9 @@ Cost product_cost(const Machine& machine, const Storage& storage, Precision prec
   const Cost arithmetic{storage.entries * (2.5 * width + (converted ? staging : 0))};
   if (storage.streamed) return read_cost(storage) + arithmetic + sides;
   if (!converted && storage.kernel_for(vectors, true) == BlockKernel::wide) {
+    // A tile that stays is read only during the first half of its arithmetic, and holds that up.
     const bool reads_once = wide_tile_stays(storage, in_float ? 4 : 8, vectors);
-    return read_cost(storage) * (reads_once ? 1 : 2) + arithmetic * 0.85 + sides;
+    return read_cost(storage) * (reads_once ? 1 : 2) + arithmetic * (reads_once ? 1 : 0.85) + sides;
   }
   if (storage.strided()) return read_cost(storage) * 2 + arithmetic + sides;
   // What leaves L2 comes back from L3, so the wait is each core's own and not the memory's.
