@@ -172,8 +172,8 @@ class Product {
   }
 
   Workspace workspace() const {
-    const bool long_sums =
-        job_.storage.inner() > terms_per_flush && (!along_ || kernel_ != BlockKernel::thin);
+    const bool long_sums = job_.storage.inner() > std::max(terms_per_flush, tiling_.width) &&
+                           (!along_ || kernel_ != BlockKernel::thin);
     return {{stager_, tiling_},
             block_of(tiling_.depth, first_.interleaves_sums()),
             long_sums ? block_of(tiling_.depth, first_.interleaves_sums()) : Array<T>(),
