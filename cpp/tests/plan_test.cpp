@@ -286,9 +286,9 @@ TEST(Widths, AreNarrowWhereASparseMatrixHasLongVectors) {
 
 TEST(Widths, GrowSoonerWithGuesses) {
   const Machine machine{.threads = 2, .fmas_per_cycle = 14};
-  const Task cold = with(&Task::method, Method::krylov, task(dense(10'000, 2000), 3));
+  const Task cold = with(&Task::method, Method::krylov, task(dense(10'000, 2000), 4));
   EXPECT_EQ(make_plan(cold, machine, ample).block_width, 4);
-  EXPECT_EQ(make_plan(with(&Task::guesses, 3, cold), machine, ample).block_width, 8);
+  EXPECT_EQ(make_plan(with(&Task::guesses, 4, cold), machine, ample).block_width, 8);
   const Task deep = with(&Task::method, Method::krylov, task(floats(20'000, 2000), 60));
   EXPECT_EQ(make_plan(deep, machine, ample).block_width, 8);
   EXPECT_EQ(make_plan(with(&Task::guesses, 60, deep), machine, ample).block_width, 16);
@@ -303,6 +303,7 @@ TEST(Widths, FollowTheBalanceOfArithmeticAndBandwidth) {
   const Machine slow{.threads = 2, .fmas_per_cycle = 3.5};
   EXPECT_EQ(width_on(slow, tall, 50), 4);
   EXPECT_EQ(width_on(slow, tall, 50, true), 8);
+  EXPECT_EQ(width_on({.threads = 2, .fmas_per_cycle = 7}, tall, 50), 4);
   EXPECT_EQ(width_on({.threads = 2, .fmas_per_cycle = 14}, tall, 50), 8);
   EXPECT_GE(width_on({.threads = 64}, tall, 50), 16);
   EXPECT_EQ(width_on(slow, floats(400'000, 20'000), 50), 8);  // The strands' lines leave L2.
