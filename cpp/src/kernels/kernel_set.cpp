@@ -24,15 +24,20 @@ namespace topsvd {
 namespace TOPSVD_ISA {
 
 template <class T>
-constexpr Kernels<T> table = {dots<T>,         combine<T>,        pack_quads<T>,     wide_dots<T>,
-                              wide_combine<T>, piece_size<T>,     strand_product<T>, pivot<T>,
-                              gemm<T>,         gram<T>,           quantize<T>,       transpose<T>,
-                              stage<T>,        column_moments<T>, row_moments<T>,    gather<T>,
-                              scatter<T>,      multiply_slab<T>};
+constexpr StrandKernels<T> strand_kernels = {piece_size<T>, pack_runs<T>, strand_product<T>,
+                                             flush_runs<T>};
+
+template <class T>
+constexpr Kernels<T> table = {dots<T>,           combine<T>,        pack_quads<T>, wide_dots<T>,
+                              wide_combine<T>,   strand_kernels<T>, pivot<T>,      gemm<T>,
+                              gram<T>,           quantize<T>,       transpose<T>,  stage<T>,
+                              column_moments<T>, row_moments<T>,    gather<T>,     scatter<T>,
+                              multiply_slab<T>};
 
 constexpr KernelSet set(const char* name) noexcept {
   return {name,
           tile_vectors,
+          Index{strand_quads} * quad,
           1.75 * native_lanes<double>,
           table<float>,
           table<double>,

@@ -79,13 +79,15 @@ struct SlabColumns {
   const Index* starts;  ///< One for each column, and then the end of the last.
 };
 
-/// A strand is a run of rows that are read in order. Memory serves several at once faster than one,
-/// so a product by strands takes a row from this many at a time, and this many vectors.
-inline constexpr int strand_count = 6;
-inline constexpr int strand_width = 4;
+/// Strands and `wide_dots` take their vectors in sets of this many.
+inline constexpr int quad = 4;
 
-/// One row from each strand. It is cut into pieces, of which a ragged last one overlaps the one
-/// before. The vectors are stored a piece from each in turn, so that they are read in order.
+/// A strand is a run of rows that are read in order. Memory serves several at once faster than one,
+/// so a product by strands takes a row from this many at a time.
+inline constexpr int strand_count = 6;
+inline constexpr int most_strand_vectors = 2 * quad;
+
+/// One row from each strand.
 template <class T>
 struct StrandRows {
   View<const T> rows;  ///< At least a piece long.
@@ -144,8 +146,16 @@ struct PivotTerms {
   const double* offset_dots;  ///< One for each row.
 };
 
-/// `wide_dots` takes its vectors packed in sets of this many.
-inline constexpr int quad = 4;
+/// They keep vectors and images as runs: room for each one's length, rounded up to whole pieces.
+template <class T>
+struct StrandKernels {
+  Index piece;  ///< In entries. Rows may leave out whole pieces, and the runs then do too.
+  void (*pack)(View<const T> vectors, T* runs);  ///< Which must be zero before.
+  void (*product)(const StrandRows<T>& strands, Index count, const T* vectors,
+                  const PivotTerms& terms, const StrandSums<T>& out);
+  /// Moves images on to their totals, but for what rounding keeps out of those.
+  void (*flush)(T* runs, Block totals);
+};
 
 template <class T>
 struct Kernels {
@@ -161,10 +171,7 @@ struct Kernels {
   void (*wide_dots)(View<const T> a, View<const T> quads, View<T> out, Upcoming upcoming);
   /// out += coefficients^T a
   void (*wide_combine)(View<const T> a, View<const T> coefficients, View<T> out, Upcoming upcoming);
-  Index strand_piece;  ///< In entries.
-  /// Where pieces of the vectors overlap, the later must hold zeros.
-  void (*strand_product)(const StrandRows<T>& strands, const T* vectors, const PivotTerms& terms,
-                         const StrandSums<T>& out);
+  StrandKernels<T> strands;
   /// products = (products - offset_dots offsets^T) gains^2, and offset_sums = products offsets.
   /// One of the strides is 1.
   void (*pivot)(Strided<T> products, PivotTerms terms, double* offset_sums);
@@ -241,6 +248,7 @@ inline constexpr int reflections_per_group = 4;
 struct KernelSet {
   const char* name;
   Index tile_rows;        ///< `dots` and `combine` are quickest on a multiple of this many rows.
+  Index widest_strands;   ///< Strands take whole quads, up to this many vectors.
   double fmas_per_cycle;  ///< In double, as the packed kernels reach on a typical core.
   Kernels<float> in_float;
   Kernels<double> in_double;

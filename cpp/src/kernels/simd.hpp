@@ -10,7 +10,7 @@
 #include "kernels/kernels.hpp"
 
 // Accumulators stay in registers only if every loop over them is unrolled.
-#define TOPSVD_UNROLL _Pragma("GCC unroll 16")
+#define TOPSVD_UNROLL _Pragma("GCC unroll 24")
 
 namespace topsvd::TOPSVD_ISA {
 

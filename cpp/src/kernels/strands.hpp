@@ -1,15 +1,73 @@
 // The fused product of a few rows. Each of its two halves fetches half a row along each strand, so
 // memory is read at an even pace.
+//
+// The vectors and their images are stored a run from each in turn, so that they are read in order.
+// Rows are cut into pieces of whole runs, of which a ragged last one overlaps the one before.
 #pragma once
 
-#include "kernels/dense.hpp"
 #include "kernels/pivot.hpp"
+#include "kernels/runs.hpp"
+#include "support/compensated_sum.hpp"
 
 namespace topsvd::TOPSVD_ISA {
 
 inline constexpr int piece_vectors = 3;
 template <class T>
 inline constexpr Index piece_size = Index{piece_vectors} * native_lanes<T>;
+
+/// The registers that hold a run from each of the vectors. A tile has that many for each strand.
+/// Only AVX2 both lacks the registers for runs of a whole one, and repeats a run as it loads it.
+inline constexpr int strand_registers = vector_bytes == 32 ? 2 : 4;
+inline constexpr int tile_registers = strand_count * strand_registers;
+/// With AVX2, strands beat the wide kernels on two quads too. No other set is known to gain.
+inline constexpr int strand_quads = vector_bytes == 32 ? 2 : 1;
+
+template <int Width, class T>
+inline constexpr int strand_run = native_lanes<T> * strand_registers / Width;
+
+template <class Body>
+TOPSVD_INLINE void with_strand_width(Index width, Body body) {
+  with_constant<strand_quads>(width / quad,
+                              [&](auto quads) { body(Constant<decltype(quads)::value * quad>{}); });
+}
+
+/// Calls body(an entry's place among the stored runs, its vector, its column), but not where the
+/// last piece repeats a column.
+template <class T, class Body>
+TOPSVD_INLINE void for_each_place(Index vectors, Index cols, Body body) {
+  with_strand_width(vectors, [&](auto constant) {
+    constexpr int width = decltype(constant)::value;
+    constexpr int run = strand_run<width, T>;
+    const Index whole = cols / piece_size<T> * piece_size<T>;
+    for (Index first = 0; first < whole; first += run) {
+      TOPSVD_UNROLL for (Index j = 0; j < width; ++j) {
+        for (Index u = 0; u < run; ++u) body(first * width + j * run + u, j, first + u);
+      }
+    }
+    for (Index c = whole; c < cols; ++c) {
+      const Index at = c + whole + piece_size<T> - cols;
+      for (Index j = 0; j < width; ++j) body(at / run * run * width + j * run + at % run, j, c);
+    }
+  });
+}
+
+template <class T>
+void pack_runs(View<const T> vectors, T* __restrict runs) {
+  for_each_place<T>(vectors.rows, vectors.cols,
+                    [=](Index at, Index j, Index c) { runs[at] = vectors(j, c); });
+}
+
+template <class T>
+void flush_runs(T* __restrict runs, Block totals) {
+  for_each_place<T>(totals.rows, totals.cols, [=](Index at, Index j, Index c) {
+    if constexpr (std::is_same_v<T, double>) {
+      absorb_term(runs[at], totals(j, c));
+    } else {
+      totals(j, c) += runs[at];
+      runs[at] = 0;
+    }
+  });
+}
 
 /// The fetches are just this many bytes ahead as `strand_dots` ends. If they began any sooner, long
 /// rows would leave L2 again before their use.
@@ -18,113 +76,115 @@ TOPSVD_INLINE Index fetch_lead(View<const T> rows) {
   return least(many_registers ? 2048 : 1024, rows.cols * bytes_of<T> / 2);
 }
 
+/// Points at each row's piece from column `first`, and fetches half a piece `bytes_on` from there.
 template <class T>
-TOPSVD_INLINE void fetch_half_piece(const T* beside, Index bytes_on) {
-  TOPSVD_UNROLL for (Index at = 0; at < piece_vectors * vector_bytes / 2; at += cache_line) {
-    fetch(reinterpret_cast<std::uintptr_t>(beside) + bytes_on + at);
+TOPSVD_INLINE void begin_piece(View<const T> a, Index first, Index bytes_on, const T** rows) {
+  TOPSVD_UNROLL for (int i = 0; i < strand_count; ++i) {
+    rows[i] = opaque(i == 0 ? a.data + first : rows[i - 1] + a.stride);
+    TOPSVD_UNROLL for (Index at = 0; at < piece_vectors * vector_bytes / 2; at += cache_line) {
+      fetch(reinterpret_cast<std::uintptr_t>(rows[i]) + bytes_on + at);
+    }
   }
 }
 
-/// products += rows vectors^T, for `Height` rows and the pieces in `cols`.
-template <int Height, class T>
-[[gnu::noinline]] void strand_dots(const StrandRows<T>& strands, Index top, Range cols,
-                                   const T* vectors, T* products) {
+/// products = rows vectors^T. They are written in whole registers.
+template <int Width, class T>
+[[gnu::noinline]] void strand_dots(const StrandRows<T>& strands, const T* vectors, T* products) {
   constexpr int lanes = native_lanes<T>;
+  constexpr int run = strand_run<Width, T>;
+  constexpr Index chunk = 72 / Width * piece_size<T>;  // Rounding grows with the length of a sum.
   const View<const T> a = strands.rows;
   const Index row_bytes = a.cols * bytes_of<T>;
   const Index between_rows = strands.next_row * bytes_of<T> - row_bytes;
   const Index fetched = row_bytes / 2 + fetch_lead(a);
-  Vec<T> sums[Height][strand_width] = {};
-  for (Index c = cols.begin; c < cols.end; c += piece_size<T>) {
-    const Index first = least(c, a.cols - piece_size<T>);
-    const T* factors = vectors + c * strand_width;
-    const Index wanted = fetched + first * (bytes_of<T> / 2);
-    const Index ahead = wanted + (wanted < row_bytes ? 0 : between_rows) - first * bytes_of<T>;
-    const T* rows[Height];
-    TOPSVD_UNROLL for (int i = 0; i < Height; ++i) {
-      rows[i] = opaque(i == 0 ? a.row(top) + first : rows[i - 1] + a.stride);
-      fetch_half_piece(rows[i], ahead);
-    }
-    TOPSVD_UNROLL for (Index v = 0; v < piece_size<T>; v += lanes) {
-      Vec<T> entries[Height];
-      TOPSVD_UNROLL for (int i = 0; i < Height; ++i) entries[i] = load<lanes>(rows[i] + v);
-      TOPSVD_UNROLL for (Index j = 0; j < strand_width; ++j) {
-        const Vec<T> factor = load<lanes>(factors + j * piece_size<T> + v);
-        TOPSVD_UNROLL for (int i = 0; i < Height; ++i) multiply_add(sums[i][j], entries[i], factor);
-      }
-    }
-  }
-  TOPSVD_UNROLL for (Index i = 0; i < Height; ++i) {
-    T* own = products + (top + i) * strand_width;
-    if constexpr (lanes >= strand_width) {
-      add_to<strand_width>(own, totals<T, lanes>(sums[i]));
-    } else {
-      TOPSVD_UNROLL for (int j = 0; j < strand_width; ++j) own[j] +=
-          fold<1, T, lanes>(sums[i][j])[0];
-    }
-  }
-}
-
-/// images += coefficients^T rows
-template <class T>
-[[gnu::noinline]] void strand_combine(const StrandRows<T>& strands, const T* coefficients,
-                                      T* images) {
-  constexpr int lanes = native_lanes<T>;
-  const View<const T> a = strands.rows;
-  const Index next = strands.next_row * bytes_of<T> + fetch_lead(a);
-  for (Index c = 0; c < a.cols; c += piece_size<T>, images += strand_width * piece_size<T>) {
-    const Index first = least(c, a.cols - piece_size<T>);
-    const T* factors = opaque(coefficients);
-    const T* row = a.data + first;
-    Vec<T> sums[strand_width][piece_vectors];
-    TOPSVD_UNROLL for (Index i = 0; i < strand_count; ++i) {
-      row = opaque(i == 0 ? row : row + a.stride);
-      fetch_half_piece(row, next - first * (bytes_of<T> / 2));
-      Vec<T> entries[piece_vectors];
-      TOPSVD_UNROLL for (Index v = 0; v < piece_vectors; ++v) entries[v] =
-          load<lanes>(row + v * lanes);
-      TOPSVD_UNROLL for (Index j = 0; j < strand_width; ++j) {
-        TOPSVD_UNROLL for (Index v = 0; v < piece_vectors; ++v) {
-          if (i == 0) {
-            sums[j][v] = factors[j] * entries[v];
-          } else {
-            multiply_add(sums[j][v], factors[i * strand_width + j], entries[v]);
+  Vec<T> totals[tile_registers];
+  TOPSVD_UNROLL for (Vec<T>& total : totals) total = Vec<T>{};
+  for (Index c = 0; c < a.cols;) {
+    Vec<T> sums[tile_registers];
+    TOPSVD_UNROLL for (Vec<T>& sum : sums) sum = Vec<T>{};
+    for (const Index end = least(c + chunk, a.cols); c < end; c += piece_size<T>) {
+      const Index first = least(c, a.cols - piece_size<T>);
+      const Index wanted = fetched + first * (bytes_of<T> / 2);
+      const T* rows[strand_count];
+      begin_piece(a, first, wanted + (wanted < row_bytes ? 0 : between_rows) - first * bytes_of<T>,
+                  rows);
+      TOPSVD_UNROLL for (Index at = 0; at < piece_size<T>; at += run) {
+        Vec<T> factors[strand_registers];
+        TOPSVD_UNROLL for (Index r = 0; r < strand_registers; ++r) {
+          factors[r] = load<lanes>(vectors + (c + at) * Width + r * lanes);
+        }
+        TOPSVD_UNROLL for (int i = 0; i < strand_count; ++i) {
+          const Vec<T> entries = repeat_run<run>(rows[i] + at);
+          TOPSVD_UNROLL for (int r = 0; r < strand_registers; ++r) {
+            multiply_add(sums[i * strand_registers + r], entries, factors[r]);
           }
         }
       }
     }
-    TOPSVD_UNROLL for (Index j = 0; j < strand_width; ++j) {
-      TOPSVD_UNROLL for (Index v = 0; v < piece_vectors; ++v) {
-        add_to<lanes>(images + j * piece_size<T> + v * lanes, sums[j][v]);
+    Vec<T>* in_memory = opaque(totals);  // The sums need all the registers.
+    TOPSVD_UNROLL for (int r = 0; r < tile_registers; ++r) in_memory[r] += sums[r];
+  }
+  TOPSVD_UNROLL for (int r = 0; r < tile_registers; r += run) {
+    store<lanes>(products + Index{r / run} * lanes,
+                 sum_runs<run>(totals + r, tile_registers - r, std::make_index_sequence<lanes>()));
+  }
+}
+
+/// images += coefficients^T rows. The coefficients stay in registers, which spares most loads.
+template <int Width, class T>
+[[gnu::noinline]] void strand_combine(const StrandRows<T>& strands, const T* coefficients,
+                                      T* images) {
+  constexpr int lanes = native_lanes<T>;
+  constexpr int run = strand_run<Width, T>;
+  const View<const T> a = strands.rows;
+  const Index next = strands.next_row * bytes_of<T> + fetch_lead(a);
+  Vec<T> factors[tile_registers];
+  TOPSVD_UNROLL for (Index r = 0; r < tile_registers; ++r) {
+    factors[r] =
+        fill_runs<run>(coefficients + r * (lanes / run), std::make_index_sequence<lanes>());
+  }
+  for (Index c = 0; c < a.cols; c += piece_size<T>) {
+    const Index first = least(c, a.cols - piece_size<T>);
+    const T* rows[strand_count];
+    begin_piece(a, first, next - first * (bytes_of<T> / 2), rows);
+    TOPSVD_UNROLL for (Index at = 0; at < piece_size<T>; at += run) {
+      Vec<T> sums[strand_registers];
+      TOPSVD_UNROLL for (int i = 0; i < strand_count; ++i) {
+        const Vec<T> entries = repeat_run<run>(rows[i] + at);
+        TOPSVD_UNROLL for (int r = 0; r < strand_registers; ++r) {
+          if (i == 0) {
+            sums[r] = entries * factors[r];
+          } else {
+            multiply_add(sums[r], entries, factors[i * strand_registers + r]);
+          }
+        }
+      }
+      TOPSVD_UNROLL for (Index r = 0; r < strand_registers; ++r) {
+        add_to<lanes>(images + (c + at) * Width + r * lanes, sums[r]);
       }
     }
   }
 }
 
 template <class T>
-void strand_product(const StrandRows<T>& strands, const T* vectors, const PivotTerms& terms,
-                    const StrandSums<T>& out) {
-  constexpr int height = many_registers ? strand_count : strand_count / 2;
-  // Rounding grows with the length of a sum, and the vectors' share of it must stay in L1.
-  constexpr Index chunk = 18 * piece_size<T>;
-  const Range all{0, strands.rows.cols};
-  T products[strand_count * strand_width] = {};
-  for (Index c = 0; c < all.end; c += chunk) {
-    for (Index top = 0; top < strand_count; top += height) {
-      strand_dots<height>(strands, top, all.piece(c, chunk), vectors, products);
+void strand_product(const StrandRows<T>& strands, Index count, const T* vectors,
+                    const PivotTerms& terms, const StrandSums<T>& out) {
+  with_strand_width(count, [&](auto constant) {
+    constexpr int width = decltype(constant)::value;
+    T products[round_up(Index{strand_count} * width, native_lanes<T>)];
+    strand_dots<width>(strands, vectors, products);
+    __builtin_memcpy(out.products, products, sizeof(T) * strand_count * width);
+    constexpr int lanes = native_lanes<double> < width ? native_lanes<double> : width;
+    TOPSVD_UNROLL for (Index j = 0; j < width; j += lanes) {
+      Vec<double, lanes> sums = {};
+      TOPSVD_UNROLL for (Index i = 0; i < strand_count; ++i) {
+        sums += turn<lanes>(products + i * width + j, terms.offsets[i], terms.gains[i],
+                            load<lanes>(terms.offset_dots + j));
+      }
+      add_to<lanes>(out.offset_sums + j, sums);
     }
-  }
-  __builtin_memcpy(out.products, products, sizeof products);
-  constexpr int lanes = native_lanes<double> < strand_width ? native_lanes<double> : strand_width;
-  TOPSVD_UNROLL for (Index j = 0; j < strand_width; j += lanes) {
-    Vec<double, lanes> sums = {};
-    TOPSVD_UNROLL for (Index i = 0; i < strand_count; ++i) {
-      sums += turn<lanes>(products + i * strand_width + j, terms.offsets[i], terms.gains[i],
-                          load<lanes>(terms.offset_dots + j));
-    }
-    add_to<lanes>(out.offset_sums + j, sums);
-  }
-  strand_combine(strands, products, out.images);
+    strand_combine<width>(strands, products, out.images);
+  });
 }
 
 }  // namespace topsvd::TOPSVD_ISA

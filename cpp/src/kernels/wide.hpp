@@ -2,9 +2,8 @@
 // but a sweep over it serves many vectors, so that memory is read at an even pace.
 #pragma once
 
-#include <utility>
-
 #include "kernels/dense.hpp"
+#include "kernels/runs.hpp"
 
 namespace topsvd::TOPSVD_ISA {
 
@@ -50,35 +49,6 @@ void pack_quads(View<const T> vectors, View<T> quads) {
   }
 }
 
-/// A run of entries, once for each vector of a register.
-template <class T>
-TOPSVD_INLINE Vec<T> repeat_run(const T* from) {
-  if constexpr (run_length<T> == 1) {
-    return spread<Vec<T>>(*from);
-  } else {
-#ifdef __AVX512F__
-    return Vec<T>(_mm512_maskz_broadcast_f32x4(0xffff, __m128(load<run_length<T>>(from))));
-#else
-    return Vec<T>(spread<Vec<double>>(Vec<double, 1>(load<run_length<T>>(from))[0]));
-#endif
-  }
-}
-
-/// The sum of each run in `Count` registers, in order. Those from `end` on count as zero.
-template <int Count, class Entries, std::size_t... Lane>
-TOPSVD_INLINE Entries sum_runs(const Entries* first, int end, std::index_sequence<Lane...> lanes) {
-  if constexpr (Count == 1) {
-    return end > 0 ? *first : Entries{};
-  } else {
-    const Entries a = sum_runs<Count / 2>(first, end, lanes);
-    const Entries b = end > Count / 2
-                          ? sum_runs<Count / 2>(first + Count / 2, end - Count / 2, lanes)
-                          : Entries{};
-    return __builtin_shufflevector(a, b, (2 * Lane)...) +
-           __builtin_shufflevector(a, b, (2 * Lane + 1)...);
-  }
-}
-
 /// out += a vectors^T for at most `wide_dots_rows` rows, columns `cols` and `Registers` of vectors.
 template <int Registers, class T>
 [[gnu::noinline]] void wide_dots_tile(View<const T> a, Range cols, View<const T> quads, View<T> out,
@@ -96,7 +66,7 @@ template <int Registers, class T>
       factors[r] = load<lanes>(quads.row(r / per_quad) + quad * c + Index{r % per_quad} * lanes);
     }
     TOPSVD_UNROLL for (int i = 0; i < wide_dots_rows; ++i) {
-      const Vec<T> entries = repeat_run(run_in_row(i));
+      const Vec<T> entries = repeat_run<run>(run_in_row(i));
       TOPSVD_UNROLL for (int r = 0; r < Registers; ++r)
           multiply_add(sums[i][r], entries, factors[r]);
     }

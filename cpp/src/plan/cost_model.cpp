@@ -24,8 +24,10 @@ Cost lanczos_overhead(const Machine& machine, Index size, Index k, Index width, 
          eigensolver_cost(machine, std::llround(basis), k) * 4;
 }
 
-bool goes_by_strands(const Storage& storage, Precision precision, Index vectors) {
-  return !is_converted(storage, precision) && storage.suits_strands(vectors);
+bool goes_by_strands(const Machine& machine, const Storage& storage, Precision precision,
+                     Index vectors) {
+  return !is_converted(storage, precision) &&
+         storage.suits_strands(vectors, machine.widest_strands);
 }
 
 /// Bytes that need a fill or a weight are quantized in float64, as other numbers are.
@@ -87,7 +89,8 @@ Machine this_machine(int threads) {
           .memory = memory_limit(),
           .multiplies_pairs = active_kernels().integer.integers_per_word == 2,
           .pairs_beat_floats = active_kernels().integer.words_beat_floats(),
-          .bytes_per_word = active_kernels().integer.bytes_per_word()};
+          .bytes_per_word = active_kernels().integer.bytes_per_word(),
+          .widest_strands = active_kernels().widest_strands};
 }
 
 Index stored_block_width(Index k) { return k < 96 ? 4 : 8; }
@@ -106,7 +109,7 @@ Index block_width(const Machine& machine, const Storage& storage, Precision prec
   const Index usual = usual_block_width(storage, k);
   if (storage.streamed || storage.matrix_free) return usual;
   if (storage.sparse) return sparse_block_width(storage, precision, k);
-  const Index narrowest = goes_by_strands(storage, precision, strand_width) ? strand_width : usual;
+  const Index narrowest = goes_by_strands(machine, storage, precision, quad) ? quad : usual;
   return quickest_width(k, narrowest, usual, [&](Index width) {
     return lanczos_time_at(machine, storage, precision, k, width, lanczos_steps(k, width));
   });
@@ -164,7 +167,7 @@ Cost product_cost(const Machine& machine, const Storage& storage, Precision prec
         std::sqrt(slowness * slowness - 1) * storage.bytes / machine.bytes_per_cycle;
     return Cost{std::hypot(work.parallel, wait)};
   };
-  if (goes_by_strands(storage, precision, vectors)) {
+  if (goes_by_strands(machine, storage, precision, vectors)) {
     // The longer the lines, the more of them has left L2 before their second use.
     const double slowness = std::clamp(std::sqrt(real(storage.inner_bytes()) / 2e4), 1.0, 2.0);
     return read_cost(storage) + with_wait(arithmetic * 0.8, slowness) + sides;

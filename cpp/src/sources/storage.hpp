@@ -44,8 +44,8 @@ struct Storage {
   bool along() const { return lines_are_rows != transposed; }
   bool strided() const { return slow_across && !along(); }
   /// A row must hold a piece, whatever the instruction set.
-  bool suits_strands(Index vectors) const {
-    return along() && vectors == strand_width && outer() >= strand_count &&
+  bool suits_strands(Index vectors, Index widest) const {
+    return along() && vectors % quad == 0 && vectors <= widest && outer() >= strand_count &&
            inner_bytes() >= 4 * cache_line;
   }
   /// `in_place` if the entries need no staging.

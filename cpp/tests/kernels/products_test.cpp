@@ -70,39 +70,26 @@ TEST(DotKernel, DotOfAnyLength) {
   }
 }
 
-/// Four vectors, as a product by strands stores them. The overlap of the last piece is zero.
 template <class T>
-std::vector<T> interleaved(View<T> vectors, Index piece) {
-  std::vector<T> result(strand_width * round_up(vectors.cols, piece));
-  for (Index c = 0; c < vectors.cols; ++c) {
-    const Index start = c / piece * piece;
-    const Index place = c - least(start, vectors.cols - piece);
-    for (Index j = 0; j < strand_width; ++j)
-      result[strand_width * start + j * piece + place] = vectors(j, c);
-  }
-  return result;
-}
-
-template <class T>
-void check_product_by_strands(const Kernels<T>& kernel, Index cols) {
-  const Index piece = kernel.strand_piece;
+void check_product_by_strands(const StrandKernels<T>& kernel, Index count, Index cols) {
   const Tight<T> a(2 * strand_count - 1, cols);
   const View<T> rows{a.view.data, strand_count, cols, 2 * cols};
-  const Tight<T> vectors(strand_width, cols);
+  const Tight<T> vectors(count, cols);
   const double offsets[strand_count] = {1, 2, 0, -1, 1, 3};
   const double gains[strand_count] = {1, 0, 2, 1, 1, -1};
-  const double offset_dots[strand_width] = {3, -2, 0, 1};
-  std::vector<T> images = interleaved(vectors.view, piece);
-  std::vector<double> offset_sums(strand_width, 1);
-  std::vector<T> products(Index{strand_count} * strand_width, 1);
-  kernel.strand_product({rows, cols}, interleaved(vectors.view, piece).data(),
-                        {offsets, gains, offset_dots},
-                        {products.data(), images.data(), offset_sums.data()});
+  const double offset_dots[most_strand_vectors] = {3, -2, 0, 1, 2, 5, -1, 4};
+  std::vector<T> runs(count * round_up(cols, kernel.piece));
+  kernel.pack(vectors.view, runs.data());
+  std::vector<T> images = runs;
+  Vector offset_sums(count, 1);
+  std::vector<T> products(strand_count * count, 1);
+  kernel.product({rows, cols}, count, runs.data(), {offsets, gains, offset_dots},
+                 {products.data(), images.data(), offset_sums.data()});
   ASSERT_EQ(products,
             plus_product(std::vector<T>(products.size()), strided(rows), transposed(vectors.view)));
 
-  const View<T> turned{products.data(), strand_count, strand_width, strand_width};
-  for (Index j = 0; j < strand_width; ++j) {
+  const View<T> turned{products.data(), strand_count, count, count};
+  for (Index j = 0; j < count; ++j) {
     double sum = 1;
     for (Index i = 0; i < strand_count; ++i) {
       turned(i, j) =
@@ -111,21 +98,22 @@ void check_product_by_strands(const Kernels<T>& kernel, Index cols) {
     }
     ASSERT_EQ(offset_sums[j], sum);
   }
-  auto expected = plus_product(vectors.entries, transposed(turned), strided(rows));
-  const auto places = interleaved(View<T>{expected.data(), strand_width, cols, cols}, piece);
-  for (Index at = 0; at < length(places); ++at) {
-    const bool overlaps =
-        at >= strand_width * (cols / piece * piece) && at % piece < piece - cols % piece;
-    ASSERT_TRUE(overlaps || images[at] == places[at]);
+  const auto expected = plus_product(vectors.entries, transposed(turned), strided(rows));
+  Vector totals(expected.size());
+  for (int flushes = 1; flushes <= 2; ++flushes) {  // The second finds nothing left.
+    kernel.flush(images.data(), {totals.data(), count, cols, cols});
+    ASSERT_EQ(totals, Vector(expected.begin(), expected.end()));
   }
 }
 
 TYPED_TEST(Kernel, ProductByStrands) {
   for (int rank = 0; const KernelSet* set = supported_kernels(rank); ++rank) {
-    for (const Index cols : {48, 49, 96, 143, 1031, 4800}) {
-      SCOPED_TRACE(testing::Message() << set->name << ", " << cols);
-      check_product_by_strands(
-          std::get<Kernels<TypeParam>>(std::tuple(set->in_float, set->in_double)), cols);
+    const auto kernel = std::get<Kernels<TypeParam>>(std::tuple(set->in_float, set->in_double));
+    for (Index count = quad; count <= set->widest_strands; count += quad) {
+      for (const Index cols : {48, 49, 96, 143, 1031, 4800}) {
+        SCOPED_TRACE(testing::Message() << set->name << ", " << count << ", " << cols);
+        check_product_by_strands(kernel.strands, count, cols);
+      }
     }
   }
 }

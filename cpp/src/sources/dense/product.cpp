@@ -71,7 +71,8 @@ class Product {
   }
 
   void apply_normal(Block images, DenseMoments* moments = nullptr) const {
-    if (!job_.storage.suits_strands(count_) || !stager_.in_place()) {
+    if (!job_.storage.suits_strands(count_, active_kernels().widest_strands) ||
+        !stager_.in_place()) {
       return apply_normal_by_tiles(images, moments);
     }
     const StrandProduct<T> strands(job_.layout.lines, scaled_, terms_, offset_dots_, job_.halves,

@@ -17,11 +17,11 @@ class StrandProduct {
         terms_(terms),
         offset_dots_(offset_dots),
         halves_(halves),
-        piece_(kernels<T>().strand_piece),
-        vectors_(Array<T>::zeros(1, strand_width * round_up(matrix.cols, piece_))),
+        width_(vectors.rows),
+        piece_(kernels<T>().strands.piece),
+        vectors_(Array<T>::zeros(1, width_ * round_up(matrix.cols, piece_))),
         recents_(workers, 1, vectors_.cols) {
-    for_each_run(vectors_.data,
-                 [&](Range cols, View<T> own) { copy(vectors.col_range(cols), own); });
+    kernels<T>().strands.pack(vectors, vectors_.data);
   }
 
   /// Before a worker begins a total. Its later calls carry on what rounding has kept out of that.
@@ -34,13 +34,12 @@ class StrandProduct {
     const Range steps{0, ceil_div(span.size(), strand_count)};
     for (Index first = 0; first < steps.end; first += steps_per_flush) {
       team.checkpoint();
-      double offset_sums[strand_width] = {};
+      double offset_sums[most_strand_vectors] = {};
       for (Index step = first; step < steps.piece(first, steps_per_flush).end; ++step) {
         add_tile(tile_at(span, step), recent, offset_sums);
       }
-      for_each_run(recent,
-                   [&](Range cols, View<T> own) { flush(own, total.sums.col_range(cols)); });
-      for (Index j = 0; j < strand_width; ++j) total.offset_sums[j].add(offset_sums[j]);
+      kernels<T>().strands.flush(recent, total.sums);
+      for (Index j = 0; j < width_; ++j) total.offset_sums[j].add(offset_sums[j]);
     }
   }
 
@@ -72,24 +71,13 @@ class StrandProduct {
                              tile.gap * matrix_.stride};
     const Index zeros = triangular_ ? least(tile.first, rows.cols - piece_) / piece_ * piece_ : 0;
     const Index next_row = (triangular_ ? strand_count : 1) * matrix_.stride;
-    T products[strand_count * strand_width];
-    kernels<T>().strand_product({rows.col_range({zeros, rows.cols}), next_row},
-                                vectors_.data + strand_width * zeros,
-                                {offsets, gains, offset_dots_.data()},
-                                {products, images + strand_width * zeros, offset_sums});
+    T products[strand_count * most_strand_vectors];
+    kernels<T>().strands.product(
+        {rows.col_range({zeros, rows.cols}), next_row}, width_, vectors_.data + width_ * zeros,
+        {offsets, gains, offset_dots_.data()}, {products, images + width_ * zeros, offset_sums});
     if (!halves_.is_wanted()) return;
-    const View<T> all{products, strand_count, strand_width, strand_width};
+    const View<T> all{products, strand_count, width_, width_};
     halves_.write(tile.first + tile.wanted.begin, 0, strided(all.row_range(tile.wanted)), tile.gap);
-  }
-
-  /// Calls body(some columns, where they lie among interleaved vectors), once for each column.
-  template <class Body>
-  void for_each_run(T* interleaved, Body body) const {
-    for (Index first = 0; first < matrix_.cols; first += piece_) {
-      const Range cols = Range{0, matrix_.cols}.piece(first, piece_);
-      T* own = interleaved + strand_width * first + (piece_ - cols.size());
-      body(cols, View<T>{own, strand_width, cols.size(), piece_});
-    }
   }
 
   View<const T> matrix_;
@@ -97,6 +85,7 @@ class StrandProduct {
   const ImplicitTerms& terms_;
   const Vector& offset_dots_;
   const Output& halves_;
+  Index width_;
   Index piece_;
   Array<T> vectors_;
   Shares<T> recents_;
