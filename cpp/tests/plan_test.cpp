@@ -306,7 +306,9 @@ TEST(Widths, FollowTheBalanceOfArithmeticAndBandwidth) {
   EXPECT_EQ(width_on({.threads = 2, .fmas_per_cycle = 7}, tall, 50), 4);
   EXPECT_EQ(width_on({.threads = 2, .fmas_per_cycle = 14}, tall, 50), 8);
   EXPECT_GE(width_on({.threads = 64}, tall, 50), 16);
-  EXPECT_EQ(width_on(slow, floats(400'000, 20'000), 50), 8);  // The strands' lines leave L2.
+  const Machine avx2{.threads = 2, .fmas_per_cycle = 7, .widest_strands = 8};
+  EXPECT_EQ(width_on(avx2, floats(400'000, 500), 30), 4);
+  EXPECT_EQ(width_on(avx2, floats(400'000, 20'000), 50), 4);
   const Machine fast{.threads = 2, .fmas_per_cycle = 14};
   EXPECT_EQ(width_on(fast, tall, 20), 8);
   EXPECT_EQ(width_on(fast, floats(1200, 3000), 20), 4);  // From the cache, arithmetic is the limit.
@@ -335,6 +337,7 @@ TEST(Sides, LinesTooLongForTheCacheAreCrossed) {
     return make_plan(wide, {.threads = 2}, ample).transposed;
   };
   EXPECT_FALSE(is_transposed(floats(4000, 6000)));
+  EXPECT_FALSE(is_transposed(floats(4000, 15'000)));
   EXPECT_TRUE(is_transposed(floats(4000, 60'000)));
 }
 

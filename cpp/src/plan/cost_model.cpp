@@ -155,12 +155,6 @@ Cost product_cost(const Machine& machine, const Storage& storage, Precision prec
       in_float ? 0.5 : 0.9;  // The tile is written to L2, and read twice from there.
   const Cost arithmetic{storage.entries * (2.5 * width + (converted ? staging : 0))};
   if (storage.streamed) return read_cost(storage) + arithmetic + sides;
-  if (!converted && storage.kernel_for(vectors, true) == BlockKernel::wide) {
-    // A tile that stays is read only during the first half of its arithmetic, and holds that up.
-    const bool reads_once = wide_tile_stays(storage, in_float ? 4 : 8, vectors);
-    return read_cost(storage) * (reads_once ? 1 : 2) + arithmetic * (reads_once ? 1 : 0.85) + sides;
-  }
-  if (storage.strided()) return read_cost(storage) * 2 + arithmetic + sides;
   // What leaves L2 comes back from L3, so the wait is each core's own and not the memory's.
   const auto with_wait = [&](Cost work, double slowness) {
     const double wait =
@@ -168,10 +162,18 @@ Cost product_cost(const Machine& machine, const Storage& storage, Precision prec
     return Cost{std::hypot(work.parallel, wait)};
   };
   if (goes_by_strands(machine, storage, precision, vectors)) {
-    // The longer the lines, the more of them has left L2 before their second use.
-    const double slowness = std::clamp(std::sqrt(real(storage.inner_bytes()) / 2e4), 1.0, 2.0);
-    return read_cost(storage) + with_wait(arithmetic * 0.8, slowness) + sides;
+    // The longer the lines, the more of them and of each quad has left L2 before its next use.
+    const double slowness = std::clamp(std::pow(real(storage.inner_bytes()) / 2e4, 0.14), 1.0, 2.0);
+    const double quads = real(vectors) / quad;
+    const double exposed = vectors == quad ? 0.8 : 1;  // One quad hides some behind its reading.
+    return read_cost(storage) + with_wait(arithmetic * (exposed / quads), slowness) * quads + sides;
   }
+  if (!converted && storage.kernel_for(vectors, true) == BlockKernel::wide) {
+    // A tile that stays is read only during the first half of its arithmetic, and holds that up.
+    const bool reads_once = wide_tile_stays(storage, in_float ? 4 : 8, vectors);
+    return read_cost(storage) * (reads_once ? 1 : 2) + arithmetic * (reads_once ? 1 : 0.85) + sides;
+  }
+  if (storage.strided()) return read_cost(storage) * 2 + arithmetic + sides;
   // Long lines are slow: the block, its image and two tiles no longer fit in L2 together.
   const double block_bytes = real(storage.inner() * least(vectors, 8) * (in_float ? 4 : 8));
   const double slowness = std::clamp(block_bytes / 2.5e5, 1.0, 2.0);
