@@ -12,8 +12,8 @@ namespace topsvd {
 namespace {
 
 /// For noise whose columns shrink as a power of their number.
-double steps_expected(double decay, Index k) {
-  const Matrix entries(400, 1500);
+SpectrumEstimate estimate_for(double decay, Index k, Index rows = 400, Index cols = 1500) {
+  const Matrix entries(rows, cols);
   Random(0).fill(entries);
   for (Index i = 0; i < entries.rows; ++i) {
     for (Index c = 0; c < entries.cols; ++c) entries(i, c) *= std::pow(real(c + 1), -decay);
@@ -23,14 +23,20 @@ double steps_expected(double decay, Index k) {
   Team team(1);
   Request request;
   request.k = k;
-  return estimate_spectrum(source, team, request, {.rows = rows_for_estimate(k)}).steps;
+  return estimate_spectrum(source, team, request, {.rows = rows_for_estimate(k)});
 }
 
 TEST(SpectrumEstimates, ExpectManyStepsOnNoiseAndFewOnASteepFall) {
   for (const Index k : {1, 3, 10}) {
-    EXPECT_GT(steps_expected(0, k), 3);
-    EXPECT_LT(steps_expected(1.5, k), 0.7);
+    EXPECT_GT(estimate_for(0, k).steps, 3);
+    EXPECT_LT(estimate_for(1.5, k).steps, 0.7);
   }
+}
+
+TEST(SpectrumEstimates, DoNotOverstateTheFallOfColumnsThatAreThinnedOut) {
+  const Index k = 20;
+  const double ratio = estimate_for(1, k, 100, 10 * columns_for_estimate).eigenvalue_ratio;
+  EXPECT_NEAR(std::log10(ratio), std::log10(1.0 / k / k), 0.7);
 }
 
 }  // namespace

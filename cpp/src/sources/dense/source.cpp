@@ -101,8 +101,10 @@ Vector DenseSource::provisional_mean(Team& team, const Standardization& standard
 
 Matrix DenseSource::sample(Team& team, Index rows, Index cols, double missing_code) const {
   Matrix entries(least(rows, matrix_.rows), least(cols, matrix_.cols));
-  const RawMatrix spaced =
-      matrix_.thinned(matrix_.rows / entries.rows, matrix_.cols / entries.cols);
+  // Where the columns are in order of size, the middle one stands best for those that are left out.
+  const Index gap = matrix_.cols / entries.cols;
+  const RawMatrix spaced = matrix_.part({0, matrix_.rows}, {gap / 2, matrix_.cols})
+                               .thinned(matrix_.rows / entries.rows, gap);
   const int workers = team.workers_for(real(4 * entries.rows * entries.cols));
   team.run(workers, [&](int worker) {
     const Range own = share(entries.rows, worker, workers);
