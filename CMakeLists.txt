@@ -46,6 +46,7 @@ add_library(topsvd STATIC
   cpp/src/linalg/rows.cpp
   cpp/src/linalg/start_block.cpp
   cpp/src/linalg/symmetric.cpp
+  cpp/src/linalg/symmetric_product.cpp
   cpp/src/linalg/triangular.cpp
   cpp/src/linalg/tridiagonal.cpp
   cpp/src/operator/column_stats.cpp

@@ -150,7 +150,7 @@ struct PivotTerms {
 template <class T>
 struct StrandKernels {
   Index piece;  ///< In entries. Rows may leave out whole pieces, and the runs then do too.
-  void (*pack)(View<const T> vectors, T* runs);  ///< Which must be zero before.
+  void (*pack)(View<const T> vectors, T* runs);  ///< Zero before, if a piece is ragged.
   void (*product)(const StrandRows<T>& strands, Index count, const T* vectors,
                   const PivotTerms& terms, const StrandSums<T>& out);
   /// Moves images on to their totals, but for what rounding keeps out of those.
@@ -207,6 +207,10 @@ inline constexpr int bisection_halvings = 55;  // Two more than a double's digit
 inline constexpr Index symmetric_block = 8;
 
 struct SymmetricKernels {
+  /// For rows that end with the whole piece in which they cross the diagonal. Sets products = rows
+  /// vectors^T, without that piece, and adds coefficients^T rows to the images.
+  void (*multiply_strands)(const StrandRows<double>& strands, Index count, const double* vectors,
+                           const double* coefficients, double* products, double* images);
   /// Subtracts v w^T + w v^T from A, and adds the new A times x to y: for share `part` of `parts`
   /// of A's rows. A's size is a multiple of `symmetric_block`.
   void (*update_and_multiply)(Block a, const double* v, const double* w, const double* x, double* y,

@@ -187,4 +187,15 @@ void strand_product(const StrandRows<T>& strands, Index count, const T* vectors,
   });
 }
 
+inline void symmetric_strands(const StrandRows<double>& strands, Index count, const double* vectors,
+                              const double* coefficients, double* products, double* images) {
+  static_assert(piece_size<double> % strand_count == 0);
+  with_strand_width(count, [&](auto constant) {
+    constexpr int width = decltype(constant)::value;
+    const ConstBlock before = strands.rows.left(strands.rows.cols - piece_size<double>);
+    strand_dots<width, double>({before, strands.next_row}, vectors, products);
+    strand_combine<width>(strands, coefficients, images);
+  });
+}
+
 }  // namespace topsvd::TOPSVD_ISA

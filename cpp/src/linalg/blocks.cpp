@@ -209,44 +209,6 @@ Matrix combinations(Team& team, ConstBlock coefficients, ConstBlock basis) {
   return result;
 }
 
-/// Where the matrix would come from memory, each band of its lower triangle is used twice instead.
-void multiply_symmetric(Team& team, ConstBlock vectors, ConstBlock symmetric, Block images) {
-  const Index size = symmetric.rows;
-  const int workers = workers_for(team, symmetric, vectors.rows);
-  const auto set_images = [&](auto add_to) {
-    team.run(workers, [&](int worker) {
-      const Range span = share(size, worker, workers, 8);
-      fill_zero(images.col_range(span));
-      add_to(span);
-    });
-  };
-  if (real(size * size * bytes_of<double>) < 4 * megabyte * workers) {
-    return set_images(
-        [&](Range span) { add_combinations_in(team, span, {vectors, symmetric}, images); });
-  }
-  const Shares<double> parts(workers, vectors.rows, size);
-  const auto band_at = [&](Index top) { return Range{0, size}.piece(least(top, size), tile_rows); };
-  team.run(workers, [&](int worker) {
-    const Block own = parts[worker];
-    fill_zero(own);
-    for (Index top = worker * tile_rows; top < size; top += workers * tile_rows) {
-      const Range rows = band_at(top);
-      const Range next = band_at(top + workers * tile_rows);
-      const ConstBlock band = symmetric.row_range(rows);
-      const ConstBlock ahead = symmetric.row_range(next).left(next.end);
-      kernels<double>().dots(band.left(top), vectors.left(top), own.col_range(rows),
-                             as_upcoming(ahead.top(ahead.rows / 2)));
-      kernels<double>().combine(band.left(rows.end), vectors.col_range(rows), own.left(rows.end),
-                                as_upcoming(ahead.row_range({ahead.rows / 2, ahead.rows})));
-    }
-  });
-  set_images([&](Range span) {
-    for (int worker = 0; worker < workers; ++worker) {
-      add(parts[worker].col_range(span), images.col_range(span));
-    }
-  });
-}
-
 void recombine(Team& team, ConstBlock coefficients, Block basis) {
   constexpr Index chunk = 512;
   const int workers = workers_for(team, basis, coefficients.rows);

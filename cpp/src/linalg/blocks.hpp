@@ -49,9 +49,6 @@ void add_combinations(Team& team, ConstBlock coefficients, ConstBlock basis, Blo
 /// coefficients basis
 Matrix combinations(Team& team, ConstBlock coefficients, ConstBlock basis);
 
-/// images = vectors symmetric
-void multiply_symmetric(Team& team, ConstBlock vectors, ConstBlock symmetric, Block images);
-
 /// Overwrites the first rows of `basis` with coefficients basis.
 void recombine(Team& team, ConstBlock coefficients, Block basis);
 

@@ -3,6 +3,7 @@
 #include "accuracy/stopping_rule.hpp"
 #include "linalg/orthogonalize.hpp"
 #include "linalg/symmetric.hpp"
+#include "linalg/symmetric_product.hpp"
 #include "plan/cost_model.hpp"
 
 namespace topsvd {
