@@ -20,11 +20,11 @@ LAYOUTS = {
 
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
 @pytest.mark.parametrize("layout", LAYOUTS)
-@pytest.mark.parametrize("shape", [(211, 1101), (401, 9013), (9013, 259), (5, 1101)])
+@pytest.mark.parametrize("shape", [(211, 1101), (401, 9013), (9013, 259), (901, 70), (5, 1101)])
 def test_products_of_whole_numbers_are_exact(rng, shape, layout, dtype):
     X = LAYOUTS[layout](rng.integers(-1, 2, shape).astype(dtype))
     A = X.astype("f8")
-    for count in (5, 11, 18, 64, 65):
+    for count in (5, 8, 11, 18, 64, 65):
         V = rng.integers(-1, 2, (count, X.shape[1])).astype("f8")
         assert_array_equal(core.bare_sweep(X, V, dtype == "f4"), V @ A.T @ A)
 
@@ -35,6 +35,12 @@ def test_products_of_whole_numbers_are_exact(rng, shape, layout, dtype):
 def test_equal_terms_do_not_drift(rng, entries, order, dtype):
     X = np.asarray(np.tile(rng.choice(entries, (3, 2100)), (700, 1)), dtype, order)
     assert_contract(X, topsvd.svd(X, 2, method="randomized", tol=0, n_threads=1), tol=0)
+
+
+def test_scores_from_the_centred_products_of_a_wide_block():
+    X = planted(9000, 1600, SPECTRA["slow"](90)) + np.linspace(0, 1e-3, 1600)
+    result = topsvd.svd(X, 30, center=True, method="krylov", n_threads=64)  # They widen the block.
+    assert_allclose(result.U * result.s, (X - X.mean(axis=0)) @ result.Vt.T, atol=1e-8)
 
 
 def test_very_long_lines_are_crossed(plans):

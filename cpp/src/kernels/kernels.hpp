@@ -85,7 +85,8 @@ inline constexpr int quad = 4;
 /// A strand is a run of rows that are read in order. Memory serves several at once faster than one,
 /// so a product by strands takes a row from this many at a time.
 inline constexpr int strand_count = 6;
-inline constexpr int most_strand_vectors = 2 * quad;
+inline constexpr int most_strand_vectors = 2 * quad;  ///< At once.
+inline constexpr int widest_strand_block = 64;        ///< In groups of those.
 
 /// One row from each strand.
 template <class T>
@@ -146,11 +147,11 @@ struct PivotTerms {
   const double* offset_dots;  ///< One for each row.
 };
 
-/// They keep vectors and images as runs: room for each one's length, rounded up to whole pieces.
+/// They keep vectors and images as runs, with room for whole quads and whole pieces.
 template <class T>
 struct StrandKernels {
   Index piece;  ///< In entries. Rows may leave out whole pieces, and the runs then do too.
-  void (*pack)(View<const T> vectors, T* runs);  ///< Zero before, if a piece is ragged.
+  void (*pack)(View<const T> vectors, T* runs);  ///< Zero before, if anything is rounded up.
   void (*product)(const StrandRows<T>& strands, Index count, const T* vectors,
                   const PivotTerms& terms, const StrandSums<T>& out);
   /// Moves images on to their totals, but for what rounding keeps out of those.
@@ -285,6 +286,14 @@ const Kernels<T>& kernels() {
   } else {
     return active_kernels().in_double;
   }
+}
+
+/// Calls body(some of the vectors), for as many at a time as strands take.
+template <class Body>
+void for_each_strand_group(Index vectors, Body body) {
+  const Index widest = active_kernels().widest_strands;
+  for (Index first = 0; first < vectors; first += widest)
+    body(Range{0, vectors}.piece(first, widest));
 }
 
 }  // namespace topsvd

@@ -27,7 +27,7 @@ inline constexpr int strand_run = native_lanes<T> * strand_registers / Width;
 
 template <class Body>
 TOPSVD_INLINE void with_strand_width(Index width, Body body) {
-  with_constant<strand_quads>(width / quad,
+  with_constant<strand_quads>(ceil_div(width, quad),
                               [&](auto quads) { body(Constant<decltype(quads)::value * quad>{}); });
 }
 
@@ -41,12 +41,13 @@ TOPSVD_INLINE void for_each_place(Index vectors, Index cols, Body body) {
     const Index whole = cols / piece_size<T> * piece_size<T>;
     for (Index first = 0; first < whole; first += run) {
       TOPSVD_UNROLL for (Index j = 0; j < width; ++j) {
+        if (j >= vectors) break;
         for (Index u = 0; u < run; ++u) body(first * width + j * run + u, j, first + u);
       }
     }
     for (Index c = whole; c < cols; ++c) {
       const Index at = c + whole + piece_size<T> - cols;
-      for (Index j = 0; j < width; ++j) body(at / run * run * width + j * run + at % run, j, c);
+      for (Index j = 0; j < vectors; ++j) body(at / run * run * width + j * run + at % run, j, c);
     }
   });
 }

@@ -6,14 +6,6 @@
 namespace topsvd {
 namespace {
 
-/// Calls body(some of the vectors), for as many at a time as strands take.
-template <class Body>
-void for_each_strand_group(Index vectors, Body body) {
-  const Index widest = active_kernels().widest_strands;
-  for (Index first = 0; first < vectors; first += widest)
-    body(Range{0, vectors}.piece(first, widest));
-}
-
 /// Writes a worker's share of the product into `sums`, which is zero before. It takes whole quads
 /// and whole pieces. `runs` holds the vectors again, and `images` has room for as many.
 void sum_symmetric_strands(ConstBlock vectors, const double* runs, ConstBlock symmetric, int worker,

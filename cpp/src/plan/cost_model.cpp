@@ -164,7 +164,7 @@ Cost product_cost(const Machine& machine, const Storage& storage, Precision prec
   if (goes_by_strands(machine, storage, precision, vectors)) {
     // The longer the lines, the more of them and of each quad has left L2 before its next use.
     const double slowness = std::clamp(std::pow(real(storage.inner_bytes()) / 2e4, 0.14), 1.0, 2.0);
-    const double quads = real(vectors) / quad;
+    const double quads = real(ceil_div(vectors, quad));
     const double exposed = vectors == quad ? 0.8 : 1;  // One quad hides some behind its reading.
     return read_cost(storage) + with_wait(arithmetic * (exposed / quads), slowness) * quads + sides;
   }

@@ -43,9 +43,14 @@ struct Storage {
   Index shorter() const { return least(rows, cols); }
   bool along() const { return lines_are_rows != transposed; }
   bool strided() const { return slow_across && !along(); }
-  /// A row must hold a piece, whatever the instruction set.
+  /// A row must hold a piece, whatever the instruction set. Where the `widest` that they take at
+  /// once is more than a quad, they beat the wide kernels on blocks that are not far past L2.
   bool suits_strands(Index vectors, Index widest) const {
-    return along() && vectors % quad == 0 && vectors <= widest && outer() >= strand_count &&
+    const bool fits = vectors * inner_bytes() <= Index{2} << 20;
+    const bool in_groups =
+        widest > quad && fits && kernel_for(vectors, true) != BlockKernel::packed;
+    const Index most = in_groups ? widest_strand_block : widest;
+    return along() && vectors >= quad && vectors <= most && outer() >= strand_count &&
            inner_bytes() >= 4 * cache_line;
   }
   /// `in_place` if the entries need no staging.

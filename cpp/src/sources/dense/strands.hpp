@@ -1,4 +1,4 @@
-// The fused product of a few vectors with rows that can be read where they lie.
+// The fused product of a block of vectors with rows that can be read where they lie.
 #pragma once
 
 #include "sources/implicit_terms.hpp"
@@ -19,9 +19,13 @@ class StrandProduct {
         halves_(halves),
         width_(vectors.rows),
         piece_(kernels<T>().strands.piece),
-        vectors_(Array<T>::zeros(1, width_ * round_up(matrix.cols, piece_))),
+        padded_cols_(round_up(matrix.cols, piece_)),
+        vectors_(Array<T>::zeros(1, round_up(width_, quad) * padded_cols_)),
         recents_(workers, 1, vectors_.cols) {
-    kernels<T>().strands.pack(vectors, vectors_.data);
+    offset_dots_.resize(round_up(width_, quad));
+    for_each_strand_group(width_, [&](Range group) {
+      kernels<T>().strands.pack(vectors.row_range(group), vectors_.data + start_of(group));
+    });
   }
 
   /// Before a worker begins a total. Its later calls carry on what rounding has kept out of that.
@@ -34,11 +38,13 @@ class StrandProduct {
     const Range steps{0, ceil_div(span.size(), strand_count)};
     for (Index first = 0; first < steps.end; first += steps_per_flush) {
       team.checkpoint();
-      double offset_sums[most_strand_vectors] = {};
+      double offset_sums[widest_strand_block] = {};
       for (Index step = first; step < steps.piece(first, steps_per_flush).end; ++step) {
         add_tile(tile_at(span, step), recent, offset_sums);
       }
-      kernels<T>().strands.flush(recent, total.sums);
+      for_each_strand_group(width_, [&](Range group) {
+        kernels<T>().strands.flush(recent + start_of(group), total.sums.row_range(group));
+      });
       for (Index j = 0; j < width_; ++j) total.offset_sums[j].add(offset_sums[j]);
     }
   }
@@ -71,22 +77,32 @@ class StrandProduct {
                              tile.gap * matrix_.stride};
     const Index zeros = triangular_ ? least(tile.first, rows.cols - piece_) / piece_ * piece_ : 0;
     const Index next_row = (triangular_ ? strand_count : 1) * matrix_.stride;
-    T products[strand_count * most_strand_vectors];
-    kernels<T>().strands.product(
-        {rows.col_range({zeros, rows.cols}), next_row}, width_, vectors_.data + width_ * zeros,
-        {offsets, gains, offset_dots_.data()}, {products, images + width_ * zeros, offset_sums});
-    if (!halves_.is_wanted()) return;
-    const View<T> all{products, strand_count, width_, width_};
-    halves_.write(tile.first + tile.wanted.begin, 0, strided(all.row_range(tile.wanted)), tile.gap);
+    for_each_strand_group(width_, [&](Range group) {
+      const Index count = round_up(group.size(), quad);
+      const Index start = start_of(group) + count * zeros;
+      T products[strand_count * most_strand_vectors];
+      kernels<T>().strands.product({rows.col_range({zeros, rows.cols}), next_row}, count,
+                                   vectors_.data + start,
+                                   {offsets, gains, offset_dots_.data() + group.begin},
+                                   {products, images + start, offset_sums + group.begin});
+      if (!halves_.is_wanted()) return;
+      const View<T> all{products, strand_count, group.size(), count};
+      halves_.write(tile.first + tile.wanted.begin, group.begin,
+                    strided(all.row_range(tile.wanted)), tile.gap);
+    });
   }
+
+  /// Where some of the vectors, or their images, begin among the runs.
+  Index start_of(Range group) const { return group.begin * padded_cols_; }
 
   View<const T> matrix_;
   bool triangular_;
   const ImplicitTerms& terms_;
-  const Vector& offset_dots_;
+  Vector offset_dots_;
   const Output& halves_;
   Index width_;
   Index piece_;
+  Index padded_cols_;
   Array<T> vectors_;
   Shares<T> recents_;
 };
