@@ -6,24 +6,25 @@
 namespace topsvd {
 namespace {
 
-/// Writes a worker's share of the product into `sums`, which is zero before. It takes whole quads
-/// and whole pieces. `runs` holds the vectors again, and `images` has room for as many.
+/// Writes a worker's share of the product into `sums`, which is zero before. The size is in whole
+/// pieces. `runs` holds the vectors again, and `images` has room for as many.
 void sum_symmetric_strands(ConstBlock vectors, const double* runs, ConstBlock symmetric, int worker,
                            int workers, double* images, Block sums) {
   const Index size = symmetric.rows;
   const Index step = Index{workers} * strand_count;
-  std::fill_n(images, vectors.rows * size, 0.0);
+  std::fill_n(images, round_up(vectors.rows, quad) * size, 0.0);
   for (Index top = Index{worker} * strand_count; top < size; top += step) {
     const Range rows{top, top + strand_count};
     const StrandRows<double> strands{
         symmetric.row_range(rows).left(round_up(rows.end, kernels<double>().strands.piece)),
         step * symmetric.stride};
     for_each_strand_group(vectors.rows, [&](Range group) {
-      double numbers[2][strand_count * most_strand_vectors];
-      const Block coefficients{numbers[0], strand_count, group.size(), group.size()};
-      const Block products{numbers[1], strand_count, group.size(), group.size()};
+      const Index count = round_up(group.size(), quad);
+      double numbers[2][strand_count * most_strand_vectors] = {};
+      const Block coefficients{numbers[0], strand_count, group.size(), count};
+      const Block products{numbers[1], strand_count, group.size(), count};
       copy(transposed(vectors.row_range(group).col_range(rows)), strided(coefficients));
-      active_kernels().symmetric.multiply_strands(strands, group.size(), runs + group.begin * size,
+      active_kernels().symmetric.multiply_strands(strands, count, runs + group.begin * size,
                                                   coefficients.data, products.data,
                                                   images + group.begin * size);
       copy(transposed(products), strided(sums.row_range(group).col_range(rows)));
@@ -38,22 +39,17 @@ void sum_symmetric_strands(ConstBlock vectors, const double* runs, ConstBlock sy
 
 void multiply_symmetric(Team& team, ConstBlock vectors, ConstBlock symmetric, Block images) {
   const Index size = symmetric.rows;
-  const Index count = round_up(vectors.rows, quad);
-  if (count > vectors.rows) {
-    const Matrix padded = stack(vectors, Matrix::zeros(count - vectors.rows, size));
-    const Matrix all(count, size);
-    multiply_symmetric(team, padded, symmetric, all);
-    return copy(all.top(vectors.rows), images);
-  }
+  const Index count = vectors.rows;
+  const Index padded = round_up(count, quad);
   const Index whole = size - size % kernels<double>().strands.piece;
   const Range rest{whole, size};
-  const Matrix runs(1, count * whole);
+  const Matrix runs = Matrix::zeros(1, padded * whole);
   for_each_strand_group(count, [&](Range group) {
     kernels<double>().strands.pack(vectors.row_range(group).left(whole),
                                    runs.data + group.begin * whole);
   });
   const int workers = static_cast<int>(
-      least(team.workers_for(real(2 * size * size * count) * cycles_per_fma), 1 + size / 128));
+      least(team.workers_for(real(2 * size * size * padded) * cycles_per_fma), 1 + size / 128));
   const Shares<double> parts(workers, count, size);
   const Shares<double> part_runs(workers, 1, runs.cols);
   team.run(workers, [&](int worker) {
