@@ -82,7 +82,7 @@ struct SlabColumns {
 /// Strands and `wide_dots` take their vectors in sets of this many.
 inline constexpr int quad = 4;
 
-/// A strand is a run of rows that are read in order. Memory serves several at once faster than one,
+/// A strand is a range of rows, read in order. Memory serves several at once faster than one,
 /// so a product by strands takes a row from this many at a time.
 inline constexpr int strand_count = 6;
 inline constexpr int most_strand_vectors = 2 * quad;  ///< At once.
@@ -253,7 +253,7 @@ inline constexpr int reflections_per_group = 4;
 struct KernelSet {
   const char* name;
   Index tile_rows;        ///< `dots` and `combine` are quickest on a multiple of this many rows.
-  Index widest_strands;   ///< Strands take whole quads, up to this many vectors.
+  Index widest_strands;   ///< The most vectors that strands take at once, in whole quads.
   double fmas_per_cycle;  ///< In double, as the packed kernels reach on a typical core.
   Kernels<float> in_float;
   Kernels<double> in_double;

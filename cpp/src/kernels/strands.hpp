@@ -16,7 +16,8 @@ template <class T>
 inline constexpr Index piece_size = Index{piece_vectors} * native_lanes<T>;
 
 /// The registers that hold a run from each of the vectors. A tile has that many for each strand.
-/// Only AVX2 both lacks the registers for runs of a whole one, and repeats a run as it loads it.
+/// With four, a run fills a register. AVX2 has too few for that, and repeats a shorter run as it
+/// loads it. SSE2 has as few, but spilling costs it less than repeating.
 inline constexpr int strand_registers = vector_bytes == 32 ? 2 : 4;
 inline constexpr int tile_registers = strand_count * strand_registers;
 /// With AVX2, strands beat the wide kernels on two quads too. No other set is known to gain.

@@ -28,7 +28,7 @@ struct Machine {
   bool multiplies_pairs = false;  ///< Of 16-bit integers, at least as fast as floats.
   bool pairs_beat_floats = true;
   int bytes_per_word = 2;    ///< That one lane multiplies at a time.
-  Index widest_strands = 4;  ///< The most vectors in a product by strands.
+  Index widest_strands = 4;  ///< The most vectors that strands take at once.
 
   double fma_cycles(Precision precision) const {
     return (precision == Precision::float32 ? 0.5 : 1) / fmas_per_cycle;
