@@ -58,6 +58,14 @@ def test_residuals_stay_honest(rng, quantized, name, scale):
         assert_contract(X, result, center=True, scale=scale, tol=tol)
 
 
+def test_spikes_in_a_wide_table_do_not_overflow_strassens_sums(rng, quantized):
+    X = rng.normal(size=(8190, 410)).astype("f4")
+    X[::64, 100:200:5] *= 40  # Those strips take plain products, and the rest Strassen's.
+    result = svd(X, 3, center=True, tol=1e-2, method="gram")
+    assert quantized()
+    assert_contract(X, result, center=True, tol=1e-2)
+
+
 @pytest.mark.parametrize("layout", [np.asarray, np.transpose])
 def test_one_product_brings_float64_to_its_tolerance(rng, quantized, layout):
     X = layout(rng.normal(size=(4000, 600)) * np.arange(1, 601) ** -0.3)
@@ -67,9 +75,10 @@ def test_one_product_brings_float64_to_its_tolerance(rng, quantized, layout):
     assert_contract(X, result, center=True)
 
 
+@pytest.mark.parametrize("shape", [(30_000, 200), (15_000, 410)])
 @pytest.mark.parametrize("dtype", ["f8", "i8", "u1", "i1"])
-def test_whole_numbers_are_multiplied_exactly_in_one_pass(rng, quantized, dtype):
-    X = (rng.integers(256, size=(30_000, 200)) - 128 * (dtype == "i1")).astype(dtype)
+def test_whole_numbers_are_multiplied_exactly_in_one_pass(rng, quantized, dtype, shape):
+    X = (rng.integers(256, size=shape) - 128 * (dtype == "i1")).astype(dtype)
     result = svd(X, 5, center=True, compute_u=False)
     assert quantized()
     assert result.passes == 1

@@ -63,7 +63,7 @@ TEST(ThreadedGram, OnSharedCoresGivesTheSameBitsEachTime) {
 }
 
 TEST_F(ThreadedCrowd, SharesThePanelsOfAGramMatrix) {
-  const Matrix entries(1100, 230);
+  const Matrix entries(600, 390);  // Wide enough for Strassen's products.
   random.fill(entries);
   std::vector<std::uint8_t> bytes(entries.rows * entries.cols);
   for (Index e = 0; e < length(bytes); ++e) bytes[e] = static_cast<std::uint8_t>(e * e % 251);
@@ -87,7 +87,7 @@ TEST_F(ThreadedCrowd, SharesThePanelsOfAGramMatrix) {
                           {},
                           &moments,
                           {},
-                          matrices * 8 * 230 * 230,
+                          matrices * 8 * real(entries.cols * entries.cols),
                           [](Range) { return Upcoming{}; }};
         const Matrix sums =
             kind == stored

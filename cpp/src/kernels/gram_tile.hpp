@@ -23,6 +23,16 @@ struct TileTotals {
   const double* col_units;
 };
 
+/// The totals are too many to stay in cache.
+template <Index Cols, Index Rows>
+TOPSVD_INLINE void fetch_totals(Block totals) {
+  for (Index j = 0; j < Rows; ++j) {
+    const auto row =
+        reinterpret_cast<std::uintptr_t>(totals.data) + j * totals.stride * bytes_of<double>;
+    for (Index c = 0; c <= Cols * bytes_of<double>; c += cache_line) fetch(row + c);
+  }
+}
+
 #if defined(__AVX2__) && !defined(__AVX512F__)
 /// Words are multiplied and added in two steps, which takes a spare register. To free one, the
 /// third vector of entries is read from memory at each use.
@@ -165,10 +175,7 @@ template <int Width, class T, int PerWord = integers_per_word>
   constexpr int lanes = native_lanes<T>;
   constexpr int doubles = native_lanes<double>;
   const Block out = totals.block;
-  for (Index j = 0; j < gram_tile_rows; ++j) {  // The totals are too many to stay in cache.
-    const auto row = reinterpret_cast<std::uintptr_t>(out.data) + j * out.stride * bytes_of<double>;
-    for (Index c = 0; c <= Index{Width} * lanes * bytes_of<double>; c += cache_line) fetch(row + c);
-  }
+  fetch_totals<Index{Width} * lanes, gram_tile_rows>(out);
   Prefetcher ahead = shared;
   Vec<T> sums[gram_tile_rows][Width] = {};
   if constexpr (PerWord == integers_per_word) {

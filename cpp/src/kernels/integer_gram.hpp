@@ -2,7 +2,7 @@
 // two strips stay in L1 while their tiles are summed.
 #pragma once
 
-#include "kernels/gram_tile.hpp"
+#include "kernels/strassen.hpp"
 
 namespace topsvd::TOPSVD_ISA {
 
@@ -12,32 +12,60 @@ TOPSVD_INLINE View<Word> strip_from(WordStrips words, Index col) {
           word_strip - col % word_strip, word_strip};
 }
 
-/// Tiles run over into the padding of `out`, and a little above the diagonal. In the lower
-/// triangle, a ragged last strip costs a few whole tiles, not many narrow ones.
+TOPSVD_INLINE TileTotals totals_from(const TileTotals& all, Index row, Index col) {
+  const Block out = all.block;
+  return {out.row_range({row, out.rows}).col_range({col, out.cols}), all.row_units + row,
+          all.col_units + col};
+}
+
+/// The strips from columns `top` and `left`. Tiles run over into the padding of the totals, and a
+/// little above the diagonal.
+template <int PerWord>
+void add_by_tiles(WordStrips words, Index top, Index left, const TileTotals& totals,
+                  Prefetcher& ahead) {
+  const Index bottom = least(top + word_strip, words.cols);
+  for (Index row = top; row < bottom; row += gram_tile_rows) {
+    const Index end = least(left + word_strip, least(row + gram_tile_rows, bottom));
+    for (Index col = left; col < end; col += word_tile_cols) {
+      with_constant<gram_tile_vectors>(ceil_div(end - col, native_lanes<Word>), [&](auto width) {
+        gram_tile<decltype(width)::value, Word, PerWord>(
+            strip_from(words, row), strip_from(words, col), totals_from(totals, row, col), ahead);
+      });
+    }
+  }
+}
+
+/// In the lower triangle, a ragged last strip costs a few whole tiles, not many narrow ones. Parts
+/// share out the products of two strips, which are counted square by square.
 template <int PerWord>
 void integer_gram(WordStrips words, const double* units, Block out, GramPart own,
                   Upcoming upcoming) {
-  constexpr int lanes = native_lanes<Word>;
+  constexpr Index side = (suits_strassen ? 2 : 1) * word_strip;
   const Index strips = ceil_div(words.cols, word_strip);
-  const Index pairs = strips * (strips + 1) / 2;
-  const Range share{pairs * own.part / own.parts, pairs * (own.part + 1) / own.parts};
+  const Index products = strips * (strips + 1) / 2;
+  const Range share{products * own.part / own.parts, products * (own.part + 1) / own.parts};
   const Index tiles =
       words.cols * (words.cols + word_strip) / (2 * word_tile_cols * gram_tile_rows);
-  Prefetcher ahead(upcoming, tiles / own.parts * (words.rows / gram_rows_per_step));
-  Index pair = 0;
-  for (Index top = 0; top < words.cols; top += word_strip) {
-    const Index bottom = least(top + word_strip, words.cols);
-    for (Index left = 0; left <= top; left += word_strip, ++pair) {
-      if (pair < share.begin || pair >= share.end) continue;
-      for (Index row = top; row < bottom; row += gram_tile_rows) {
-        const Index end = least(left + word_strip, least(row + gram_tile_rows, bottom));
-        for (Index col = left; col < end; col += word_tile_cols) {
-          const TileTotals totals{out.row_range({row, out.rows}).col_range({col, out.cols}),
-                                  units + row, units + col};
-          with_constant<gram_tile_vectors>(ceil_div(end - col, lanes), [&](auto width) {
-            gram_tile<decltype(width)::value, Word, PerWord>(strip_from(words, row),
-                                                             strip_from(words, col), totals, ahead);
-          });
+  const Index steps = tiles / own.parts * (words.rows / gram_rows_per_step);
+  Prefetcher ahead(upcoming, words.sums.rows > 0 ? steps * 7 / 8 : steps);
+  const TileTotals totals{out, units, units};
+  Index product = 0;
+  for (Index top = 0; top < words.cols; top += side) {
+    for (Index left = 0; left <= top; left += side) {
+      if constexpr (suits_strassen) {
+        const StripPair x(words, top / side);
+        const StripPair y(words, left / side);
+        const bool is_own = product >= share.begin && product + 4 <= share.end;
+        if (is_own && left < top && x.has_sums() && y.has_sums()) {
+          add_by_strassen(x, y, words.rows / 2, totals_from(totals, top, left), ahead);
+          product += 4;
+          continue;
+        }
+      }
+      for (Index row = top; row < least(top + side, words.cols); row += word_strip) {
+        for (Index col = left; col < left + side && col <= row; col += word_strip, ++product) {
+          if (product < share.begin || product >= share.end) continue;
+          add_by_tiles<PerWord>(words, row, col, totals, ahead);
         }
       }
     }

@@ -162,18 +162,22 @@ TOPSVD_INLINE void multiply_add_bytes(Words& sum, Words unsigned_bytes, Words si
 }
 #endif
 
+/// For sums that may pass 32 bits on their way.
+using WrappingWords = Vec<std::uint32_t>;
+
 template <class Factor>
 TOPSVD_INLINE void multiply_add(Vec<Word>& sum, Factor factor, Vec<Word> entries) {
   const auto factors = spread<Vec<Word>>(factor);
   Vec<Word> next = sum;
 #ifdef __x86_64__
 #ifdef __AVX512F__
-  next += Vec<Word>(_mm512_madd_epi16(__m512i(factors), __m512i(entries)));
+  const auto products = _mm512_madd_epi16(__m512i(factors), __m512i(entries));
 #elif defined(__AVX2__)
-  next += Vec<Word>(_mm256_madd_epi16(__m256i(factors), __m256i(entries)));
+  const auto products = _mm256_madd_epi16(__m256i(factors), __m256i(entries));
 #else
-  next += Vec<Word>(_mm_madd_epi16(__m128i(factors), __m128i(entries)));
+  const auto products = _mm_madd_epi16(__m128i(factors), __m128i(entries));
 #endif
+  next = Vec<Word>(WrappingWords(next) + WrappingWords(products));
   asm("" : "+v"(next));  // Integer sums may be reordered, and then they leave the registers.
 #elif defined(__ARM_FEATURE_DOTPROD)
   next = vdotq_s32(next, int8x16_t(entries), int8x16_t(factors));

@@ -13,7 +13,8 @@
 
 namespace topsvd {
 
-/// Workers share out a panel's columns in whole cache lines, and whole strips of words.
+/// Workers share out a panel's columns in whole cache lines, and whole strips of words. Strips that
+/// have sums come in whole pairs.
 inline constexpr Index column_grain = 48;
 
 class Words {
@@ -21,14 +22,22 @@ class Words {
   Words(Index rows, Index cols)
       : cols_(cols),
         strips_(ceil_div(cols, active_kernels().integer.strip),
-                rows * active_kernels().integer.strip) {}
+                rows * active_kernels().integer.strip),
+        sums_(summed_pairs(cols), active_kernels().integer.room_for_sums(rows)) {}
+
+  /// The pairs of strips that take Strassen's products. A few would not repay their sums.
+  static Index summed_pairs(Index cols) {
+    const Index pairs = cols / (2 * active_kernels().integer.strip);
+    return active_kernels().integer.suits_strassen && pairs >= 8 ? pairs : 0;
+  }
 
   void clear(GramPart own) const { clear_share(strips_, own.part, own.parts); }
-  WordStrips top(Index rows) const { return {strips_, rows, cols_}; }
+  WordStrips top(Index rows) const { return {strips_, rows, cols_, sums_}; }
 
  private:
   Index cols_;
   Array<Word> strips_;
+  Array<Word> sums_;
 };
 
 /// Where one group of workers keeps its totals.
@@ -147,10 +156,11 @@ class QuantizedPanel {
     const QuantizedColumns columns{
         columns_.row(0), columns_.row(1), columns_.row(2),
         shares_moments ? totals.moments.from(0, standardization) : MomentSums{}};
+    const WordStrips words = words_.top(ceil_div(rows.size(), 2));
     kernels<T>().quantize(in_place() ? unshifted_.row_range(rows) : staged_.entries(rows.size()),
                           in_place() ? from_index(standardization.shift, 0) : nullptr, cols,
-                          standardization.first_line + rows.begin,
-                          words_.top(ceil_div(rows.size(), 2)), columns);
+                          standardization.first_line + rows.begin, words, columns);
+    active_kernels().integer.write_sums(words, cols);
     if (shares_moments) totals.moments.settle(cols);
     QuantizationSums{totals.below}.include(columns, cols);
   }
@@ -176,7 +186,8 @@ class StoredBytePanel {
   using Input = BytePanel;
   static constexpr bool rounds_as_double = false;
 
-  static Index most_rows(Index /*size*/) { return 768; }
+  /// Strassen's sums make a panel three times as large.
+  static Index most_rows(Index size) { return Words::summed_pairs(size) > 0 ? 512 : 768; }
 
   StoredBytePanel(const GramJob& job, const Input& input, Index rows, int /*parts*/)
       : job_(job),
@@ -189,9 +200,10 @@ class StoredBytePanel {
   void load(Range /*rows*/, Range /*own*/) const {}
 
   void prepare(Range rows, Range cols, const GramTotals& totals) const {
+    const WordStrips words = words_.top(ceil_div(rows.size(), per_word_));
     active_kernels().integer.pack_bytes({all_.bytes.row_range(rows), all_.is_signed, all_.gaps},
-                                        cols, words_.top(ceil_div(rows.size(), per_word_)),
-                                        totals.moments.from(0, job_.standardization));
+                                        cols, words, totals.moments.from(0, job_.standardization));
+    active_kernels().integer.write_sums(words, cols);
     totals.moments.settle(cols);
   }
 
