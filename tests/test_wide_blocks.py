@@ -37,9 +37,12 @@ def test_equal_terms_do_not_drift(rng, entries, order, dtype):
     assert_contract(X, topsvd.svd(X, 2, method="randomized", tol=0, n_threads=1), tol=0)
 
 
-def test_scores_from_the_centred_products_of_a_wide_block():
+def test_scores_from_the_centred_products_of_a_wide_block(plans):
     X = planted(9000, 1600, SPECTRA["slow"](90)) + np.linspace(0, 1e-3, 1600)
-    result = topsvd.svd(X, 30, center=True, method="krylov", n_threads=64)  # They widen the block.
+    result = topsvd.svd(X, 30, center=True, method="krylov", n_threads=128)  # For a wide block.
+    (plan,) = plans()
+    assert int(plan["width"]) > 8
+    assert plan["kept_products"] != "0"
     assert_allclose(result.U * result.s, (X - X.mean(axis=0)) @ result.Vt.T, atol=1e-8)
 
 

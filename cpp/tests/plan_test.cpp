@@ -303,6 +303,7 @@ TEST(Widths, FollowTheBalanceOfArithmeticAndBandwidth) {
   const Machine slow{.threads = 2, .fmas_per_cycle = 3.5};
   EXPECT_EQ(width_on(slow, tall, 50), 4);
   EXPECT_EQ(width_on(slow, tall, 50, true), 8);
+  EXPECT_EQ(width_on(slow, floats(400'000, 20'000), 50), 4);
   EXPECT_EQ(width_on({.threads = 2, .fmas_per_cycle = 7}, tall, 50), 4);
   EXPECT_EQ(width_on({.threads = 2, .fmas_per_cycle = 14}, tall, 50), 8);
   EXPECT_GE(width_on({.threads = 64}, tall, 50), 16);
