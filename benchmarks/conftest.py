@@ -1,4 +1,5 @@
 import ctypes
+import gc
 import importlib.metadata
 import re
 import statistics
@@ -70,6 +71,7 @@ def measure(benchmark):
             trial = time.perf_counter() - start
             rounds = max(1 if trial > seconds else 3, min(int(seconds / trial), 10_000))
         time.sleep(0.2)  # BLAS's threads spin for a while after a call.
+        gc.collect()  # Garbage that is freed during the call would hide its memory.
         ctypes.CDLL(None).malloc_trim(0)
         Path("/proc/self/clear_refs").write_text("5")  # Resets the peak.
         before = megabytes("VmRSS")
