@@ -50,7 +50,6 @@ add_library(topsvd STATIC
   cpp/src/linalg/triangular.cpp
   cpp/src/linalg/tridiagonal.cpp
   cpp/src/operator/column_stats.cpp
-  cpp/src/operator/fused_product.cpp
   cpp/src/operator/gram_matrix.cpp
   cpp/src/operator/kept_products.cpp
   cpp/src/operator/observed_columns.cpp

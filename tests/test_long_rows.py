@@ -2,9 +2,10 @@
 
 import numpy as np
 import pytest
+from numpy.testing import assert_allclose
 
 import topsvd
-from contract import assert_contract, default_tol, planted, standardize
+from contract import SPECTRA, assert_contract, default_tol, planted, standardize
 
 LAYOUTS = {
     "as it is": lambda X: X,
@@ -36,3 +37,16 @@ def test_ragged_shapes_with_weights(rng, plans, dtype, layout, threads):
 def test_equal_terms_do_not_drift(rng, dtype, distinct):
     X = np.tile(rng.choice([0.1, 0.7], (distinct, 1100)), (4200 // distinct, 1)).astype(dtype)
     assert_contract(X, topsvd.svd(X, 3, method="krylov", tol=0, n_threads=1), tol=0)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("shape", [(2500, 1100), (700, 5000)])
+def test_statistics_of_many_tiles(rng, shape, order, dtype):
+    X = planted(*shape, SPECTRA["slow"](100))
+    X = np.asarray(X + X.std() * rng.normal(size=shape[1]), dtype, order)
+    model = topsvd.PCA(3, svd_solver="krylov", n_threads=2).fit(X)
+    wide = X.astype("f8")
+    assert_allclose(model.mean_, wide.mean(axis=0), rtol=np.finfo(dtype).eps, atol=1e-16)
+    total = model.explained_variance_[0] / model.explained_variance_ratio_[0]
+    assert_allclose(total, wide.var(axis=0, ddof=1).sum(), rtol=50 * np.finfo(dtype).eps)

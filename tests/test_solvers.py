@@ -265,4 +265,4 @@ def test_a_start_from_most_of_the_rows_costs_no_more_than_none(k):
     start = topsvd.svd(X[:1950], k).Vt
     cold, warm = (topsvd.svd(X, k, method="krylov", start=given) for given in (None, start))
     assert_contract(X, warm)
-    assert warm.passes <= cold.passes + 1  # A cold start's first product comes with the statistics.
+    assert warm.passes <= cold.passes

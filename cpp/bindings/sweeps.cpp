@@ -15,10 +15,9 @@ template <class Visit>
 void for_each_field(Sweep& sweep, Visit visit) {
   Storage& s = sweep.storage;
   visit(sweep.kind, s.rows, s.cols, s.transposed, sweep.vectors);
-  for (Standardization* z : {&sweep.standardization, &sweep.of_product}) {
-    visit(z->prescale, z->shift, z->fill, z->offset, z->factor, z->root_weights, z->precision,
-          z->missing_code, z->allows_missing, z->has_zero_weights, z->quantizes, z->skips_zeros);
-  }
+  Standardization& z = sweep.standardization;
+  visit(z.prescale, z.shift, z.fill, z.offset, z.factor, z.root_weights, z.precision,
+        z.missing_code, z.allows_missing, z.has_zero_weights, z.quantizes, z.skips_zeros);
 }
 
 template <class Visit>

@@ -18,17 +18,10 @@ Matrix probes_for(const Plan& plan, const Storage& storage, Random& random) {
   return probes;
 }
 
-FusedWork work_for_statistics(const Plan& plan, const Storage& storage, const Request& request,
-                              Team& team, Random& random) {
-  if (!plan.with_statistics) return {};
-  if (plan.step == Step::gram) return FusedGram{plan.gram, probes_for(plan, storage, random), {}};
-  return first_product_for(plan, storage, request, team, random);
-}
-
 /// What the steps hand on to one another.
 class Steps {
  public:
-  Steps(const Job& job, FusedWork fused) : job_(job), fused_(std::move(fused)) {}
+  Steps(const Job& job, std::optional<FusedGram> fused) : job_(job), fused_(std::move(fused)) {}
 
   Outcome run(const Plan& plan) {
     check_memory(job_.task, plan);
@@ -68,24 +61,20 @@ class Steps {
         gram_->probe_remainder(plan);  // NOLINT(*-unchecked-optional-access)
         break;
       default:
-        return iterate(job_, plan, first_product(plan), solution);
+        return iterate(job_, plan, solution);
     }
     solution = gram_->solution();  // NOLINT(*-unchecked-optional-access)
     return gram_->judge();         // NOLINT(*-unchecked-optional-access)
   }
 
   GramMatrix gram_matrix(const Plan& plan) {
-    if (plan.with_statistics) return adopt_gram(job_, std::get<FusedGram>(std::move(fused_)));
+    if (plan.with_statistics && fused_) return adopt_gram(job_, std::move(*fused_));
     return form_gram(job_, plan.transposed, plan.gram,
                      probes_for(plan, job_.task.storage, job_.random));
   }
 
-  FusedProduct first_product(const Plan& plan) {
-    return plan.with_statistics ? std::get<FusedProduct>(std::move(fused_)) : FusedProduct();
-  }
-
   const Job& job_;
-  FusedWork fused_;
+  std::optional<FusedGram> fused_;
   std::optional<GramSolver> gram_;
 };
 
@@ -117,14 +106,15 @@ Decomposition decompose(const Source& source, Team& team, const Request& request
   PassLog log(storage, pass_cap(storage, request), request.progress);
   Random random(request.seed);
 
-  // The statistics' pass can sum the Gram matrix or take a product too, so a plan is made before
-  // it, and revised with what it finds.
+  // The statistics' pass can sum the Gram matrix too, so a plan is made before it, and revised with
+  // what it finds.
   Plan plan = make_plan(task, machine, log.budget().after(1));
   check_passes(request, plan);
   check_memory(task, plan);
-  FusedWork fused = work_for_statistics(plan, storage, request, team, random);
-  const ColumnStats stats =
-      column_stats(*source.oriented(plan.transposed), team, log, request, task.tol, &fused);
+  std::optional<FusedGram> fused;
+  if (plan.with_statistics) fused = FusedGram{plan.gram, probes_for(plan, storage, random), {}};
+  const ColumnStats stats = column_stats(*source.oriented(plan.transposed), team, log, request,
+                                         task.tol, fused ? &*fused : nullptr);
   task.has_missing = !stats.fill_correction.empty();
   task.fits_float = stats.fits_float;
   task.modest_mean =

@@ -133,24 +133,6 @@ TEST_P(Plans, First) {
   }
 }
 
-TEST_P(Plans, TakeTheFirstProductWithTheStatistics) {
-  const auto fuses = [&](const Task& given) {
-    return make_plan(with(&Task::method, Method::krylov, given), machine, ample).with_statistics;
-  };
-  const Task plain = task(floats(30'000, 6000), 20);
-  EXPECT_TRUE(fuses(plain));
-  EXPECT_TRUE(fuses(task(with(&Storage::streamed, sparse(200'000, 90'000, 4e6)), 20)));
-  EXPECT_FALSE(fuses(task(sparse(200'000, 90'000, 4e6), 20)));
-  for (const auto flag : {&Task::scaled, &Task::has_missing, &Task::given_centre, &Task::capped}) {
-    EXPECT_FALSE(fuses(with(flag, true, plain)));
-  }
-  const Plan first = make_plan(plain, machine, ample);
-  const Task known = with(&Task::statistics_done, true, plain);
-  EXPECT_TRUE(revise_plan(known, machine, ample, first).with_statistics);
-  EXPECT_FALSE(
-      revise_plan(with(&Task::fits_float, false, known), machine, ample, first).with_statistics);
-}
-
 TEST_P(Plans, QuantizeWhereThatIsExactOrCheapToMend) {
   const auto quantizes = [&](const Task& given, PassBudget budget = ample) {
     return make_plan(with(&Task::method, Method::gram, given), machine, budget).gram.quantizes;

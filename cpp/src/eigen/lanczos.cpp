@@ -66,15 +66,10 @@ enum class Setback : std::uint8_t {
 std::variant<RitzPairs, Setback> lanczos_attempt(const EigenProblem& problem, Index width,
                                                  bool may_drift) {
   const StoppingRule& rule = problem.rule;
-  const KnownProduct& known = problem.known;
-  const bool is_drawn = known.block != nullptr && known.block->vectors.rows == width;
-  const StartBlock fresh =
-      is_drawn ? StartBlock()
-               : draw_start_block(problem.team, problem.random, width, problem.matrix.size,
-                                  problem.start, problem.locked);
-  const StartBlock& block = is_drawn ? *known.block : fresh;
+  const StartBlock block = draw_start_block(problem.team, problem.random, width,
+                                            problem.matrix.size, problem.start, problem.locked);
   LanczosStart start(problem, block);
-  LanczosBasis basis(problem, block.vectors, is_drawn ? known.images : ConstBlock());
+  LanczosBasis basis(problem, block.vectors);
   CheckSchedule checks(problem.matrix.product_time);
   for (Index k = problem.k, steps = 1;; ++steps) {
     basis.step(k);

@@ -14,9 +14,8 @@ Index lanczos_capacity(Index k, Index width, Index size) {
   return wanted + width > size ? size : wanted;
 }
 
-LanczosBasis::LanczosBasis(const EigenProblem& problem, ConstBlock first_block,
-                           ConstBlock first_images)
-    : problem_(problem), width_(first_block.rows), first_images_(first_images) {
+LanczosBasis::LanczosBasis(const EigenProblem& problem, ConstBlock first_block)
+    : problem_(problem), width_(first_block.rows) {
   reserve(problem.k);
   size_ = width_;
   copy(problem.team, first_block, basis_);
@@ -56,11 +55,7 @@ void LanczosBasis::step(Index k) {
     copy(inner_products(problem_.team, images, basis_), rows);
   } else {
     const Range fresh{size_, size_ + width_};
-    if (done_ == 0 && first_images_.rows > 0) {
-      copy(problem_.team, first_images_, basis_.row_range(fresh));
-    } else {
-      problem_.matrix.apply(basis_.row_range(next), basis_.row_range(fresh));
-    }
+    problem_.matrix.apply(basis_.row_range(next), basis_.row_range(fresh));
     extend_by_images(fresh, rows);
   }
   for (Index i = next.begin; i < next.end; ++i) squared_norms_.push_back(std::abs(h_(i, i)));

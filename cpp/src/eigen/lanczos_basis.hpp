@@ -19,7 +19,7 @@ inline constexpr Index products_to_start_again = 8;
 class LanczosBasis {
  public:
   /// The first block is orthonormal, and orthogonal to the locked vectors.
-  LanczosBasis(const EigenProblem& problem, ConstBlock first_block, ConstBlock first_images = {});
+  LanczosBasis(const EigenProblem& problem, ConstBlock first_block);
 
   Index done() const { return done_; }
   bool exhausted() const { return done_ == problem_.room(); }
@@ -57,7 +57,6 @@ class LanczosBasis {
 
   const EigenProblem& problem_;
   Index width_;
-  ConstBlock first_images_;
   Matrix storage_;  // The locked vectors, then the basis, so that one sweep clears both.
   Block basis_;
   Matrix h_;

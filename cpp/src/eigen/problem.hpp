@@ -65,12 +65,6 @@ class StoppingRule {
   ~StoppingRule() = default;
 };
 
-/// A block that was drawn beforehand, and its images under G or none.
-struct KnownProduct {
-  const StartBlock* block = nullptr;
-  ConstBlock images;
-};
-
 /// Find G's k largest eigenpairs among the vectors orthogonal to `locked`.
 struct EigenProblem {
   Team& team;
@@ -83,7 +77,6 @@ struct EigenProblem {
   Index most = k;            ///< How far Lanczos may follow a rule that wants more than k.
   Index subspace_width = 0;  ///< How many vectors subspace iteration starts with.
   std::function<void(double)> report = [](double) {};  ///< Told each relative residual.
-  KnownProduct known;  ///< Saves Lanczos a product. Only without `locked`.
 
   Index room() const { return matrix.size - locked.rows; }
 };

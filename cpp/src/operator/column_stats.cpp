@@ -1,7 +1,6 @@
 #include "operator/column_stats.hpp"
 
 #include "accuracy/rounding_model.hpp"
-#include "operator/fused_product.hpp"
 #include "operator/observed_columns.hpp"
 #include "support/random.hpp"
 
@@ -33,11 +32,11 @@ class StatisticsPass {
     columns_.weight = total.total;
   }
 
-  ColumnStats of_entries(const Entries& entries, double tol, FusedWork* fused) {
+  ColumnStats of_entries(const Entries& entries, double tol, FusedGram* fused) {
     constexpr int most_passes = 5;
-    if (const auto* gram = std::get_if<FusedGram>(fused)) {
-      pass().precision = gram->arithmetic.precision;
-      pass().quantizes = gram->arithmetic.quantizes;
+    if (fused != nullptr) {
+      pass().precision = fused->arithmetic.precision;
+      pass().quantizes = fused->arithmetic.quantizes;
     }
     pass().shift = entries.provisional_mean(team_, pass());
     for (double& shift : pass().shift) {
@@ -45,7 +44,7 @@ class StatisticsPass {
     }
     for (int done = 1;; ++done) {
       log_.begin();
-      sweep(entries, fused, done == 1);
+      sweep(entries, fused);
       const bool finite = sums_are_finite();
       if (!finite) refuse_non_finite(entries, done >= most_passes);
       if (!pass().in_float() && bring_into_range()) continue;
@@ -79,18 +78,14 @@ class StatisticsPass {
  private:
   Standardization& pass() { return columns_.pass; }
 
-  void sweep(const Entries& entries, FusedWork* fused, bool first) {
-    auto* const product = std::get_if<FusedProduct>(fused);
-    if (auto* gram = std::get_if<FusedGram>(fused)) {
-      columns_.moments = Moments(storage_.cols);
-      gram->sums = {};
-      gram->sums = entries.gram(team_, pass(), gram->probes, &columns_.moments);
-    } else if (product != nullptr && first) {
-      columns_.moments = moments_with(*product, source_, team_, pass(), request_.centers());
-    } else {
-      if (product != nullptr) product->images = {};
+  void sweep(const Entries& entries, FusedGram* fused) {
+    if (fused == nullptr) {
       columns_.moments = entries.moments(team_, pass());
+      return;
     }
+    columns_.moments = Moments(storage_.cols);
+    fused->sums = {};
+    fused->sums = entries.gram(team_, pass(), fused->probes, &columns_.moments);
   }
 
   bool sums_are_finite() const {
@@ -170,7 +165,7 @@ double representable_shift(const Storage& storage, double shift) {
 }
 
 ColumnStats column_stats(const Source& source, Team& team, PassLog& log, const Request& request,
-                         double tol, FusedWork* fused) {
+                         double tol, FusedGram* fused) {
   StatisticsPass pass(source, team, log, request);
   const Entries* entries = source.entries();
   return entries == nullptr ? pass.of_products() : pass.of_entries(*entries, tol, fused);

@@ -1,9 +1,6 @@
 // The first pass over X: its column statistics, and the check that it is finite.
 #pragma once
 
-#include <variant>
-
-#include "linalg/start_block.hpp"
 #include "operator/pass_log.hpp"
 #include "plan/arithmetic.hpp"
 #include "request.hpp"
@@ -49,21 +46,10 @@ struct FusedGram {
   Matrix sums;  ///< As Entries::gram gives them. They are plain doubles if X's range demands it.
 };
 
-/// Or a product with B^T B that it is to take, where X is not scaled and has no gaps.
-struct FusedProduct {
-  Arithmetic arithmetic;
-  Matrix guesses;  ///< The user's, orthonormal.
-  StartBlock block;
-  Matrix halves;  ///< Room for the block's products with B, if they are wanted.
-  Matrix images;  ///< Before `adopt_product`. Empty if the statistics had to be taken again.
-};
-
-using FusedWork = std::variant<std::monostate, FusedGram, FusedProduct>;
-
 /// One pass for ordinary data. Extreme sizes, or a poor provisional mean, take more. `fused` may be
 /// null. For a Gram matrix the source must be dense, with B = A.
 ColumnStats column_stats(const Source& source, Team& team, PassLog& log, const Request& request,
-                         double tol, FusedWork* fused);
+                         double tol, FusedGram* fused);
 
 /// The nearest number that X's entries can be shifted by in float without rounding it.
 double representable_shift(const Storage& storage, double shift);

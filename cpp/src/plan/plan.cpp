@@ -26,8 +26,7 @@ std::optional<Plan> next_stage(const Task& task, Plan plan, const Outcome& outco
   plan.resumes = true;
   plan.kept_products = 0;
   if (plan.step == Step::lanczos) plan.step = Step::polish;
-  const auto better = improved(plan.weakest_arithmetic(), task.storage, outcome.mean_dominates);
-  plan.with_statistics = false;
+  const auto better = improved(plan.arithmetic, task.storage, outcome.mean_dominates);
   if (better) {
     plan.arithmetic = *better;
   } else if (outcome.lockable > plan.locked && outcome.lockable < plan.k) {
@@ -133,9 +132,9 @@ std::string Plan::describe() const {
        << " precision=" << name(step == Step::gram ? gram.precision : arithmetic.precision)
        << " workers=" << workers << " passes=" << passes << "+" << closing_passes;
   if (is_iterative()) {
-    text << " with_statistics=" << with_statistics << " centres_first=" << arithmetic.centres_first
-         << " width=" << block_width << " most_products=" << most_products << " locked=" << locked
-         << " resumes=" << resumes << " kept_products=" << kept_products;
+    text << " centres_first=" << arithmetic.centres_first << " width=" << block_width
+         << " most_products=" << most_products << " locked=" << locked << " resumes=" << resumes
+         << " kept_products=" << kept_products;
   } else if (step == Step::gram) {
     text << " with_statistics=" << with_statistics << " quantizes=" << gram.quantizes
          << " skips_zeros=" << gram.skips_zeros << " probed=" << probed
@@ -200,13 +199,6 @@ Plan make_plan(const Task& task, const Machine& machine, PassBudget budget) {
 
 Plan revise_plan(const Task& task, const Machine& machine, PassBudget budget, const Plan& plan) {
   if (!plan.with_statistics) return make_plan(task, machine, budget);
-  if (plan.is_iterative()) {
-    Plan revised = make_plan(task, machine, budget);
-    revised.with_statistics = revised.step == plan.step && revised.transposed == plan.transposed &&
-                              revised.block_width == plan.block_width &&
-                              revised.arithmetic.precision == plan.arithmetic.precision;
-    return revised;
-  }
   const Planner planner{task, machine, budget};
   Plan revised = planner.gram(plan.k, task.fits_float ? plan.gram : GramArithmetic());
   revised.with_statistics = true;

@@ -22,7 +22,6 @@ struct Task {
   Index guesses = 0;  ///< The rows of `start`.
   bool weighted = false;
   bool scaled = false;
-  bool given_centre = false;
   bool one_of_many = false;  ///< A member of a stack.
   SpectrumEstimate spectrum;
 
@@ -53,8 +52,6 @@ struct Plan {
 
   Index passes = 0;          ///< The fewest that the step takes.
   Index closing_passes = 0;  ///< Kept for the long side of the result.
-  /// The statistics' pass sums the Gram matrix too, or takes the first product.
-  bool with_statistics = false;
 
   // The iterative steps.
   Index block_width = 0;
@@ -67,17 +64,14 @@ struct Plan {
 
   // The Gram matrix, and the steps that follow it.
   GramArithmetic gram;
-  bool probed = false;  ///< Its error is measured as it is summed.
+  bool with_statistics = false;  ///< It is summed in the statistics' pass.
+  bool probed = false;           ///< Its error is measured as it is summed.
   bool iterates_on_gram = false;
   Range pairs;  ///< Those to refine, or those beyond which to probe.
   int refinements = 0;
   int remainder_probes = 0;
 
   bool is_iterative() const { return step <= Step::power; }
-  /// A product that is taken with the statistics is centred only roughly before it multiplies.
-  Arithmetic weakest_arithmetic() const {
-    return {arithmetic.precision, arithmetic.centres_first && !with_statistics};
-  }
   Method method() const;
   std::string describe() const;
 };
@@ -112,8 +106,7 @@ Sampling sampling_for(const Task& task, const Machine& machine);
 /// `budget` is what the statistics leave.
 Plan make_plan(const Task& task, const Machine& machine, PassBudget budget);
 
-/// The plan again, now that the statistics are known. A Gram matrix summed with them stays, and
-/// so does a product that still suits.
+/// The plan again, now that the statistics are known. A Gram matrix summed with them stays.
 Plan revise_plan(const Task& task, const Machine& machine, PassBudget budget, const Plan& plan);
 
 /// Nothing if the outcome is accurate, or nothing better can be afforded.

@@ -72,17 +72,6 @@ bool Planner::iterates_on_long_side(Index k) const {
          margin * time_on(long_side) < time_on(short_side);
 }
 
-/// Only an error in the means can be taken out afterwards. A sparse sweep in memory waits for its
-/// arithmetic and not for X, and an answer that may be cut short must not depend on the storage.
-/// Guesses reach the rows' side only through a product, which needs the statistics.
-bool Planner::may_multiply_before_statistics(const Storage& storage) const {
-  const bool saves_a_read = !storage.matrix_free && !storage.complex &&
-                            (storage.streamed || !storage.sparse) &&
-                            storage.passes_per_product() == 1;
-  return saves_a_read && !task.statistics_done && !task.scaled && !task.has_missing &&
-         !task.given_centre && !task.capped && (task.guesses == 0 || !storage.transposed);
-}
-
 Plan Planner::iterative(Step step, Index k) const {
   const bool transposed = task.storage.on_short_side().transposed != iterates_on_long_side(k);
   const Storage storage = task.storage.oriented(transposed);
@@ -114,8 +103,6 @@ Plan Planner::iterative(Step step, Index k) const {
   }
   plan.kept_products = products_to_keep(machine, storage, plan);
   plan.most_k = task.k > 0 ? k : storage.shorter();
-  plan.with_statistics =
-      plan.step == Step::lanczos && !whole && may_multiply_before_statistics(storage);
   return plan;
 }
 
@@ -132,9 +119,7 @@ double Planner::time(const Plan& plan) const {
   const auto product_time = [&](Index vectors) {
     return machine.time(product_cost(machine, storage, precision, vectors));
   };
-  // In memory, a product's kernels leave no time over in which to take the moments.
-  const double fused_share = plan.is_iterative() && !storage.streamed ? 0.6 : 0;
-  const double reads = task.statistics_done ? 0 : plan.with_statistics ? fused_share : 1;
+  const double reads = task.statistics_done || plan.with_statistics ? 0 : 1;
   const double statistics = reads * machine.time(read_cost(storage));
   if (plan.step == Step::qr) return statistics + machine.time(qr_cost(machine, storage));
   const auto refinement_time = [&](Range pairs) {

@@ -47,7 +47,6 @@ struct Planner {
   /// How many pairs a Gram matrix is expected to need a product for.
   Index pairs_to_refine(const Plan& plan) const;
   bool iterates_on_long_side(Index k) const;
-  bool may_multiply_before_statistics(const Storage& storage) const;
   /// `by_gram`, or the factorization where that would only follow it.
   Plan direct(const Plan& by_gram) const;
   Plan choose_automatically(Index k) const;

@@ -40,25 +40,17 @@ Accumulator Sweep::of_block(Team& team, const StoredMatrix& block, Index first) 
       outer.end > storage.outer()) {
     throw std::invalid_argument("a block does not fit the shape that X declares; correct that");
   }
-  const auto part_of = [&](const Standardization& whole) {
-    return transposed ? whole.part(inner, outer) : whole.part(outer, inner);
-  };
-  const Standardization own = part_of(standardization);
+  const Standardization own =
+      transposed ? standardization.part(inner, outer) : standardization.part(outer, inner);
   Accumulator result;
-  const auto keep = [&](const Moments& moments) {
-    (transposed ? result.pieces.emplace_back() : result.moments) = Matrix::copy_of(moments.table());
-  };
   switch (kind) {
     case Kind::first_refused:
       result.refused = entries.first_refused(own);
       if (result.refused) (transposed ? result.refused->col : result.refused->row) += first;
       break;
     case Kind::moments:
-      keep(entries.moments(team, own));
-      break;
-    case Kind::moments_with_product:
-      result.sum = Matrix(vectors.rows, vectors.cols);
-      keep(entries.moments_with_product(team, own, part_of(of_product), vectors, result.sum));
+      (transposed ? result.pieces.emplace_back() : result.moments) =
+          Matrix::copy_of(entries.moments(team, own).table());
       break;
     case Kind::apply:
       source->apply(
@@ -148,15 +140,6 @@ std::optional<Position> BlockSource::first_refused(const Standardization& standa
 
 Moments BlockSource::moments(Team& team, const Standardization& standardization) const {
   return moments_of(sweep(team, Sweep::Kind::moments, standardization), storage_);
-}
-
-Moments BlockSource::moments_with_product(Team& team, const Standardization& of_moments,
-                                          const Standardization& of_product, ConstBlock vectors,
-                                          Block images) const {
-  Accumulator all = run_(team, {Sweep::Kind::moments_with_product, storage_, of_moments,
-                                Matrix::copy_of(vectors), of_product});
-  copy(all.sum, images);
-  return moments_of(std::move(all), storage_);
 }
 
 Matrix BlockSource::gram(Team& team, const Standardization& standardization, ConstBlock probes,

@@ -22,7 +22,6 @@ struct Sweep {
   enum class Kind : std::uint8_t {
     first_refused,
     moments,
-    moments_with_product,
     apply,
     apply_normal,
     gram,
@@ -35,7 +34,6 @@ struct Sweep {
   Storage storage;  ///< Of the whole. Blocks hold whole rows of B.
   Standardization standardization;
   Matrix vectors;
-  Standardization of_product;  ///< Only for `moments_with_product`.
 
   /// For the block that starts at B's row `first`.
   Accumulator of_block(Team& team, const StoredMatrix& block, Index first) const;
@@ -64,9 +62,6 @@ class BlockSource final : public Source, public Entries {
   Matrix sample(Team& team, Index rows, Index cols, double missing_code) const override;
   std::optional<Position> first_refused(const Standardization& standardization) const override;
   Moments moments(Team& team, const Standardization& standardization) const override;
-  Moments moments_with_product(Team& team, const Standardization& of_moments,
-                               const Standardization& of_product, ConstBlock vectors,
-                               Block images) const override;
   Matrix gram(Team& team, const Standardization& standardization, ConstBlock probes,
               Moments* moments) const override;
   Matrix r_factor(Team& team, const Standardization& standardization) const override;

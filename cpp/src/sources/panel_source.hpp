@@ -16,13 +16,6 @@ class PanelSource : public Source, public Entries {
   using Source::Source;
 
   const Entries* entries() const final { return this; }
-  /// In two sweeps, which still saves a read where this is one block of a file.
-  Moments moments_with_product(Team& team, const Standardization& of_moments,
-                               const Standardization& of_product, ConstBlock vectors,
-                               Block images) const override {
-    apply_normal(team, of_product, vectors, images);
-    return moments(team, of_moments);
-  }
   Matrix gram(Team& team, const Standardization& standardization, ConstBlock probes,
               Moments* moments) const final;
   Matrix r_factor(Team& team, const Standardization& standardization) const final;

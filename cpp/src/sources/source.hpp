@@ -64,10 +64,6 @@ class Entries {
   virtual std::optional<Position> first_refused(const Standardization& standardization) const = 0;
 
   virtual Moments moments(Team& team, const Standardization& standardization) const = 0;
-  /// The same, with Source::apply_normal of entries that are standardized in another way.
-  virtual Moments moments_with_product(Team& team, const Standardization& of_moments,
-                                       const Standardization& of_product, ConstBlock vectors,
-                                       Block images) const = 0;
   /// B^T B, above further rows that hold probes B^T B, summed apart from it, or else the
   /// QuantizationSums. If B = A is dense, the same sweep can fill `moments`.
   virtual Matrix gram(Team& team, const Standardization& standardization, ConstBlock probes,

@@ -1,9 +1,6 @@
 // One stage of an iterative solve: an eigensolver on B^T B, with the locked triplets deflated.
-#include <utility>
-
 #include "accuracy/stopping_rule.hpp"
 #include "linalg/orthogonalize.hpp"
-#include "operator/fused_product.hpp"
 #include "operator/kept_products.hpp"
 #include "plan/cost_model.hpp"
 #include "svd/steps.hpp"
@@ -59,7 +56,7 @@ TripletRule rule_for(const Job& job, const Plan& plan, const Solution& locked,
        .rounding = std::cref(rounding),
        .will_deflate =
            [&](double first) {
-             return !improved(plan.weakest_arithmetic(), storage, rounding.mean_dominates(first));
+             return !improved(plan.arithmetic, storage, rounding.mean_dominates(first));
            },
        .energy = energy ? std::optional(energy->less(locked.values)) : std::nullopt});
 }
@@ -74,23 +71,10 @@ Outcome::Verdict verdict_of(const TripletRule& rule, const RitzPairs& pairs) {
 
 }  // namespace
 
-FusedProduct first_product_for(const Plan& plan, const Storage& storage, const Request& request,
-                               Team& team, Random& random) {
-  // The plan takes no such product where the guesses would have to be mapped first.
-  Matrix guesses = given_rows(request, plan.k, storage.cols);
-  orthonormalize(team, random, guesses);
-  StartBlock block = draw_start_block(team, random, plan.block_width,
-                                      storage.oriented(plan.transposed).inner(), guesses);
-  Matrix halves(plan.kept_products > 0 ? plan.block_width : 0,
-                storage.oriented(plan.transposed).outer());
-  return {plan.arithmetic, std::move(guesses), std::move(block), std::move(halves), {}};
-}
-
-Outcome iterate(const Job& job, const Plan& plan, FusedProduct first, Solution& solution) {
+Outcome iterate(const Job& job, const Plan& plan, Solution& solution) {
   const Operator matrix(job, plan.arithmetic, plan.transposed);
   const Storage& storage = matrix.storage();
-  const Matrix start =
-      first.guesses.rows > 0 ? std::move(first.guesses) : orthonormal_start(job, plan, solution);
+  const Matrix start = orthonormal_start(job, plan, solution);
   solution.remainder.reset();
   solution.zeroed = 0;
   solution.products = {};
@@ -103,12 +87,6 @@ Outcome iterate(const Job& job, const Plan& plan, FusedProduct first, Solution& 
   Outcome outcome;
   ProductRounding rounding = matrix.rounding();
   KeptProducts kept(plan.kept_products, storage.outer(), plan.arithmetic.precision);
-  KnownProduct known{&first.block, {}};
-  if (const auto implicit = adopt_product(job, plan.transposed, first)) {
-    known.images = first.images;
-    rounding.implicit_norm = std::max(rounding.implicit_norm, *implicit);
-    kept.append(std::exchange(first.halves, {}));
-  }
   const SymmetricOperator normal{
       .size = storage.inner(),
       .apply =
@@ -141,8 +119,7 @@ Outcome iterate(const Job& job, const Plan& plan, FusedProduct first, Solution& 
               .start = {start.data, start.rows, normal.size, start.stride},
               .most = std::max(plan.most_k, plan.k) - plan.locked,
               .subspace_width = plan.block_width - plan.locked,
-              .report = [&](double residual) { job.log.note_residual(residual); },
-              .known = known});
+              .report = [&](double residual) { job.log.note_residual(residual); }});
 
   // The errors of deflated vectors reappear in the residuals of all later ones.
   // Nor is any residual known better than an operator's own products.

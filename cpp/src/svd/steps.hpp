@@ -48,11 +48,8 @@ struct Solution {
   void sort();
 };
 
-/// The product that the statistics' pass is to take for `iterate`.
-FusedProduct first_product_for(const Plan& plan, const Storage& storage, const Request& request,
-                               Team& team, Random& random);
-/// Replaces all of the solution but the triplets that the plan locks. `first` may be empty.
-Outcome iterate(const Job& job, const Plan& plan, FusedProduct first, Solution& solution);
+/// Replaces all of the solution but the triplets that the plan locks.
+Outcome iterate(const Job& job, const Plan& plan, Solution& solution);
 Solution solve_by_qr(const Job& job, const Plan& plan);
 
 }  // namespace topsvd

@@ -21,80 +21,68 @@ Tiling moment_tiling(const DenseLayout& layout) {
   return {least(layout.lines.rows, depth), round_up(width, 16)};
 }
 
-}  // namespace
-
 template <class T>
-struct DenseMoments::OwnReader {
-  OwnReader(const DenseLayout& layout, const Standardization& standardization, Tiling tiling)
-      : stager(layout, standardization), reader(stager, tiling) {}
+Moments moments_in(Team& team, const RawMatrix& matrix, const Standardization& standardization,
+                   double budget) {
+  const DenseLayout layout = layout_by_lines(matrix);
+  const Tiling tiling = moment_tiling(layout);
+  const bool by_rows = layout.lines_are_rows;
+  const auto add_moments = by_rows ? kernels<T>().column_moments : kernels<T>().row_moments;
+  const Vector weights = standardization.weights();
+  // The kernels subtract the shift themselves, in double, and pass over rows of weight zero.
+  const Standardization unshifted{.prescale = standardization.prescale,
+                                  .missing_code = standardization.missing_code};
+  const Stager<T> stager(layout, unshifted);
 
-  Stager<T> stager;
-  TileReader<T> reader;
-};
-
-DenseMoments::DenseMoments(Team& team, const RawMatrix& matrix,
-                           const Standardization& standardization, int workers, bool shares_rows)
-    : team_(team),
-      standardization_(standardization),
-      layout_(layout_by_lines(matrix)),
-      shares_rows_(shares_rows),
-      weights_(standardization.weights()),
-      unshifted_{.prescale = standardization.prescale,
-                 .missing_code = standardization.missing_code},
-      parts_(shares_rows ? workers : 1) {
-  const auto type = info(matrix.element);
-  const bool fits_float =
-      (type.float_results || type.small_integer) && standardization.prescale.empty();
-  adders_ = one_for_each(workers, [&] { return fits_float ? adder<float>() : adder<double>(); });
-  if (!shares_rows) parts_[0] = Moments(columns());
-}
-
-double DenseMoments::bytes_each(Index cols, bool shares_rows) {
-  return real(8 * (tile_entries + (shares_rows ? Moments::fields * cols : 0)));
-}
-
-template <class T>
-DenseMoments::Adder DenseMoments::adder() const {
-  const Tiling tiling = moment_tiling(layout_);
-  const auto own = std::make_shared<OwnReader<T>>(layout_, unshifted_, tiling);
-  return [this, tiling, own](Range lines, Range within, const Moments& sums) {
-    const bool by_rows = layout_.lines_are_rows;
-    const auto add_moments = by_rows ? kernels<T>().column_moments : kernels<T>().row_moments;
-    TileReader<T>& reader = own->reader;
-    reader.restrict_to(within);
+  // Workers that share out X's rows each need sums of their own. Otherwise they share its columns.
+  const bool shares_rows = matrix.rows >= matrix.cols;
+  const bool shares_lines = shares_rows == by_rows;
+  const Index numbers_each = tile_entries + (shares_rows ? Moments::fields * matrix.cols : 0);
+  const int workers =
+      team.workers_for(real(matrix.rows) * real(matrix.cols), real(8 * numbers_each), budget);
+  auto readers = one_for_each(workers, [&] { return TileReader<T>(stager, tiling); });
+  std::vector<Moments> parts(shares_rows ? workers : 1);
+  if (!shares_rows) parts[0] = Moments(matrix.cols);
+  team.run(workers, [&](int worker) {
+    Moments& sums = parts[shares_rows ? worker : 0];
+    if (shares_rows) sums = Moments(matrix.cols);  // Its worker takes the page faults.
+    const Range own =
+        share(std::max(matrix.rows, matrix.cols), worker, workers, shares_lines ? 1 : 16);
+    const Range lines = shares_lines ? own : Range{0, layout.lines.rows};
+    TileReader<T>& reader = readers[worker];
+    if (!shares_lines) reader.restrict_to(own);
     for (Index first = lines.begin; first < lines.end; first += tiling.depth) {
-      team_.checkpoint();
+      team.checkpoint();
       const Range outer = lines.piece(first, tiling.depth);
       const Upcoming after = reader.start_of(lines.piece(outer.end, tiling.depth));
       reader.for_each_slice(outer, after, [&](View<const T> slice, Range inner, Upcoming next) {
         const Range rows = by_rows ? outer : inner;
         const Range cols = by_rows ? inner : outer;
-        add_moments(slice, from_index(standardization_.shift, cols.begin),
-                    from_index(weights_, rows.begin), sums.from(cols.begin, standardization_),
-                    next);
+        add_moments(slice, from_index(standardization.shift, cols.begin),
+                    from_index(weights, rows.begin), sums.from(cols.begin, standardization), next);
         if (rows.end / rows_per_sum > rows.begin / rows_per_sum) sums.settle(cols);
       });
     }
-  };
-}
-
-void DenseMoments::add(int worker, Range share) {
-  Moments& sums = parts_[shares_rows_ ? worker : 0];
-  if (sums.table().cols == 0) sums = Moments(columns());  // Its worker takes the page faults.
-  const bool shares_lines = shares_rows_ == layout_.lines_are_rows;
-  adders_[worker](shares_lines ? share : Range{0, layout_.lines.rows},
-                  shares_lines ? layout_.all_inner() : share, sums);
-}
-
-Moments DenseMoments::total() {
-  std::erase_if(parts_, [](const Moments& part) { return part.table().cols == 0; });
-  const int workers = team_.workers_for(real(Moments::fields * columns() * length(parts_)));
-  team_.run(workers, [&](int worker) {
-    const Range cols = share(columns(), worker, workers, 8);
-    for (const Moments& part : parts_) part.settle(cols);
-    for (Index part = 1; part < length(parts_); ++part) parts_[0].merge(parts_[part], cols);
   });
-  return std::move(parts_[0]);
+
+  const int mergers = team.workers_for(real(Moments::fields * matrix.cols * length(parts)));
+  team.run(mergers, [&](int worker) {
+    const Range cols = share(matrix.cols, worker, mergers, 8);
+    for (const Moments& part : parts) part.settle(cols);
+    for (Index part = 1; part < length(parts); ++part) parts[0].merge(parts[part], cols);
+  });
+  return std::move(parts[0]);
+}
+
+}  // namespace
+
+Moments dense_moments(Team& team, const RawMatrix& matrix, const Standardization& standardization,
+                      double budget) {
+  const ElementInfo& type = info(matrix.element);
+  const bool fits_float =
+      (type.float_results || type.small_integer) && standardization.prescale.empty();
+  return (fits_float ? moments_in<float> : moments_in<double>)(team, matrix, standardization,
+                                                               budget);
 }
 
 }  // namespace topsvd

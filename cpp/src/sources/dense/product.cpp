@@ -2,7 +2,6 @@
 
 #include "linalg/blocks.hpp"
 #include "sources/dense/line_product.hpp"
-#include "sources/dense/moments.hpp"
 #include "sources/dense/strands.hpp"
 #include "support/portions.hpp"
 
@@ -11,8 +10,6 @@ namespace {
 
 /// Rounding grows with the length of a running sum.
 constexpr Index terms_per_flush = 768;
-/// A core's share of L3, roughly.
-constexpr Index stretch_bytes = Index{2} << 20;
 
 double sweep_cycles(const Storage& storage, Index vectors) {
   return storage.entries * (0.5 + real(vectors) * cycles_per_fma);
@@ -63,22 +60,15 @@ class Product {
     });
   }
 
-  Moments apply_normal_with_moments(const Standardization& of_moments, Block images) const {
-    DenseMoments moments(job_.team, job_.layout.matrix(), of_moments, workers_,
-                         !job_.storage.transposed);
-    apply_normal(images, &moments);
-    return moments.total();
-  }
-
-  void apply_normal(Block images, DenseMoments* moments = nullptr) const {
+  void apply_normal(Block images) const {
     if (!job_.storage.suits_strands(count_, active_kernels().widest_strands) ||
         !stager_.in_place()) {
-      return apply_normal_by_tiles(images, moments);
+      return apply_normal_by_tiles(images);
     }
     const StrandProduct<T> strands(job_.layout.lines, scaled_, terms_, offset_dots_, job_.halves,
                                    workers_);
     const auto clear = [&](int worker) { strands.clear(worker); };
-    sum_portions(images, moments, clear, [&](int worker, Range span, PartialImages<Block>& own) {
+    sum_portions(images, clear, [&](int worker, Range span, PartialImages<Block>& own) {
       strands.add_rows(job_.team, worker, span, own);
     });
   }
@@ -94,12 +84,8 @@ class Product {
   /// After clear(worker), add_rows(worker, some of B's rows, sums) is to add those rows' share of
   /// the images, and to write any halves as far as the products with S.
   template <class Clear, class AddRows>
-  void sum_portions(Block images, DenseMoments* moments, Clear clear, AddRows add_rows) const {
-    // Moments are kept for each worker, so then each must have one portion.
-    const Portions portions =
-        portions_keeping(moments == nullptr ? real(8 * count_ * images.cols) : HUGE_VAL);
-    const Index stretch =
-        round_up(std::max<Index>(stretch_bytes / (images.cols * bytes_of<T>), 96), tiling_.depth);
+  void sum_portions(Block images, Clear clear, AddRows add_rows) const {
+    const Portions portions = portions_keeping(real(8 * count_ * images.cols));
     const Shares<double> sums(portions.count(), count_, images.cols);
     std::vector<PartialImages<Block>> parts;
     parts.reserve(portions.count());
@@ -110,11 +96,7 @@ class Product {
       clear(worker);
       fill_zero(parts[portion].sums);
       const Range span = span_of(portions, portion);
-      const Index most = moments == nullptr ? span.size() : stretch;
-      for (Index first = span.begin; first < span.end; first += most) {
-        add_rows(worker, span.piece(first, most), parts[portion]);
-        if (moments != nullptr) moments->add(worker, span.piece(first, most));
-      }
+      add_rows(worker, span, parts[portion]);
       if (!job_.halves.is_wanted()) return;
       job_.halves.visit([&](auto all) {
         terms_.complete_product(transposed(all.part(span, {0, count_})), span.begin,
@@ -127,14 +109,14 @@ class Product {
   }
 
   /// Each tile multiplies the vectors and then, still in cache, the result.
-  void apply_normal_by_tiles(Block images, DenseMoments* moments) const {
+  void apply_normal_by_tiles(Block images) const {
     const Index tiles_per_flush = ceil_div(terms_per_flush, tiling_.depth);
     auto workspaces = one_for_each(workers_, [&] { return workspace(); });
     const bool interleaved = second_.interleaves_sums();
     const Shares<T> recents(workers_, interleaved ? images.cols : count_,
                             interleaved ? count_ : images.cols);
     const auto clear = [&](int worker) { fill_zero(recents[worker]); };
-    sum_portions(images, moments, clear, [&](int worker, Range span, PartialImages<Block>& own) {
+    sum_portions(images, clear, [&](int worker, Range span, PartialImages<Block>& own) {
       TileReader<T>& reader = workspaces[worker].reader;
       const VectorBlock<T> recent{recents[worker], interleaved};
       for (Index first = span.begin, done = 1; first < span.end; first += tiling_.depth, ++done) {
@@ -251,15 +233,6 @@ void dense_apply(const DenseJob& job, ConstBlock vectors, const Output& out) {
 void dense_normal(const DenseJob& job, ConstBlock vectors, Block images) {
   job.standardization.in_float() ? Product<float>(job, vectors).apply_normal(images)
                                  : Product<double>(job, vectors).apply_normal(images);
-}
-
-Moments dense_normal_with_moments(const DenseJob& job, const Standardization& of_moments,
-                                  ConstBlock vectors, Block images) {
-  DenseJob halved = job;
-  halved.accumulator_budget /= 2;  // The moments take about as much as the product's sums.
-  return job.standardization.in_float()
-             ? Product<float>(halved, vectors).apply_normal_with_moments(of_moments, images)
-             : Product<double>(halved, vectors).apply_normal_with_moments(of_moments, images);
 }
 
 }  // namespace topsvd

@@ -16,8 +16,5 @@ struct DenseJob {
 
 void dense_apply(const DenseJob& job, ConstBlock vectors, const Output& out);
 void dense_normal(const DenseJob& job, ConstBlock vectors, Block images);
-/// The same, and the moments of each stretch of X while it is still in cache.
-Moments dense_normal_with_moments(const DenseJob& job, const Standardization& of_moments,
-                                  ConstBlock vectors, Block images);
 
 }  // namespace topsvd

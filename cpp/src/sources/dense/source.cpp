@@ -128,14 +128,7 @@ std::optional<Position> DenseSource::first_refused(const Standardization& standa
 }
 
 Moments DenseSource::moments(Team& team, const Standardization& standardization) const {
-  const bool shares_rows = storage_.rows >= storage_.cols;
-  const Index longer = std::max(storage_.rows, storage_.cols);
-  const int workers = team.workers_for(
-      storage_.entries, DenseMoments::bytes_each(storage_.cols, shares_rows), accumulator_budget());
-  const Index grain = shares_rows == storage_.lines_are_rows ? 1 : 16;
-  DenseMoments sums(team, matrix_, standardization, workers, shares_rows);
-  team.run(workers, [&](int worker) { sums.add(worker, share(longer, worker, workers, grain)); });
-  return sums.total();
+  return dense_moments(team, matrix_, standardization, accumulator_budget());
 }
 
 std::unique_ptr<Source> DenseSource::giving_halves(const Output& out) const {
@@ -146,12 +139,6 @@ std::unique_ptr<Source> DenseSource::giving_halves(const Output& out) const {
 
 DenseJob DenseSource::job_for(Team& team, const Standardization& standardization) const {
   return {team, layout(), storage_, standardization, accumulator_budget(), halves_};
-}
-
-Moments DenseSource::moments_with_product(Team& team, const Standardization& of_moments,
-                                          const Standardization& of_product, ConstBlock vectors,
-                                          Block images) const {
-  return dense_normal_with_moments(job_for(team, of_product), of_moments, vectors, images);
 }
 
 void DenseSource::apply(Team& team, const Standardization& standardization, ConstBlock vectors,

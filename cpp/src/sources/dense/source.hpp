@@ -23,9 +23,6 @@ class DenseSource final : public PanelSource {
   Matrix sample(Team& team, Index rows, Index cols, double missing_code) const override;
   std::optional<Position> first_refused(const Standardization& standardization) const override;
   Moments moments(Team& team, const Standardization& standardization) const override;
-  Moments moments_with_product(Team& team, const Standardization& of_moments,
-                               const Standardization& of_product, ConstBlock vectors,
-                               Block images) const override;
 
  private:
   PanelLoader<float> float_loader(const Standardization& standardization) const override;
