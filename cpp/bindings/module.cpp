@@ -46,6 +46,7 @@ PYBIND11_MODULE(_core, module) {
   bindings::bind_sweeps(module);
   bindings::bind_variances(module);
   module.def("default_threads", &default_threads);
+  module.def("ignore_present_thread_limits", &ignore_present_thread_limits);
   module.def("memory_limit", &memory_limit);
   module.def("instruction_sets", &bindings::instruction_sets);
   module.attr("instruction_set") = active_kernels().name;

@@ -1,12 +1,26 @@
-"""`topsvd.show_config`."""
+"""The settings in use, and `topsvd.show_config`."""
 
+import multiprocessing
+import os
 import platform
+import sys
 
 import numpy as np
 import scipy
 
 from topsvd._native import core
 from topsvd._version import __version__
+
+
+def ignore_limits_meant_for_workers() -> None:
+    """A local Dask cluster leaves its workers' limit of one thread in our environment."""
+    if "distributed" in sys.modules and multiprocessing.parent_process() is None:
+        written = sys.modules["dask"].config.get("distributed.nanny.pre-spawn-environ", None) or {}
+        if written and all(os.environ.get(name) == str(value) for name, value in written.items()):
+            core.ignore_present_thread_limits()
+
+
+ignore_limits_meant_for_workers()
 
 
 def configuration() -> dict[str, str]:

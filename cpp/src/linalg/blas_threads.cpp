@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 #include <climits>
+#include <cstdlib>
 #include <mutex>
 #include <string>
 #include <thread>
@@ -49,9 +50,25 @@ Controls controls_in(void* library) {
   return controls;
 }
 
+/// BLAS's present count if it chose that itself, and otherwise zero. It takes one thread for each
+/// CPU of the thread that loads it, up to the 64 that SciPy's OpenBLAS is built for.
+int count_by_default(const Controls& controls) {
+  const int count = controls.get();
+  return count == std::min(os::own_cpus(), 64) ? count : 0;
+}
+
+/// It is read once, as OpenMP does: libraries that start workers write it for those.
+int limit_in_environment() {
+  const char* setting = std::getenv("OMP_NUM_THREADS");
+  const long asked = setting == nullptr ? 0 : std::strtol(setting, nullptr, 10);
+  return asked > 0 && asked < INT_MAX ? static_cast<int>(asked) : INT_MAX;
+}
+
 struct State {
   std::mutex mutex;
   Controls controls = controls_in(nullptr);
+  int unlimited_count = count_by_default(controls);  ///< The count that stands for no limit.
+  int environment_limit = limit_in_environment();
   int guards = 0;
   int saved = 0;
   std::atomic<int> users = 0;
@@ -77,12 +94,21 @@ void find_blas_thread_controls(const void* code) {
   void* library = os::library_holding(code);
   const std::scoped_lock lock(blas.mutex);
   if (library != nullptr) blas.controls = controls_in(library);
+  blas.unlimited_count = count_by_default(blas.controls);
 }
 
 int default_threads() {
   const int cpus = allowed_cpus();
   const std::scoped_lock lock(blas.mutex);
-  return std::clamp(blas.guards > 0 ? blas.saved : blas.controls.get(), 1, cpus);
+  const int count = blas.guards > 0 ? blas.saved : blas.controls.get();
+  const int blas_limit = count == blas.unlimited_count ? INT_MAX : count;
+  return std::clamp(std::min(blas_limit, blas.environment_limit), 1, cpus);
+}
+
+void ignore_present_thread_limits() {
+  const std::scoped_lock lock(blas.mutex);
+  blas.unlimited_count = blas.controls.get();
+  blas.environment_limit = INT_MAX;
 }
 
 void retire_blas() {

@@ -7,8 +7,11 @@ namespace topsvd {
 /// Without this call, they come from the library that this code links.
 void find_blas_thread_controls(const void* code);
 
-/// What the process allows: its CPUs, and any limit that the user has put on BLAS.
+/// What the process allows: its CPUs, OMP_NUM_THREADS as it stood when this code was loaded, and
+/// any limit that the user has put on BLAS.
 int default_threads();
+/// Says that OMP_NUM_THREADS and BLAS's present count were not set by the user for this process.
+void ignore_present_thread_limits();
 
 /// For a process that is about to unload BLAS: waits for the calls under way on other threads, and
 /// lets no more begin.

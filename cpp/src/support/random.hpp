@@ -1,6 +1,7 @@
 // Seeded random starts.
 #pragma once
 
+#include <bit>
 #include <cstdint>
 #include <random>
 
@@ -11,6 +12,9 @@ namespace topsvd {
 class Random {
  public:
   explicit Random(std::uint64_t seed) : engine_(seed) {}
+
+  /// Makes all later numbers depend on `value` too.
+  void mix(double value) { engine_.seed(engine_() ^ std::bit_cast<std::uint64_t>(value)); }
 
   /// Uniform on [-1, 1), from raw bits: the standard distributions differ between libraries.
   void fill(Block block) {

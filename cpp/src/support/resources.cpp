@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstdlib>
 #include <fstream>
 #include <limits>
 #include <thread>
@@ -53,11 +52,7 @@ ContainerLimits container_limits(const std::string& membership, const std::strin
 }
 
 int allowed_cpus() {
-  double cpus = std::min<double>(os::usable_cpus(), std::ceil(own_container().cpus));
-  if (const char* setting = std::getenv("OMP_NUM_THREADS")) {
-    const long asked = std::strtol(setting, nullptr, 10);
-    if (asked > 0) cpus = std::min(cpus, static_cast<double>(asked));
-  }
+  const double cpus = std::min<double>(os::usable_cpus(), std::ceil(own_container().cpus));
   return std::max(1, static_cast<int>(cpus));
 }
 

@@ -14,7 +14,7 @@ struct ContainerLimits {
 ContainerLimits container_limits(const std::string& membership = "/proc/self/cgroup",
                                  const std::string& mount = "/sys/fs/cgroup");
 
-/// The least of CPU affinity, the container's quota and OMP_NUM_THREADS.
+/// The lesser of CPU affinity and the container's quota.
 int allowed_cpus();
 
 /// The lesser of physical memory and the container's limit, in bytes.

@@ -7,8 +7,12 @@
 
 namespace topsvd::os {
 
-/// The CPUs that this thread may run on.
+/// How many CPUs this thread may run on.
+int own_cpus();
+/// How many the helpers that it starts may. They are more where OpenMP has pinned this thread.
 int usable_cpus();
+/// Lets a new helper run on all of those.
+void unpin(std::thread& thread);
 /// The one that this thread runs on, or -1 if the system does not tell.
 int current_cpu();
 /// Calls `wake` while `thread` is barred from this CPU. It may use the same CPUs afterwards as

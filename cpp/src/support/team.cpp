@@ -1,6 +1,7 @@
 #include "support/team.hpp"
 
 #include <algorithm>
+#include <system_error>
 #include <utility>
 
 #include "support/system.hpp"
@@ -120,19 +121,35 @@ void Team::attempt(const Action& action) {
   }
 }
 
-void Team::run_together(int workers, const std::function<void(int)>& job) {
-  if (Rehearsal::is_on()) return rehearse(workers, job);
-  if (!finished_) finished_ = std::make_unique<Counter>();
-  helpers_.reserve(workers - 1);
-  while (std::ssize(helpers_) < workers - 1) {
+int Team::start_helpers(int wanted) {
+  helpers_.reserve(wanted);
+  while (std::ssize(helpers_) < wanted && !out_of_threads_) {
     auto helper = std::make_unique<Helper>();
     const int worker = static_cast<int>(helpers_.size()) + 1;
-    helper->thread = std::thread(&Team::serve, this, worker, std::ref(helper->posted));
+    try {
+      helper->thread = std::thread(&Team::serve, this, worker, std::ref(helper->posted));
+    } catch (const std::system_error&) {
+      out_of_threads_ = true;
+      break;
+    }
     helpers_.push_back(std::move(helper));
+    os::unpin(helpers_.back()->thread);
   }
+  return std::min(wanted, static_cast<int>(helpers_.size()));
+}
+
+/// No worker waits for another, so with too few threads each takes several workers' parts in turn.
+void Team::run_together(int workers, const std::function<void(int)>& parts) {
+  if (Rehearsal::is_on()) return rehearse(workers, parts);
+  if (!finished_) finished_ = std::make_unique<Counter>();
+  const int threads = 1 + start_helpers(workers - 1);
+  const auto take_parts = [&](int thread) {
+    for (int worker = thread; worker < workers; worker += threads) parts(worker);
+  };
+  const std::function<void(int)> job = std::cref(take_parts);
   job_ = &job;
-  jobs_posted_ += workers - 1;
-  for (int worker = 1; worker < workers; ++worker) helpers_[worker - 1]->post();
+  jobs_posted_ += threads - 1;
+  for (int thread = 1; thread < threads; ++thread) helpers_[thread - 1]->post();
   attempt([&] { job(0); });
   while (!finished_->wait_for(jobs_posted_, poll_interval)) attempt([&] { checkpoint(); });
   if (cancelled_.exchange(false)) std::rethrow_exception(std::exchange(failure_, nullptr));

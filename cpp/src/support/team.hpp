@@ -114,13 +114,16 @@ class Team {
     void post();
   };
 
-  void run_together(int workers, const std::function<void(int)>& job);
+  /// Returns how many there are, which is fewer if the system will start no more.
+  int start_helpers(int wanted);
+  void run_together(int workers, const std::function<void(int)>& parts);
   void serve(int worker, Counter& posted);
   template <class Action>
   void attempt(const Action& action);
 
   int size_;
   bool shares_cores_ = false;
+  bool out_of_threads_ = false;
   double cycles_so_far_ = 0;
   std::function<void()> poll_;
   std::thread::id caller_ = std::this_thread::get_id();
