@@ -57,7 +57,10 @@ def varimax(loadings: Any, *, normalize: bool = True) -> tuple[Array, Array]:
 
 def _rotation(loadings: Array) -> Array:
     """Steps to the rotation that is nearest the criterion's gradient (Jennrich, 2001)."""
-    rotation = identity = np.eye(len(loadings))
+    identity = np.eye(len(loadings))
+    # Symmetric loadings can make the identity a minimum or a saddle, where the gradient is zero.
+    nudge = 1e-3 * np.random.default_rng(0).uniform(0.5, 1, identity.shape)
+    rotation = np.linalg.qr(identity + nudge).Q
     for step in range(_MOST_STEPS):
         rotated = rotation @ loadings
         squares = rotated**2
