@@ -49,6 +49,7 @@ add_library(topsvd STATIC
   cpp/src/linalg/symmetric_product.cpp
   cpp/src/linalg/triangular.cpp
   cpp/src/linalg/tridiagonal.cpp
+  cpp/src/model/gaps.cpp
   cpp/src/operator/column_stats.cpp
   cpp/src/operator/gram_matrix.cpp
   cpp/src/operator/kept_products.cpp

@@ -51,6 +51,11 @@ def standardize(X, center=False, scale=False, weights=None):
     offset = np.einsum("i,ij", weights.astype(fine), deviations) / np.where(counts > 0, counts, 1)
     deviations -= offset
     deviations[unseen] = 0
+    if scale is True:  # A column that is constant but for rounding counts as constant.
+        parts = [np.where(unseen, part(origin), part(A)) for part in (np.real, np.imag)]
+        ranges = np.max([np.ptp(part, axis=0) for part in parts], axis=0)
+        levels = np.max([np.abs(part.min(axis=0)) for part in parts], axis=0)
+        deviations[:, ranges <= 8 * np.finfo(result_dtype(X)).eps * levels] = 0
     if np.ndim(center) == 1:
         A = np.where(unseen, 0, A - center)
     else:
@@ -108,7 +113,7 @@ def assert_contract(
     A = standardize(X, center, scale, weights)
     unit = np.abs(A).max() or 1.0
     A /= unit
-    U, s, Vt = (np.asarray(part) * np.float64(1) for part in result)
+    U, s, Vt = (np.asarray(part, np.result_type(part.dtype, "f8")) for part in result)
     s, k = s / unit, len(s)
 
     assert (U.shape, Vt.shape) == ((len(A), k), (k, A.shape[1]))

@@ -16,6 +16,7 @@ from contract import (
     assert_eigenpairs,
     default_tol,
     planted,
+    singular_values,
     standardize,
 )
 
@@ -117,7 +118,7 @@ def random_case(seed):
     if options["method"] == "power" and X.size > 3e5:  # It would take minutes.
         options["method"] = "auto"
     if rng.random() < 0.1:
-        exact = np.linalg.svd(X / (np.abs(X).max() or 1) * np.float64(1), full_matrices=False).Vh
+        exact = np.linalg.svd((X / (np.abs(X).max() or 1)).astype("f8"), full_matrices=False).Vh
         options["start"] = exact[rng.integers(min(3, len(exact))) :][:k]
     if rng.random() < 0.12 and not free:
         k, options["energy"] = None, float(rng.choice([rng.random(), 0.9, 0.99, 0.9999]))
@@ -125,6 +126,7 @@ def random_case(seed):
         options["center"] = X.astype("f8")[rng.integers(len(X), size=3)].mean(axis=0)
     if rng.random() < 0.1:
         options["scale"] = 10 ** rng.uniform(-2, 2, X.shape[1])
+        options["scale"][1 :: 2 + seed % 5] *= np.inf if seed % 3 == 0 else 1
     if rng.random() < 0.12 and not free:
         X, options = with_gaps(rng, X, options)
     if rng.random() < 0.15 and "start" not in options:
@@ -198,6 +200,8 @@ def judge(X, layout, k, options):
         try:
             result = solve(X, layout, k, options, A)
         except ValueError as error:
+            if weights is not None and "observed entries sums to 1 or less" in str(error):
+                return False
             if (options["max_passes"] or 8) >= 8 or "max_passes" not in str(error):
                 raise
             return False
@@ -257,8 +261,68 @@ def run_symmetric(seed):
     return result.converged
 
 
+def run_sequence(seed):
+    """Each call gets what the one before has left of a matrix with repeated values."""
+    rng = np.random.default_rng(seed)
+    size, dtype, k = int(rng.integers(70, 200)), rng.choice(["f4", "f8"]), int(rng.integers(1, 6))
+    values = np.r_[np.ones(rng.integers(2, 20)), 0.9 * np.sort(rng.random(30))]
+    store = LAYOUTS[rng.choice(list(LAYOUTS))]
+    options = {"random_state": rng.choice([None, 0])}
+    symmetric, method = rng.random() < 0.4, str(rng.choice(METHODS[:4]))
+    A = planted(size + int(rng.integers(100)), size, values, seed)
+    A = A.T @ A if symmetric else A
+    for _ in range(3):
+        A = ((A + A.T) / 2 if symmetric else A).astype(dtype)
+        if symmetric:
+            assert_eigenpairs(A, result := topsvd.eigh(store(A), k, **options))
+            A = A - result.vectors * result.values @ result.vectors.T
+        else:
+            assert_contract(A, result := topsvd.svd(store(A), k, method=method, **options))
+            A = A - result.reconstruct()
+    return True
+
+
+def run_completion(seed):
+    """`missing="fit"` with other features: a converged model is the PCA of the table it fills."""
+    rng = np.random.default_rng(seed)
+    n, p, k = int(rng.integers(15, 150)), int(rng.integers(6, 30)), int(rng.integers(1, 5))
+    X = rng.normal(size=(n, 3)) @ rng.normal(size=(3, p)) + rng.uniform(0.1, 1) * rng.normal(
+        size=(n, p)
+    )
+    X = X * 10 ** (rng.choice([0, 1.5]) * rng.uniform(-1, 1, p)) + rng.normal(size=p)
+    center, scale = bool(rng.random() < 0.8), [False, True, 10 ** rng.uniform(-1, 1, p)][seed % 3]
+    if center and rng.random() < 0.3:
+        X[:, -1] = rng.choice([0, 7, np.nan])
+    X[rng.random(X.shape) < rng.uniform(0, 0.4)] = np.nan
+    weights = rng.integers(1, 4, n) if rng.random() < 0.3 else None
+    code = -99.9 if rng.random() < 0.3 else None
+    given = LAYOUTS[rng.choice(["C", "F", "strided"])](
+        X if code is None else np.nan_to_num(X, nan=code)
+    )
+    model = topsvd.PCA(k, center=center, scale=scale, missing="fit", missing_values=code)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", topsvd.ConvergenceWarning)
+        model.set_params(svd_solver=str(rng.choice(METHODS))).fit(given, sample_weight=weights)
+    if not model.converged_:
+        return False
+    covariance = model.get_covariance()
+    for row, gaps in zip(X, np.isnan(X), strict=True):
+        along = np.linalg.solve(covariance[~gaps][:, ~gaps], (row - model.mean_)[~gaps])
+        row[gaps] = model.mean_[gaps] + covariance[gaps][:, ~gaps] @ along
+    A, s, V = standardize(X, center, scale, weights), model.singular_values_, model.components_.T
+    allowed = 2e-6 * s + 1e-9 * s[0]
+    assert (np.abs(singular_values(A)[:k] - s) <= allowed).all(), "not the filled table's values"
+    assert (np.linalg.norm(A.T @ (A @ V) / s - V * s, axis=0) <= allowed * s[0] / s).all(), (
+        "residual"
+    )
+    scores = (X - model.mean_) / (1 if scale is False else model.scale_) @ V
+    assert np.abs(model.transform(given) - scores).max() <= 1e-6 * s[0], "transform fills otherwise"
+    return True
+
+
 def special_runner(seed):
-    return run_plateau if seed % 50 == 49 else run_symmetric if seed % 10 == 8 else None
+    runners = {49: run_plateau, 27: run_sequence, 17: run_completion, 37: run_completion}
+    return run_symmetric if seed % 10 == 8 else runners.get(seed % 50)
 
 
 def run_case(seed):

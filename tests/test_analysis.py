@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose
+from scipy.linalg import hadamard
 from sklearn.datasets import load_wine
 
 import topsvd
@@ -65,3 +66,28 @@ def test_the_summary_as_a_frame_and_as_html():
     assert_allclose(frame["share"], model.explained_variance_ratio_)
     assert ("&lt;script&gt;" in page, "<script>" in page) == (True, False)
     assert all("in components_" in shown for shown in (summary, page, frame.columns[-1]))
+
+
+@pytest.mark.parametrize(
+    ("rows", "columns", "k", "weight"), [(30, 6, 3, None), (60, 30, 6, None), (50, 200, 3, 2.0)]
+)
+def test_limits_from_the_training_rows_hold_for_new_ones(rng, rows, columns, k, weight):
+    alarms, spreads = [], np.r_[15, 10, 7, np.ones(columns - 3)]
+    for _ in range(40):
+        old, new = np.split(rng.normal(size=(rows + 300, columns)) * spreads, [rows])
+        model = topsvd.PCA(k).fit(old, sample_weight=weight)
+        t2, q = model.outlier_limits(old)
+        alarms.append([(model.hotelling_t2(new) > t2).mean(), (model.q_statistic(new) > q).mean()])
+    assert_allclose(np.mean(alarms, axis=0), 0.05, atol=0.025)
+
+
+def test_limits_from_as_many_new_rows_are_their_quantiles(rng):
+    old, new = rng.normal(size=(2, 400, 50))
+    model = topsvd.PCA(5).fit(old)
+    assert (model.q_statistic(new) > model.outlier_limits(new)[1]).mean() == 0.05
+
+
+@pytest.mark.parametrize("size", [2, 4])
+def test_varimax_leaves_a_start_at_its_minimum(size):
+    rotated, _ = topsvd.varimax(hadamard(size).repeat(2, axis=1))
+    assert_allclose(np.sort(np.abs(rotated), axis=0)[:-1], 0, atol=1e-6)

@@ -64,3 +64,11 @@ def test_refusals():
     Z[7, 3] = complex(0, np.nan)
     with pytest.raises(ValueError, match="row 7, column 3"):
         topsvd.svd(Z, 1)
+
+
+@pytest.mark.parametrize("method", ["auto", "krylov", "full"])
+@pytest.mark.parametrize("offset", [30, 1000, 6000])
+def test_low_rank_data_with_an_offset(rng, offset, method):
+    left, right = (rng.normal(size=(size, 7, 2)) @ [1, 1j] for size in (260, 110))
+    Z = left @ right.T + offset
+    assert_contract(Z, topsvd.svd(Z, 110, center=True, method=method), center=True)

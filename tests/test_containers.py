@@ -14,8 +14,10 @@ import pytest
 import scipy.sparse as sp
 import xarray as xr
 from numpy.testing import assert_allclose
+from scipy.sparse.linalg import LinearOperator
 
 import topsvd
+from topsvd._inputs.subset import _Subset, some_columns
 
 FRAMES = {
     "arrow table": pa.Table.from_pandas,
@@ -85,3 +87,30 @@ def test_a_packed_netcdf_variable(table, tmp_path):
         variable[:] = np.ma.masked_greater(table, 3)
         found, unpacked = topsvd.svd(variable, 3, missing="mean"), variable[:].filled(np.nan)
     assert_allclose(found.s, topsvd.svd(unpacked, 3, missing="mean").s)
+
+
+class Buffered(LinearOperator):
+    """It returns the same memory from every product, and has `args` of its own."""
+
+    args = 7
+
+    def __init__(self, X):
+        super().__init__(X.dtype, X.shape)
+        self.X, self.images = X, (np.empty(len(X)), np.empty(X.shape[1]))
+
+    def _matvec(self, vector):
+        return np.dot(self.X, vector, out=self.images[0])
+
+    def _rmatvec(self, vector):
+        return np.dot(self.X.T, vector, out=self.images[1])
+
+
+def test_an_operator_that_reuses_its_memory(table):
+    assert_allclose(topsvd.svd(Buffered(table), 3).s, topsvd.svd(table, 3).s)
+
+
+def test_a_mask_survives_a_choice_of_columns(table):
+    X = np.ma.array(table, mask=table > 3)
+    for chosen in (some_columns(X, np.arange(1, 40)), _Subset(X, np.arange(1, 40))):
+        with pytest.raises(ValueError, match="missing value"):
+            topsvd.svd(chosen, 2)

@@ -1,7 +1,9 @@
 """Dask arrays, on threads and on a cluster of two processes."""
 
 import dask.array as da
+import dask.dataframe as dd
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.sparse as sp
 from distributed import Client, LocalCluster
@@ -84,3 +86,22 @@ def test_a_worker_stopped_in_mid_fit(table, cluster, client):
     assert before - set(client.nthreads())
     assert result.passes > 3
     assert_contract(table, result)
+
+
+def test_some_columns_of_a_frame_from_parquet(table, tmp_path):
+    dd.from_pandas(pd.DataFrame(table).add_prefix("c"), 9).to_parquet(tmp_path)
+    model = topsvd.PCA(2).fit(dd.read_parquet(tmp_path)[["c1", "c5", "c7"]])
+    assert_allclose(model.components_, topsvd.PCA(2).fit(table[:, [1, 5, 7]]).components_)
+
+
+def test_many_small_blocks_do_not_each_form_a_large_gram_matrix(rng, plans):
+    X = rng.standard_normal((3200, 3000), "f4") / np.arange(1, 3001, dtype="f4")
+    assert topsvd.PCA(5).fit(da.from_array(X, (200, -1))).converged_
+    assert "gram" not in [plan["step"] for plan in plans()]
+
+
+def test_a_worker_with_another_version_refuses(table, monkeypatch):
+    lazy = topsvd.PCA(2).fit(table).transform(da.from_array(table, (100, -1)))
+    monkeypatch.setattr("topsvd._inputs.dask.__version__", "9.9")
+    with pytest.raises(ValueError, match=r"worker has topsvd 9\.9"):
+        lazy.compute(scheduler="synchronous")

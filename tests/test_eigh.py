@@ -89,7 +89,7 @@ def test_a_cap_is_kept_and_reported(which):
 def test_one_entry_out_of_place_is_refused_but_rounding_is_not(store, rng):
     A = symmetric(np.linspace(1, 2, 300))
     assert topsvd.eigh(STORES[store](A * (1 + 1e-15 * rng.random(A.shape))), 1).converged
-    A[200, 3] += 1e-3 if store == "operator" else 1e-9
+    A[200, 3] += 1e-3
     with pytest.raises(ValueError, match="not symmetric"):
         topsvd.eigh(STORES[store](A), 1)
 
@@ -108,3 +108,22 @@ def test_one_entry_out_of_place_is_refused_but_rounding_is_not(store, rng):
 def test_bad_input(A, arguments, message):
     with pytest.raises(ValueError, match=message):
         topsvd.eigh(A, 1, **arguments)
+
+
+@pytest.mark.parametrize("which", ["largest", "smallest", "magnitude"])
+@pytest.mark.parametrize("store", ["C", "F", "csr"])
+@pytest.mark.parametrize("max_passes", [None, 30])
+def test_a_slight_asymmetry_is_taken_and_counted(rng, store, which, max_passes):
+    A = symmetric(np.r_[-8, -7, np.linspace(-1, 1, 196), 5, 6])
+    A += 1e-9 * rng.normal(size=A.shape)
+    values, V = result = topsvd.eigh(STORES[store](A), 2, which=which, max_passes=max_passes)
+    assert result.converged
+    for matrix in (A, A.T):
+        assert (np.linalg.norm(matrix @ V - V * values, axis=0) <= 1.001 * result.residuals).all()
+    with pytest.warns(topsvd.ConvergenceWarning, match="exactly symmetric"):
+        assert not topsvd.eigh(STORES[store](A), 2, which=which, tol=1e-11).converged
+
+
+def test_an_inverse_is_taken():
+    inverse = np.linalg.inv(symmetric(np.geomspace(1e-7, 1, 150)))
+    np.testing.assert_allclose(topsvd.eigh(inverse, 1).values, 1e7, rtol=1e-6)

@@ -163,3 +163,17 @@ def test_columns_in_another_order_are_refused(table):
     frame = pd.DataFrame(table).add_prefix("x")
     with pytest.raises(ValueError, match="feature names"):
         topsvd.PCA(2).fit(frame).transform(frame.iloc[:, ::-1])
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        topsvd.PCA(5, svd_solver="arpack"),
+        topsvd.PCA(5, svd_solver="covariance_eigh"),
+        topsvd.TruncatedSVD(5, algorithm="arpack"),
+    ],
+    ids=repr,
+)
+def test_a_solver_that_is_exact_in_scikit_learn_is_exact_here(rng, model):
+    X = rng.normal(size=(1500, 400)) * np.linspace(0.1, 1, 400)
+    assert model.fit(X).residuals_.max() < 100 * np.finfo(float).eps * model.singular_values_[0]

@@ -1,6 +1,7 @@
 """Arrays on disk."""
 
 import h5py
+import netCDF4
 import numpy as np
 import pytest
 import scipy.sparse as sp
@@ -101,8 +102,40 @@ def test_a_memmap_is_an_array_unless_it_is_large(table, tmp_path, monkeypatch):
 
 
 def test_a_wide_sparse_file_is_read_along_its_rows(rng):
-    X = sp.random_array((60, 900), density=0.2, format="csr", rng=rng)
+    X = sp.random_array((60, 900), density=0.2, format="csr", random_state=rng)
     stored = Watched(X)
     stored.format = "csr"
     assert_contract(X, topsvd.svd(stored, 3, center=True, method="krylov"), center=True)
     assert {first for first, _ in stored.reads} >= {0, 2}
+
+
+class Recorded:
+    def __init__(self, stored):
+        self.stored, self.shape, self.dtype, self.starts = stored, stored.shape, stored.dtype, []
+
+    def __getitem__(self, rows):
+        self.starts.append(rows.start)
+        return self.stored[rows]
+
+
+def test_netcdf_is_read_by_whole_chunks(table, tmp_path, monkeypatch):
+    class Variable(Recorded):
+        def chunking(self):
+            return self.stored.chunking()
+
+    monkeypatch.setattr("topsvd._inputs.files._BLOCK_BYTES", 100 * table[0].nbytes)
+    with netCDF4.Dataset(tmp_path / "x.nc", "w") as file:
+        file.createDimension("time", 300), file.createDimension("cell", 40)
+        stored = file.createVariable("x", "f8", ("time", "cell"), chunksizes=(70, 40))
+        stored[:] = table
+        topsvd.PCA(2).fit(recorded := Variable(stored))
+    assert set(recorded.starts) == set(range(0, 300, 70))
+
+
+def test_a_file_without_regular_chunks(table):
+    class Irregular(Recorded):
+        @property
+        def chunks(self):
+            raise NotImplementedError
+
+    assert_allclose(topsvd.svd(Irregular(table), 2).s, topsvd.svd(table, 2).s)

@@ -1,11 +1,14 @@
 """PLINK's .bed files."""
 
 import gzip
+import os
+import pickle
 import shutil
 import subprocess
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
@@ -51,10 +54,80 @@ def test_new_people_take_the_fitted_frequencies(tmp_path):
         model.transform(topsvd.open_bed(tmp_path / "20.bed"))
 
 
-def test_spaces_and_carriage_returns_read_alike(bed, tmp_path):
-    other = write_bed(tmp_path / "y.bed", populations(41, 90), "  ", "\r\n")
-    model = topsvd.PCA(2, **HOW).fit(topsvd.open_bed(bed))
-    assert_allclose(*(model.transform(topsvd.open_bed(path)) for path in (bed, other)))
+def as_a_table(path, **options):
+    pd.read_csv(path, sep="\t", header=None).to_csv(
+        path, **({"sep": " ", "index": False} | options)
+    )
+
+
+def rewritten(change, encoding="utf-8"):
+    return lambda path: path.write_bytes(change(path.read_text()).encode(encoding))
+
+
+SAVINGS = {
+    "spaces and CR LF": rewritten(lambda text: text.replace("\t", "  ").replace("\n", "\r\n")),
+    "CR": rewritten(lambda text: text.replace("\n", "\r")),
+    "UTF-16": rewritten(str, "utf-16"),
+    "a mark and a blank line": rewritten(lambda text: text + "\n", "utf-8-sig"),
+    "PLINK 2's heading": rewritten(lambda text: "#FID IID PAT MAT SEX PHENO1\n" + text),
+    "R's heading": rewritten(lambda text: "V1 V2 V3 V4 V5 V6\n" + text),
+    "floats": rewritten(lambda text: text.replace("\tA\t", ".0\tA\t")),
+    "quotes": lambda path: as_a_table(path, header=False, quoting=1),
+    "pandas's heading": as_a_table,
+    "pandas's index": lambda path: as_a_table(path, sep="\t", index=True),
+}
+
+
+@pytest.mark.parametrize("saving", SAVINGS)
+def test_text_files_read_alike_however_they_were_saved(bed, saving):
+    clean = topsvd.open_bed(bed)
+    model = topsvd.PCA(2, **HOW).fit(clean)
+    for suffix in (".fam", ".bim"):
+        SAVINGS[saving](bed.with_suffix(suffix))
+    saved = topsvd.open_bed(bed)
+    assert (saved.people, saved.variants) == (clean.people, clean.variants)
+    assert_allclose(model.transform(saved), model.transform(clean))
+
+
+@pytest.mark.parametrize(("lines", "word"), [(slice(1, None), "more"), ([0, *range(42)], "fewer")])
+def test_a_fam_file_that_is_one_line_out_is_refused(tmp_path, lines, word):
+    fam = write_bed(tmp_path / "x.bed", populations(42, 300)).with_suffix(".fam")
+    fam.write_text("\n".join(np.array(fam.read_text().splitlines())[lines]))
+    with pytest.raises(ValueError, match=f"has calls for {word}"):
+        topsvd.open_bed(tmp_path / "x.bed")
+
+
+@pytest.mark.parametrize(
+    ("listed", "asked", "kept"),
+    [
+        (["1", "X", "chr2", "chrY", "XY", "chrM"], None, [0, 2]),
+        (["22", "23", "24", "25", "26", "0"], None, [0, 5]),
+        (["22", "23", "24", "25", "26", "29"], None, range(6)),
+        (["1", "X", "chr2", "chrY", "XY", "chrM"], "all", range(6)),
+        (["1", "23", "chr2", "chrY", "XY", "chrM"], [2, "chrX"], [1, 2]),
+    ],
+)
+def test_which_chromosomes_are_read(tmp_path, listed, asked, kept):
+    dosages, names = populations(30, 60), np.repeat(listed, 10)
+    bim = write_bed(tmp_path / "x.bed", dosages).with_suffix(".bim")
+    bim.write_text("".join(f"{name} v{j} 0 {j - 1} A G\n" for j, name in enumerate(names)))
+    opened = pickle.loads(pickle.dumps(topsvd.open_bed(tmp_path / "x.bed", chromosomes=asked)))
+    columns = [j for j in range(60) if j // 10 in kept and (j > 0 or asked == "all")]
+    assert opened.variants == [f"v{j}" for j in columns]
+    assert (f"{60 - len(columns)} left out" in repr(opened)) == (len(columns) < 60)
+    result = topsvd.svd(opened, 2, center=True, **HOW)
+    assert_contract(as_floats(dosages[:, columns]), result, True, "binomial")
+    with pytest.raises(ValueError, match="no chromosome '7'"):
+        topsvd.open_bed(tmp_path / "x.bed", chromosomes=[7])
+
+
+def test_a_file_that_shrinks_is_an_error_before_a_call_and_harmless_in_one(bed):
+    early, late = topsvd.open_bed(bed), topsvd.open_bed(bed)
+    assert topsvd.svd(
+        late, 2, method="krylov", progress=lambda _: os.truncate(bed, 3), **HOW
+    ).converged
+    with pytest.raises(ValueError, match="truncated"):
+        topsvd.svd(early, 2, **HOW)
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 import itertools
 
+import numpy as np
 import pytest
 from matplotlib import pyplot
 from numpy.testing import assert_allclose
@@ -56,11 +57,27 @@ def test_outliers_draws_both_measures_and_their_limits(fitted):
     assert limits == model.outlier_limits(X, 0.1)
 
 
-def test_many_small_bars_stay_visible(fitted):
+def test_the_scree_shows_the_elbow_on_a_linear_scale(fitted):
     ax = topsvd.plot.scree(topsvd.PCA(50).fit(load_digits().data))
+    assert ax.get_yscale() == "linear"
+    assert ax.patches[0].get_height() > 0.8 * ax.get_ylim()[1]
+
+
+def test_the_biplot_keeps_angles(fitted):
+    ax = topsvd.plot.biplot(*fitted, components=(0, 4))
     ax.figure.canvas.draw()
-    tops = [ax.transData.transform((1, bar.get_height()))[1] for bar in ax.patches]
-    assert min(tops) - ax.bbox.y0 > 0.03 * ax.bbox.height
+    across, up = np.diff(ax.transData.transform([(0, 0), (1, 1)]), axis=0)[0]
+    assert across == pytest.approx(up)
+    for dots in ax.collections:
+        assert all(ax.bbox.contains(*dot) for dot in ax.transData.transform(dots.get_offsets()))
+
+
+def test_rows_under_test_never_set_the_limits(fitted):
+    model, X, _ = fitted
+    odd = X[:48] * 3
+    assert len(topsvd.plot.outliers(model, odd).lines) == 0
+    ax = topsvd.plot.outliers(model, odd, reference=X)
+    assert (ax.lines[0].get_xdata()[0], ax.lines[1].get_ydata()[0]) == model.outlier_limits(X)
 
 
 def test_a_pipeline_and_labels_that_stay_text(fitted):

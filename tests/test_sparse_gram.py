@@ -50,7 +50,7 @@ def test_equal_terms_over_many_panels(rng, dtype):
 
 
 def test_many_components_of_counts_take_two_passes_and_repeat(rng):
-    X = sp.random_array((20_000, 700), density=0.05, format="csr", dtype="f4", rng=rng)
+    X = sp.random_array((20_000, 700), density=0.05, format="csr", dtype="f4", random_state=rng)
     first, second = (topsvd.PCA(50, n_threads=5, random_state=0).fit(X) for _ in range(2))
     assert (first.converged_, first.n_iter_) == (True, 2)
     assert np.array_equal(first.components_, second.components_)

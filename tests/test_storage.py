@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import xarray
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.exceptions import NotFittedError
 
@@ -113,6 +114,17 @@ def test_version_1_pca_opens(suffix):
 def test_version_1_stream_resumes(suffix):
     model = open_fixture(FIXTURES / f"stream-v1.{suffix}").partial_fit(FIXTURE_ROWS[8:])
     assert_allclose(model.components_, topsvd.PCA(2).fit(FIXTURE_ROWS).components_, atol=1e-9)
+
+
+@pytest.mark.parametrize("suffix", ["npz", "pickle"])
+def test_version_3_opens(suffix):
+    cells = xarray.DataArray(np.where(FIXTURE_ROWS == 4, np.nan, FIXTURE_ROWS), dims=("t", "depth"))
+    cells["depth"] = [0.0, 0.1, 10, 20]
+    model = open_fixture(FIXTURES / f"pca-v3.{suffix}")
+    fresh = topsvd.PCA(1, scale=[1, 2, np.inf, 4], missing="fit").fit(cells, sample_weight=2)
+    assert_allclose(model.transform(cells), fresh.transform(cells), atol=1e-5)
+    with pytest.raises(ValueError, match="coordinates"):
+        model.transform(cells[:, ::-1])
 
 
 @pytest.mark.parametrize("suffix", ["npz", "pickle"])

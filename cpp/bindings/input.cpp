@@ -68,6 +68,7 @@ void Input::open_blocks() {
   const RawMatrix head = head_.is_none() ? RawMatrix() : std::get<RawMatrix>(stored_matrix(head_));
   if (head.rows > 0 && head.cols != cols) throw py::value_error("a block has the wrong shape");
   const bool travels = py::hasattr(data_, "reduce");
+  if (travels) storage.scattered_blocks = data_.attr("block_count").cast<Index>();
   source_ = std::make_unique<BlockSource>(storage, head, [this, travels](Team& team, Sweep sweep) {
     return travels ? send_to_blocks(std::move(sweep)) : read_in_turn(team, sweep);
   });

@@ -2,23 +2,61 @@
 #include "decompose.hpp"
 #include "gil.hpp"
 #include "input.hpp"
+#include "model/gaps.hpp"
 #include "module.hpp"
 #include "operator/project.hpp"
 
 namespace topsvd::bindings {
 namespace {
 
-/// `model` is a topsvd._native.Projection.
-py::array scores_of(const py::handle& data, Index rows, const py::tuple& model, bool in_float,
+/// A topsvd._native.Projection, with the arrays that its spans view.
+class BoundModel {
+ public:
+  explicit BoundModel(const py::handle& given)
+      : components_(given.attr("components")), model{.components = raw_matrix(components_)} {
+    const auto view = [&](const char* name, Index size) -> std::span<const double> {
+      return held_.emplace_back(given.attr(name), size);
+    };
+    const Index cols = model.components.cols;
+    model.centre = view("centre", cols);
+    model.centre_remainder = view("centre_remainder", cols);
+    model.scale = view("scale", cols);
+    model.gains = view("gains", model.size());
+    model.fill = view("fill", cols);
+    model.missing_code = given.attr("missing_code").cast<double>();
+  }
+
+ private:
+  py::array components_;
+  std::vector<DoubleSpan> held_;
+
+ public:
+  Model model;
+};
+
+/// Returns what `fill_gaps` leaves in `changes`.
+py::array filled_gaps(const py::handle& data, const py::handle& given,
+                      py::array_t<double, py::array::c_style> table, int threads) {
+  const BoundModel bound(given);
+  const auto rows = std::get<RawMatrix>(stored_matrix(data));
+  const DoubleSpan ridges(given.attr("ridges").cast<Doubles>(), bound.model.size());
+  if (rows.cols != bound.model.components.cols || as_block(table, rows.cols).rows != rows.rows) {
+    throw py::value_error("X, the table and components_ disagree in shape");
+  }
+  const Block out{table.mutable_data(), rows.rows, rows.cols, rows.cols};
+  Vector changes(rows.rows);
+  without_gil([&] {
+    Team team(thread_count(threads), check_signals);
+    fill_gaps(team, rows, bound.model, ridges, out, changes.data());
+  });
+  return to_array(changes);
+}
+
+py::array scores_of(const py::handle& data, Index rows, const py::handle& given, bool in_float,
                     Index first_row, int threads) {
-  const auto components = model[0].cast<py::array>();
-  const RawMatrix raw = raw_matrix(components);
-  const DoubleSpan centre(model[1], raw.cols);
-  const DoubleSpan scale(model[2], raw.cols);
-  const DoubleSpan gains(model[3], raw.rows);
-  const DoubleSpan fill(model[4], raw.cols);
-  const DoubleSpan remainder(model[6], raw.cols);
-  const Projection projection{raw, centre, remainder, scale, gains, fill, model[5].cast<double>()};
+  const BoundModel bound(given);
+  const Model& projection = bound.model;
+  const RawMatrix& raw = projection.components;
   const auto [scores, out] = new_output(rows, raw.rows, in_float);
   const auto require_shape = [&](Index given_rows, Index given_cols) {
     if (given_rows != rows || given_cols != raw.cols || rows < 1) {
@@ -62,6 +100,7 @@ void check_indices(const py::handle& data) {
 
 void bind_rows(py::module_& module) {
   module.def("project", &scores_of);
+  module.def("fill_gaps", &filled_gaps, py::arg(), py::arg(), py::arg().noconvert(), py::arg());
   module.def("dense_rows", &dense_rows);
   module.def("check_indices", &check_indices);
 }

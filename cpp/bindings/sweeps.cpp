@@ -121,6 +121,7 @@ py::tuple rehearse(const py::function& call) {
 void bind_sweeps(py::module_& module) {
   py::class_<Accumulator>(module, "Accumulator").def(pickling<Accumulator>());
   py::class_<Sweep>(module, "Sweep")
+      .def_property_readonly("sum_bytes", &Sweep::sum_bytes)
       .def("of_block", &of_block)
       .def("merged", &merged)
       .def(pickling<Sweep>());

@@ -12,9 +12,9 @@
 namespace topsvd {
 namespace {
 
-Matrix probes_for(const Plan& plan, const Storage& storage, Random& random) {
+Matrix probes_for(const Plan& plan, const Storage& storage, std::uint64_t seed) {
   Matrix probes(plan.probed ? probe_count : 0, storage.oriented(plan.transposed).inner());
-  random.fill(probes);
+  if (plan.probed) Random(seed).fill(probes);
   return probes;
 }
 
@@ -70,7 +70,7 @@ class Steps {
   GramMatrix gram_matrix(const Plan& plan) {
     if (plan.with_statistics && fused_) return adopt_gram(job_, std::move(*fused_));
     return form_gram(job_, plan.transposed, plan.gram,
-                     probes_for(plan, job_.task.storage, job_.random));
+                     probes_for(plan, job_.task.storage, job_.request.seed));
   }
 
   const Job& job_;
@@ -104,7 +104,6 @@ Decomposition decompose(const Source& source, Team& team, const Request& request
   task.spectrum = estimate_spectrum(source, team, request, sampling_for(task, machine));
   task.modest_mean = task.spectrum.modest_mean;
   PassLog log(storage, pass_cap(storage, request), request.progress);
-  Random random(request.seed);
 
   // The statistics' pass can sum the Gram matrix too, so a plan is made before it, and revised with
   // what it finds.
@@ -112,7 +111,8 @@ Decomposition decompose(const Source& source, Team& team, const Request& request
   check_passes(request, plan);
   check_memory(task, plan);
   std::optional<FusedGram> fused;
-  if (plan.with_statistics) fused = FusedGram{plan.gram, probes_for(plan, storage, random), {}};
+  if (plan.with_statistics)
+    fused = FusedGram{plan.gram, probes_for(plan, storage, request.seed), {}};
   const ColumnStats stats = column_stats(*source.oriented(plan.transposed), team, log, request,
                                          task.tol, fused ? &*fused : nullptr);
   task.has_missing = !stats.fill_correction.empty();
@@ -123,6 +123,7 @@ Decomposition decompose(const Source& source, Team& team, const Request& request
   plan = revise_plan(task, machine, log.budget(), plan);
   log.require(plan.passes + plan.closing_passes);
 
+  Random random(request.seed ^ stats.fingerprint);
   const Job job{{source, stats, team, log}, request, task, machine, random};
   Steps steps(job, std::move(fused));
   Outcome outcome = steps.run(plan);

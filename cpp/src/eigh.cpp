@@ -35,7 +35,26 @@ class SymmetricSolve {
     }
     const double share =
         std::sqrt(squares * real(size()) / real(probes.rows) / sum_of_squares(images));
-    if (share > bearable_asymmetry(task_.storage)) refuse_asymmetry(share);
+    if (share > bearable_asymmetry(task_.storage, task_.tol)) refuse_asymmetry(share);
+    if (share > rounding_asymmetry(task_.storage) && !task_.storage.matrix_free) {
+      asymmetry_ = share * std::sqrt(context_.stats.total);
+    }
+    // A matrix from which earlier pairs were deflated needs another start, as in the SVD's driver.
+    random_.mix(forms(0, 0));
+  }
+
+  /// Raises each residual to that of A^T, so that it also bounds the one of (A + A^T) / 2.
+  void count_asymmetry() {
+    if (asymmetry_ == 0) return;
+    if (!context_.log.budget().can_afford(1)) {
+      for (double& residual : found_.residuals) residual += probe_margin * asymmetry_;
+      return;
+    }
+    const Matrix misfits = exact_images(found_.vectors, true);
+    for (Index i = 0; i < task_.k; ++i) {
+      for (Index c = 0; c < size(); ++c) misfits(i, c) -= found_.values[i] * found_.vectors(i, c);
+      found_.residuals[i] = std::max(found_.residuals[i], norm(misfits, i));
+    }
   }
 
   Outcome::Verdict iterate(const Plan& plan, const Machine& machine) {
@@ -117,9 +136,9 @@ class SymmetricSolve {
     for (Index i = 0; i < images.rows; ++i) norm_ = std::max(norm_, norm(images, i));
   }
 
-  Matrix exact_images(ConstBlock vectors) {
+  Matrix exact_images(ConstBlock vectors, bool transposed = false) {
     Matrix images(vectors.rows, size());
-    apply(Operator(context_, {Precision::float64, false}, false), vectors, images);
+    apply(Operator(context_, {Precision::float64, false}, transposed), vectors, images);
     return images;
   }
 
@@ -162,6 +181,7 @@ class SymmetricSolve {
   Which which_;
   Random random_;
   double norm_ = 0;
+  double asymmetry_ = 0;  ///< About ||A - A^T||_F, or zero if that is only rounding.
   Eigenpairs found_;
   Matrix misfits_;  ///< A v - l v, for each pair that was last measured.
 };
@@ -210,6 +230,7 @@ Eigenpairs symmetric_eigenpairs(const Source& source, Team& team, const Request&
     }
     if (outcome.verdict == Outcome::Verdict::out_of_products) reason = Reason::pass_limit;
   }
+  solve.count_asymmetry();
   if (reason == Reason::converged && !solve.is_accurate()) reason = Reason::rounding;
   return std::move(solve).finished(reason);
 }

@@ -1,9 +1,11 @@
-"""`missing="fit"`: fills the gaps from the rank-k model, which is fitted to the filled table.
+"""`missing="fit"`: regularised iterative PCA (Josse and Husson, 2012).
 
-That is a fixed-point iteration, the EM algorithm of Kiers (1997). Anderson's method (Walker and Ni,
-2011) accelerates it, and gives way to a plain step wherever it makes the fit worse.
+Each round fills the gaps with their expected values under a model, and fits the next model to the
+filled table. Anderson's method accelerates the rounds. It blends models, not fills, so its memory
+does not grow with the number of gaps.
 """
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -11,58 +13,95 @@ import numpy as np
 import scipy.sparse as sp
 
 from topsvd import _rows
+from topsvd._anderson import Anderson
 from topsvd._inputs.base import InMemory, Matrix
-from topsvd._native import Array, Request, contract, result_dtype
+from topsvd._native import FLOAT32, Array, Projection, Request, contract, core, native, result_dtype
 from topsvd._solve import Decomposition, decompose
 
 _MOST_ROUNDS = 500
-_STEPS_REMEMBERED = 8
+_STEPS_REMEMBERED = 10
 _PASSES_FOR_A_ROUND = 8
 """With fewer left than this, no further round is begun."""
-
-
-class _Anderson:
-    def __init__(self) -> None:
-        self.forget()
-
-    def forget(self) -> None:
-        self._images: list[Array] = []
-        self._moves: list[Array] = []
-
-    def next_point(self, image: Array, move: Array) -> Array:
-        """The blend of recent images whose moves cancel best."""
-        self._images = [*self._images[-_STEPS_REMEMBERED:], image]
-        self._moves = [*self._moves[-_STEPS_REMEMBERED:], move]
-        if len(self._moves) == 1:
-            return image
-        changes = np.diff(self._moves, axis=0)
-        changes /= (sizes := np.maximum(_rows.lengths(changes), 1e-300))[:, None]
-        weights = np.linalg.lstsq(changes @ changes.T, changes @ move, rcond=1e-12)[0] / sizes
-        return image - weights @ np.diff(self._images, axis=0)
+_MARGIN = 3
+"""For what the steps so far have not shown of the distance that is left."""
+_FILL_FLOOR = 1e-10
+"""How nearly a fill can be known, as a share of the largest singular value."""
 
 
 class _Table:
-    """A copy of X whose gaps can be written."""
+    """A float64 copy of X, and the models that fill its gaps.
 
-    def __init__(self, block: Any, missing_code: float) -> None:
-        self.entries = np.empty(block.shape, result_dtype(block.dtype))
-        for first, rows in _rows.dense_slices(block, missing_code):
-            self.entries[first : first + len(rows)] = rows
-        self.gaps = np.flatnonzero(np.isnan(self.entries))
-        self.rows, self.columns = np.divmod(self.gaps, block.shape[1])
+    A model is one array, so that several can be blended. Its rows are the centre, the scale, the
+    noise and then the signal's loadings. All are relative to the first fit's centre and scale, and
+    to its largest singular value.
+    """
 
-    def fill(self, values: Array) -> None:
-        self.entries.ravel()[self.gaps] = values
+    def __init__(self, block: Any, first: Decomposition, request: Request) -> None:
+        self._block, self._first, self._request = block, first, request
+        self._standardization = first.projection(request)
+        self.unit = first.s[0] or 1.0
+        self.entries = _rows.dense_rows(
+            block, 0, block.shape[0], self._standardization.missing_code
+        )
+        gaps = np.isnan(self.entries)
+        np.copyto(self.entries, first.centre, where=gaps)
+        self._weights = np.ones(len(gaps)) if request.weights is None else request.weights
+        self._samples, rank = request.samples_and_rank(block.shape)
+        self._varies = (first.deviations > 0) & np.isfinite(first.scale)
+        columns = int(self._varies.sum())
+        rows = max(self._samples, int(np.count_nonzero(self._weights)))
+        # With as many components as the table has dimensions, the last one stands for the noise.
+        k = self._signals = max(min(request.k, columns - 1, round(rows) - request.center - 1), 0)
+        # What is discarded has (n - 1 - k) (p - k) degrees of freedom. A filled gap takes up one.
+        counts = np.minimum(gaps.sum(axis=1, where=self._varies), columns - k)
+        taken = counts @ self._weights * (rows / self._samples)
+        left = 1 - taken / max((rows - request.center - k) * (columns - k), 1)
+        self._noise_values = max(min(rank, columns) - k, 1) * max(left, 0.01)
 
-    def modelled(self, found: Decomposition, request: Request) -> Array:
-        """The model's own values in the gaps."""
-        model = found.projection(request)._replace(components=found.Vt.astype(np.float64))
-        scores = _rows.scores(model, self.entries, 0, request.threads)
-        values = np.zeros(len(self.gaps))
-        for column, component in zip(scores.T.copy(), model.components, strict=True):
-            values += column[self.rows] * component[self.columns]
-        values *= found.scale[self.columns]
-        return values + found.centre[self.columns] if request.centers else values
+    def noise_of(self, found: Decomposition) -> float:
+        """The typical singular value of the noise."""
+        tail = math.hypot(found.frobenius_error, *found.s[self._signals :].tolist())
+        return min(tail / math.sqrt(self._noise_values), found.s[0])
+
+    def scale_of(self, model: Array) -> Array | None:
+        return self._first.scale * model[1] if self._request.scales else None
+
+    def model_of(self, found: Decomposition, near: Array | None) -> Array:
+        """Loadings are defined only up to a rotation, so they are turned towards `near`'s."""
+        first, request = self._first, self._request
+        used = scale = np.ones_like(first.scale)
+        if request.scale:
+            used = found.scale / first.scale
+            deviations = found.deviations * math.sqrt(self._samples / (self._samples - 1 or 1))
+            scale = np.where(self._varies, deviations / first.scale, 1)
+        noise = max(self.noise_of(found) / self.unit, _FILL_FLOOR**2)
+        signal = np.sqrt(np.maximum((found.s / self.unit) ** 2 - noise**2, 0))
+        loadings = signal[:, None] * found.Vt * used
+        if request.center:
+            loadings[:, ~self._varies] = 0
+        if near is not None:
+            U, _, Vt = np.linalg.svd(near[3:] @ loadings.T)
+            loadings = U @ Vt @ loadings
+        moved = (found.centre - first.centre) / first.scale / self.unit * math.sqrt(self._samples)
+        return np.concatenate([[moved * request.center, scale, noise * used], loadings])
+
+    def fill(self, model: Array) -> float:
+        """Returns how far the standardized table moved."""
+        given, noise = self._standardization, model[2].max()
+        _, signal, Vt = np.linalg.svd(model[3:] * (noise / model[2]), full_matrices=False)
+        moved = model[0] * (self.unit / math.sqrt(self._samples)) * given.units
+        projection = Projection(
+            Vt,
+            None if given.centre is None else given.centre + moved,
+            self._first.scale * (model[2] / noise) * self.unit,
+            missing_code=given.missing_code,
+            ridges=_rows.ridges(signal, noise),
+        )
+        changes = core.fill_gaps(
+            native(self._block), projection, self.entries, self._request.threads
+        )
+        counted = self._weights > 0
+        return math.sqrt(changes[counted] @ self._weights[counted])
 
 
 def complete(
@@ -73,45 +112,48 @@ def complete(
             "missing='fit' needs an integer number of components and a dense array or frame in "
             "memory; give those, or use missing='mean'"
         )
-    passes, distance = 0, np.inf
+    passes, progress = 0, math.inf
 
     def solved(table: Matrix, asked: Request) -> Decomposition:
         def tell(own: int, read: int, _residual: float) -> None:
             if report is not None:
-                report(passes + own, read // own * (passes + own), distance)
+                report(passes + own, read // own * (passes + own), progress)
 
         cap = None if request.max_passes is None else request.max_passes - passes
-        return decompose(table, asked._replace(max_passes=cap), tell)
+        return decompose(table, asked._replace(max_passes=cap), report and tell)
 
     found = solved(matrix, request)
-    table = _Table(matrix.block, found.projection(request).missing_code)
-    tol, floor = contract(request.tol, table.entries.dtype)
-    inner = request._replace(missing=None, missing_value=None, tol=tol / 10)
-    if request.binomial_scale:  # A fitted dosage may stray outside [0, 2].
-        inner = inner._replace(binomial_scale=False, scale_values=found.scale)
-    units = 1 / found.scale[table.columns]
-    if request.weights is not None:
-        units *= np.sqrt(request.weights[table.rows])
-    point = plain = found.centre[table.columns]
-    table.fill(point)
-    anderson, error = _Anderson(), np.inf
+    passes, dtype = found.passes, result_dtype(matrix.dtype)
+    tol, floor = contract(request.tol, dtype)
+    table = _Table(matrix.block, found, request)
+    inner = request._replace(
+        center_values=None if request.center_values is None else found.centre,
+        scale=False,
+        binomial_scale=False,
+        missing=None,
+        missing_value=None,
+        tol=tol / 1000,
+    )
+    model, settled = table.model_of(found, None), False
+    # The remembered steps may take about as much memory as the table.
+    anderson = Anderson(min(max(matrix.shape[0] // (2 * len(model)), 2), _STEPS_REMEMBERED))
     for _ in range(_MOST_ROUNDS):
-        passes += found.passes
-        if point is not plain and found.frobenius_error > error * (1 + tol):
-            anderson.forget()
-            point, error = plain, np.inf
-        else:
-            plain, error = table.modelled(found, inner), found.frobenius_error
-            move = (plain - point) * units
-            size = float(_rows.lengths(move[None])[0])
-            distance = size / max(found.s[-1], found.resolution, 1e-300)
-            if size <= tol * found.s[-1] + floor * found.s[0]:
-                return found._replace(passes=passes).judged_by(tol, floor)
-            point = anderson.next_point(plain, move)
         if request.max_passes is not None and request.max_passes - passes < _PASSES_FOR_A_ROUND:
             break
-        table.fill(point)
-        found = solved(InMemory(table.entries), inner._replace(start=found.Vt))
-    else:
+        change = table.fill(model)
+        asked = inner._replace(start=found.Vt, scale_values=table.scale_of(model))
+        found = solved(InMemory(table.entries), asked)
         passes += found.passes
-    return found._replace(passes=passes, reason="fill_moving")
+        image = table.model_of(found, model)
+        model, distance = anderson.advance(model, image, change)
+        if not (model[1:3] > 0).all():  # A blend may overshoot to a scale or a noise below zero.
+            model = image
+        distance *= _MARGIN * table.unit
+        progress = distance / max(found.s[-1], found.resolution, 1e-300)
+        if settled := distance <= tol * found.s[-1] + max(floor, _FILL_FLOOR) * found.s[0]:
+            break
+    found = found._replace(passes=passes, noise=table.noise_of(found)).judged_by(tol, floor)
+    if dtype == FLOAT32:
+        U = None if found.U is None else found.U.astype(dtype)
+        found = found._replace(U=U, Vt=found.Vt.astype(dtype))
+    return found if settled else found._replace(reason="fill_moving")

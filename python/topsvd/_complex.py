@@ -13,8 +13,9 @@ import scipy.sparse as sp
 
 from topsvd._inputs.base import Matrix
 from topsvd._inputs.complex import Complex, RealFormOperator
+from topsvd._lapack import by_lapack, fits_as_dense
 from topsvd._native import Array, Request, contract
-from topsvd._rows import lengths, peak_phases
+from topsvd._rows import lengths, with_sign_rule
 from topsvd._solve import Decomposition, decompose
 
 
@@ -30,7 +31,15 @@ def decompose_complex(
     real = _real_request(request, tol / 2 if 0 <= tol < 1 else tol)
     stored = isinstance(matrix.given, np.ndarray) or sp.issparse(matrix.given)
     found = (_of_stored if stored else _of_operator)(matrix, real, report)
-    return _paired(found, matrix.dtype, floor).judged_by(tol, floor)
+    found = _paired(found, matrix.dtype, floor).judged_by(tol, floor)
+    # Values near the rounding of X's own entries do not come in clean pairs.
+    spare_pass = found.passes != request.max_passes
+    if found.reason == "rounding" and stored and spare_pass and fits_as_dense(matrix.shape):
+        given = request._replace(k=len(found.s), scale_values=found.scale)
+        found = by_lapack(matrix.dense(), given)._replace(passes=found.passes + 1)
+        if report is not None:
+            report(found.passes, found.passes * matrix.given.size * matrix.dtype.itemsize, floor)
+    return found
 
 
 def _real_request(request: Request, tol: float) -> Request:
@@ -70,8 +79,8 @@ def _of_operator(matrix: Complex, request: Request, report: Any) -> Decompositio
     rows, columns = matrix.shape
     centre = np.zeros(2 * columns) if request.center_values is None else request.center_values
     scale = np.ones(2 * columns) if request.scale_values is None else request.scale_values
-    if not (np.isfinite(centre).all() and (scale > 0).all() and np.isfinite(scale).all()):
-        raise ValueError("center must be finite, and scale finite and above zero")
+    if not (np.isfinite(centre).all() and (scale > 0).all()):
+        raise ValueError("center must be finite, and scale above zero")
     given = None if request.center else centre.view("c16")
     operator = RealFormOperator(matrix.given, given, scale[::2])
     cap = request.max_passes and request.max_passes - request.center
@@ -101,12 +110,13 @@ def _paired(found: Decomposition, dtype: np.dtype[Any], floor: float) -> Decompo
     misfits = [s[:, None] * C - D * s, s[:, None] * D - C * s]
     mismatch = math.sqrt(2) * np.linalg.norm(misfits, axis=1).max(axis=0)
     rounding = np.minimum(residuals, floor / 2)
-    mixed = (residuals - rounding) @ np.abs(mixtures).max(axis=0)
+    shares, excess = np.abs(mixtures).max(axis=0), residuals - rounding
+    # Values that are given as zero share one bound, which holds for every vector in their span.
+    zero = s == 0
+    mixed = excess[~zero] @ shares[~zero] + zero * excess[zero].max(initial=0)
 
     Vt = bases[0].conj()
-    phases = peak_phases(Vt)
-    Vt = (Vt / phases[:, None]).astype(dtype)
-    Vt.imag[np.arange(len(Vt)), np.abs(bases[0]).argmax(axis=1)] = 0
+    Vt, phases = with_sign_rule(Vt, dtype)
     tail = found.frobenius_error / unit
     unpaired = found.s[-1] / unit * (len(found.s) % 2)
     return found._replace(
@@ -135,5 +145,8 @@ def _independent(grams: list[Array]) -> Array:
 
 def _orthonormal(rows: Array) -> tuple[Array, Array]:
     """In order. Column i of the second has the old rows' shares in new row i."""
-    mixture = np.linalg.inv(np.linalg.cholesky(rows.conj() @ rows.T).conj().T)
-    return mixture.T @ rows, mixture
+    mixture = np.eye(len(rows))
+    for _ in range(2):  # One round loses orthogonality as the square of the condition number.
+        step = np.linalg.inv(np.linalg.cholesky(rows.conj() @ rows.T).conj().T)
+        rows, mixture = step.T @ rows, mixture @ step
+    return rows, mixture

@@ -9,9 +9,9 @@ import numpy as np
 
 from topsvd import _request as check
 from topsvd._inputs import open_matrix
-from topsvd._inputs.arrays import is_instance
 from topsvd._inputs.base import Matrix
 from topsvd._native import Array, Request, core, result_dtype
+from topsvd._optional import is_instance
 from topsvd._progress import Progress, reporter
 from topsvd._solve import ConvergenceWarning, plan_logger
 

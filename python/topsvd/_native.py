@@ -74,6 +74,16 @@ class Request(NamedTuple):
     def scales(self) -> bool:
         return self.scale or self.binomial_scale or self.scale_values is not None
 
+    def samples_and_rank(self, shape: tuple[int, int]) -> tuple[float, int]:
+        """How many rows X stands for, and how many dimensions its rows can span."""
+        rows, columns = shape
+        if self.scale_values is not None:
+            columns -= int(np.isinf(self.scale_values).sum())
+        if self.weights is None:
+            return rows, min(rows, columns)
+        samples = float(self.weights.sum())
+        return samples, min(max(round(samples), int(np.count_nonzero(self.weights))), columns)
+
 
 class Projection(NamedTuple):
     """topsvd::Projection: scores are ``((x - centre) / scale) @ components.T * gains``."""
@@ -86,8 +96,13 @@ class Projection(NamedTuple):
     """What a missing entry counts as. None refuses one."""
     missing_code: float = math.nan
     centre_remainder: Array | None = None
-    fits_missing: bool = False
-    """Instead, fit each row's scores to its observed entries."""
+    ridges: Array | None = None
+    """If given, a gap counts as its expected value instead: see cpp/src/model/gaps.hpp."""
+
+    @property
+    def units(self) -> Any:
+        """What undoes the scaling. A column of infinite scale stays at its centre."""
+        return 1.0 if self.scale is None else np.where(np.isinf(self.scale), 0, self.scale)
 
     def dtype_for(self, dtype: np.dtype[Any]) -> np.dtype[Any]:
         return result_dtype(dtype) if self.components.dtype == FLOAT32 else FLOAT64

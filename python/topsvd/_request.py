@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from topsvd._labels import in_order_of
 from topsvd._native import Array
 
 METHODS = ("auto", "power", "randomized", "krylov", "gram", "full")
@@ -106,17 +107,12 @@ def row_weights(sample_weight: Any, rows: int) -> Array | None:
 
 
 def standardization(
-    columns: int,
-    dtype: np.dtype[Any],
-    center: Any,
-    scale: Any,
-    missing: Any,
-    missing_values: Any,
+    matrix: Any, center: Any, scale: Any, missing: Any, missing_values: Any
 ) -> dict[str, Any]:
-    """The fields of a Request that say how X is to be centred, scaled and filled."""
+    """The fields of a Request that say how a Matrix is to be centred, scaled and filled."""
     binomial = isinstance(scale, str) and scale == "binomial"
-    center_values = _per_column("center", center, columns, dtype.kind == "c")
-    scale_values = _per_column("scale", scale, columns)
+    center_values = _per_column("center", center, matrix, matrix.dtype.kind == "c")
+    scale_values = _per_column("scale", scale, matrix)
     return {
         "center": center_values is None and _switch("center", center, ""),
         "center_values": center_values,
@@ -124,7 +120,7 @@ def standardization(
         "scale_values": scale_values,
         "binomial_scale": binomial,
         "missing": None if missing is None else choice("missing", missing, MISSING),
-        "missing_value": missing_code(missing_values, dtype),
+        "missing_value": missing_code(missing_values, matrix.dtype),
     }
 
 
@@ -135,10 +131,15 @@ def missing_code(code: Any, dtype: np.dtype[Any]) -> float | None:
     value = real("missing_values", code, "None or a number")
     if math.isinf(value):
         raise ValueError("missing_values is an infinity, which never means missing; give a number")
-    if dtype.kind == "f" and abs(value) <= float(np.finfo(dtype).max):
-        return float(dtype.type(value))
-    held = dtype.kind == "V" or (dtype.kind != "f" and value.is_integer())
-    return value if held and not math.isnan(value) else None
+    if dtype.kind in "biu":
+        return value if value.is_integer() else None
+    if dtype.type is np.void:  # PyTorch's bfloat16.
+        bits = int(np.float32(min(max(value, -3.4e38), 3.4e38)).view(np.uint32))
+        value = float(np.uint32((bits + 0x7FFF + (bits >> 16 & 1)) & 0xFFFF0000).view(np.float32))
+    elif dtype.kind != "c":
+        with np.errstate(over="ignore"):
+            value = float(dtype.type(value))
+    return value if math.isfinite(value) else None
 
 
 def _switch(name: str, value: Any, further: str) -> bool:
@@ -151,10 +152,14 @@ def _switch(name: str, value: Any, further: str) -> bool:
         ) from None
 
 
-def _per_column(name: str, values: Any, columns: int, or_complex: bool = False) -> Array | None:
+def _per_column(name: str, values: Any, matrix: Any, or_complex: bool = False) -> Array | None:
     if isinstance(values, (int, str)) or np.ndim(values) == 0:
         return None
-    array = real_array(name, values, or_complex=or_complex)
+    if np.ma.is_masked(values):  # As the means of a masked array are, where nothing is observed.
+        values = np.ma.filled(values * 1.0, np.nan)
+    array, columns = real_array(name, values, or_complex=or_complex), matrix.shape[1]
+    if array.ndim == 1 and (order := in_order_of(name, values, matrix.labels)) is not None:
+        return array[order]
     if array.shape != (columns,):
         raise ValueError(
             f"{name} has shape {array.shape}; it needs one value for each of {columns} columns"

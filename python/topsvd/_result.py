@@ -64,7 +64,9 @@ class SVDResult:
         """The best rank-k approximation, in X's own units."""
         if self.U is None:
             raise ValueError("reconstruct() needs U; call svd with compute_u=True")
-        patterns = self.Vt if self.scale is None else self.Vt * self.scale[..., None, :]
+        patterns = self.Vt
+        if self.scale is not None:  # A column of infinite scale stays at its centre.
+            patterns = patterns * np.where(np.isinf(self.scale), 0, self.scale)[..., None, :]
         approximation = (self.U * self.s[..., None, :]) @ patterns.astype(self.Vt.dtype)
         if self.mean is not None:
             approximation += self.mean[..., None, :].astype(self.Vt.dtype)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,11 +15,33 @@ _ENTRIES_PER_SPARSE_SLICE = 1 << 20
 
 
 def scores(model: Projection, block: Any, first: int, threads: int) -> Array:
-    in_float = model.dtype_for(block.dtype) == FLOAT32
-    result = core.project(native(block), block.shape[0], model, in_float, first, threads)
-    if model.fits_missing:
-        _fit_to_observed(model, block, result)
-    return result
+    dtype = model.dtype_for(block.dtype)
+    if model.ridges is not None:
+        return _after_filling(scores, model, block, first, threads).astype(dtype, copy=False)
+    return core.project(native(block), block.shape[0], model, dtype == FLOAT32, first, threads)
+
+
+def ridges(signal: Array, noise: float) -> Array:
+    """For cpp/src/model/gaps.hpp, from the deviations of each component's signal and of the noise.
+
+    Some noise is always allowed for, so that a score which a row leaves open is not set by
+    rounding.
+    """
+    weakest, strongest = signal.min(initial=np.inf), signal.max(initial=0)
+    noise = max(noise, float(np.clip(1e-7 * strongest, 3e-4 * weakest, weakest)))
+    with np.errstate(over="ignore"):
+        ratios = np.divide(noise, signal, out=np.full(len(signal), np.inf), where=signal > 0) ** 2
+    return ratios.clip(1e-15, 1e30)
+
+
+def _after_filling(measure: Any, model: Projection, block: Any, first: int, threads: int) -> Array:
+    plain, pieces = model._replace(ridges=None, missing_code=math.nan), []
+    for start, rows in dense_slices(block, model.missing_code):
+        if np.isinf(rows).any():
+            scores(plain, rows, first + start, 1)  # It names the entry.
+        core.fill_gaps(rows, model._replace(missing_code=math.nan), rows, threads)
+        pieces.append(measure(plain, rows, first + start, threads))
+    return np.concatenate(pieces)
 
 
 def require_finite(block: Any, first: int = 0) -> None:
@@ -57,20 +80,24 @@ def distances(
     model: Projection, block: Any, first: int, threads: int, *, standardized: bool = False
 ) -> Array:
     """Each row's distance from its reconstruction, in X's units unless `standardized`."""
+    if model.ridges is not None:
+        return _after_filling(
+            partial(distances, standardized=standardized), model, block, first, threads
+        )
     exact = model._replace(components=model.components.astype(np.float64), gains=None)
     ones = np.ones(block.shape[1])
     scale = ones if model.scale is None else model.scale
     centre = 0 * ones if model.centre is None else model.centre
     units = 1 / scale if standardized else ones
-    patterns = exact.components * (scale * units)
+    patterns = exact.components * (1 if standardized else model.units)
 
     def measured(rows: Array, start: int) -> Array:
         fitted = scores(exact, rows, first + start, threads) @ patterns
         gaps = np.isnan(rows)
         errors = (np.where(gaps, 0 if model.fill is None else model.fill, rows) - centre) * units
-        return lengths(np.where(gaps & model.fits_missing, 0, errors - fitted))
+        return lengths(errors - fitted)
 
-    if not sp.issparse(block) or model.fits_missing:
+    if not sp.issparse(block):
         slices = dense_slices(block, model.missing_code)
         return np.concatenate([measured(rows, start) for start, rows in slices])
     core.check_indices(native(block))
@@ -103,8 +130,16 @@ def lengths(rows: Array) -> Array:
 
 def peak_phases(rows: Array) -> Array:
     """The sign rule: dividing by these makes each row's largest entry real and positive."""
-    peaks = rows[np.arange(len(rows)), np.abs(rows).argmax(axis=1)]
+    peaks = np.take_along_axis(rows, np.abs(rows).argmax(axis=-1, keepdims=True), -1)[..., 0]
     return np.divide(peaks, np.abs(peaks), out=np.ones_like(peaks), where=peaks != 0)
+
+
+def with_sign_rule(rows: Array, dtype: np.dtype[Any]) -> tuple[Array, Array]:
+    """Complex rows over their `peak_phases`, with exactly real peaks, and those phases."""
+    phases = peak_phases(rows)
+    turned = (rows / phases[..., None]).astype(dtype)
+    np.put_along_axis(turned.imag, np.abs(rows).argmax(axis=-1, keepdims=True), 0, -1)
+    return turned, phases
 
 
 def _expanded(
@@ -117,22 +152,3 @@ def _expanded(
     along = scores(Projection(patterns, centre), rows, 0, 0)
     fitted = np.einsum("ij,ij->i", found @ (patterns @ patterns.T) - 2 * along, found)
     return sizes - 2 * (rows @ centre) + fitted, sizes
-
-
-def _fit_to_observed(model: Projection, block: Any, result: Array) -> None:
-    """Least squares: scores made with the gaps at the centre, over (V_observed V_observed^T)."""
-    V = model.components.astype(np.float64)
-    gains = np.ones(len(V)) if model.gains is None else model.gains
-    plain = model._replace(components=V, gains=None, fill=model.centre, fits_missing=False)
-    if plain.fill is None:
-        plain = plain._replace(fill=np.zeros(V.shape[1]))
-    step = max(1, 16 * _CELLS_PER_SLICE // max(V.size, 1))
-    for first, rows in dense_slices(block, model.missing_code):
-        holed = np.flatnonzero(np.isnan(rows).any(axis=1))
-        for some in (holed[i : i + step] for i in range(0, len(holed), step)):
-            normal = (V * ~np.isnan(rows[some])[:, None]) @ V.T
-            values, vectors = np.linalg.eigh(normal)
-            # A direction that the observed entries do not show keeps a score of zero.
-            inverse = np.divide(1, values, out=np.zeros_like(values), where=values > 1e-10)
-            along = np.einsum("nij,ni->nj", vectors, scores(plain, rows[some], 0, 1)) * inverse
-            result[first + some] = np.einsum("nij,nj->ni", vectors, along) * gains

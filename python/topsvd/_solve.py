@@ -1,6 +1,7 @@
 """The one call into the core's solvers."""
 
 import logging
+import math
 import warnings
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -36,6 +37,8 @@ class Decomposition(NamedTuple):
     reason: str
     passes: int
     method: str
+    noise: float | None = None
+    """In place of `noise_value`'s own, where filled gaps hide some of the noise."""
 
     @property
     def converged(self) -> bool:
@@ -58,6 +61,14 @@ class Decomposition(NamedTuple):
             missing_code=np.nan if request.missing_value is None else request.missing_value,
             centre_remainder=self.centre_remainder if request.centers else None,
         )
+
+
+def noise_value(found: Decomposition, count: int, rank: int) -> float:
+    """The root mean square of the singular values after the first `count`."""
+    if found.noise is not None:
+        return found.noise
+    tail = math.hypot(found.frobenius_error, *found.s.tolist()[count:])
+    return tail / math.sqrt(rank - count) if count < rank else 0 * tail
 
 
 def plan_logger() -> Callable[[str], None] | None:

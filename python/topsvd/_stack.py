@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from topsvd._inputs.arrays import check_dtype
 from topsvd._native import Array, Request, core
 from topsvd._progress import reporter
 from topsvd._request import METHODS
@@ -50,7 +49,7 @@ def solve_stack(
 
 
 def _together(X: Array, request: Request) -> dict[str, Any]:
-    X = np.asarray(X).astype(check_dtype(X.dtype), copy=False)
+    X = np.asarray(X)
     found = core.decompose_each(X, first_member(X), request)
     if "error" in found:
         at = np.unravel_index(found["member"], X.shape[:-2])

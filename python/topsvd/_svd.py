@@ -10,6 +10,7 @@ import numpy as np
 from topsvd import _request as check
 from topsvd._dispatch import solve
 from topsvd._inputs import as_given, open_real_or_complex
+from topsvd._inputs.arrays import widened
 from topsvd._inputs.base import Matrix
 from topsvd._native import Request
 from topsvd._progress import Progress
@@ -51,13 +52,15 @@ def svd(
         1 gives the numerical rank.
     method : {"auto", "power", "randomized", "krylov", "gram", "full"}
     center : bool or (p,) array
-        Subtract the column means, or these values.
+        Subtract the column means, or these values. A Series or a DataArray is matched to X's
+        columns by label, here and in `scale`.
     scale : bool, "binomial" or (p,) array
         Divide by the columns' standard deviations (n - 1), by ``sqrt(m * (1 - m / 2))`` for a mean
-        dosage m, or by these values. A column for which that is 0 is divided by 1.
+        dosage m, or by these values. A constant column is divided by 1, and an infinite divisor
+        gives its column no weight.
     missing : {None, "mean", "fit"}
-        A missing entry is refused, counts as its column's centre, or counts as the rank-k model's
-        own value there. NaN, masked entries and nulls are missing.
+        A missing entry is refused, counts as its column's centre, or counts as its expected value
+        given the rest of its row. NaN, masked entries and nulls are missing.
     missing_values : number
         A further value that means missing.
     tol : float in [0, 1)
@@ -87,8 +90,8 @@ def svd(
     >>> s
     array([4.])
     """
-    X = as_given(X)
-    matrix = open_real_or_complex(first_member(X) if is_stack(X) else X)
+    X = as_given(X, missing_values)
+    matrix = open_real_or_complex(first_member(X) if is_stack(X) else X, missing_values)
     if (k is None) == (energy is None):
         raise ValueError("give either k, the number of components, or energy, the share to keep")
     compute_u = check.flag("compute_u", compute_u)
@@ -102,11 +105,10 @@ def svd(
         compute_u=compute_u and not matrix.completes_u(),
         seed=check.seed_from(random_state),
         threads=check.thread_count(n_threads),
-        **check.standardization(
-            matrix.shape[1], matrix.dtype, center, scale, missing, missing_values
-        ),
+        **check.standardization(matrix, center, scale, missing, missing_values),
     )
     if is_stack(X):
+        X = widened(X, matrix.dtype, missing_values)
         return solve_stack(X, request, progress, partial(_of_member, request))
     found = solve(matrix, request, progress)
     warn_if_unconverged(found, request, stacklevel=2)

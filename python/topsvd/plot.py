@@ -21,7 +21,6 @@ if TYPE_CHECKING:
 __all__ = ["biplot", "outliers", "scores", "scree"]
 
 _MOST_CLASSES = 20
-_MOST_LINEAR_BARS = 12
 _LONGEST_NAME = 44
 _ARROW_COLOR = "#9c1c1c"
 
@@ -36,16 +35,18 @@ def scree(model: Any, *, ax: Axes | None = None) -> Axes:
 
     numbers = np.arange(1, len(shares) + 1)
     ax.bar(numbers, shares, label="each component")
-    marker = "o" if len(shares) <= 40 else None
-    ax.plot(numbers, np.cumsum(shares), color="C1", marker=marker, ms=4, label="cumulative")
-    total = float(np.sum(shares)) or 1.0
-    ax.set(xlabel="Component", ylabel="Share of variance", ylim=(0, min(1.03, 1.25 * total)))
-    if len(shares) > _MOST_LINEAR_BARS and 0 < np.median(shares) < total / 30:
-        lowest = max(np.min(shares), np.median(shares) / 100) / 2
-        ax.set(ylim=(lowest, 1.5), yscale="log", ylabel="Share of variance (log scale)")
+    # The total has a scale of its own. On the bars' it would flatten them, and hide their elbow.
+    line: dict[str, Any] = {"color": "C1", "marker": "o" if len(shares) <= 40 else None, "ms": 4}
+    line |= {"transform": ax.get_xaxis_transform(), "clip_on": False, "scaley": False}
+    ax.plot(numbers, np.cumsum(shares), label="cumulative (right scale)", **line)
+    top = 1.15 * float(np.max(shares, initial=0)) or 1.0
+    ax.set(xlabel="Component", ylabel="Share of variance", ylim=(0, top))
+    right = ax.secondary_yaxis("right", functions=_scaling(top))
+    right.set_ylabel("Cumulative share")
+    right.yaxis.set_major_formatter(_percent)
     ax.set_xlim(0.4, len(shares) + 0.6)
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-    ax.yaxis.set_major_formatter(lambda share, _: f"{100 * share:.3g}%")
+    ax.yaxis.set_major_formatter(_percent)
     ax.legend(frameon=False, loc="center right")
     return ax
 
@@ -78,16 +79,19 @@ def biplot(
     ax = scores(model, X, y, components=components, ax=ax)
     loadings = _last_step(model).loadings_[list(components)].T.astype(np.float64)
     chosen = np.argsort(-np.hypot(*loadings.T), kind="stable")[:n_features]
-    extent = np.array([np.abs(ax.get_xlim()).max(), np.abs(ax.get_ylim()).max()])
+    # Both axes take one scale, or the angles between the arrows would mean nothing.
+    radius = max(np.abs(ax.get_xlim()).max() / 1.7, np.abs(ax.get_ylim()).max() / 1.45)
+    extent = np.array([radius, 1.45 * radius])
     stretch = 0.7 / (np.abs(loadings[chosen] / extent).max() or 1)
     tips = loadings[chosen] * stretch
-    units = (lambda score: score / stretch, lambda loading: loading * stretch)
-    top, right = ax.secondary_xaxis("top", units), ax.secondary_yaxis("right", units)
+    units = _scaling(stretch)
+    top = ax.secondary_xaxis("top", functions=units)
+    right = ax.secondary_yaxis("right", functions=units)
     top.set_xlabel(f"Arrows: loading on PC{components[0] + 1}", color=_ARROW_COLOR)
     right.set_ylabel(f"Arrows: loading on PC{components[1] + 1}", color=_ARROW_COLOR)
     for scale in (top, right):
         scale.tick_params(colors=_ARROW_COLOR, labelsize="small")
-    ax.set(xlim=(-1.7 * extent[0], 1.7 * extent[0]), ylim=(-extent[1], extent[1]))
+    ax.set(xlim=(-1.7 * extent[0], 1.7 * extent[0]), ylim=(-extent[1], extent[1]), aspect="equal")
     names = _names(model)
     arrow = {"arrowstyle": "->", "color": _ARROW_COLOR, "shrinkA": 0, "shrinkB": 0}
     leader = {"arrowstyle": "-", "color": "0.6", "linewidth": 0.5, "shrinkB": 0}
@@ -114,26 +118,48 @@ def biplot(
 
 
 def outliers(
-    model: Any, X: Any, y: Any = None, *, alpha: float = 0.05, ax: Axes | None = None
+    model: Any,
+    X: Any,
+    y: Any = None,
+    *,
+    alpha: float = 0.05,
+    reference: Any = None,
+    ax: Axes | None = None,
 ) -> Axes:
-    """Each row's T2 against its Q statistic, with the limits that X gives for `alpha`."""
-    last, X = _last_step(model), _prepared(model, X)
+    """Each row's T2 against its Q statistic, with the limits that ordinary rows give for `alpha`.
+
+    Those rows are `reference`, or X if it is the training set. Rows under test never set the
+    limits, since outliers among them would raise those. So other X without a `reference` gets none.
+    """
+    last = _last_step(model)
     if not hasattr(last, "outlier_limits"):
         raise ValueError(f"{type(last).__name__} has no outlier scores; fit a PCA")
-    t2, q = last.outlier_limits(X, alpha)
-    points = np.column_stack([np.asarray(last.hotelling_t2(X)), np.asarray(last.q_statistic(X))])
-    ax = _scatter(points, y, ax)
+    measures = last._outlier_scores(_prepared(model, X))
+    if reference is None and last._are_training_rows(measures[0]):
+        reference = X
+    limits = None if reference is None else last.outlier_limits(_prepared(model, reference), alpha)
+    ax = _scatter(np.column_stack(measures), y, ax)
     style: dict[str, Any] = {"color": _ARROW_COLOR, "linestyle": "--", "linewidth": 1}
-    ax.axvline(t2, **style)
-    ax.axhline(q, **style)
+    title = "For limits, give ordinary rows as reference="
+    if limits is not None:
+        ax.axvline(limits[0], **style)
+        ax.axhline(limits[1], **style)
+        title = f"Dashed: the limits that {100 * alpha:.3g}% of ordinary rows exceed"
     ax.set(
         xlabel="Hotelling's T² (within the model)", ylabel="Q (distance from the model, squared)"
     )
-    ax.set_title(
-        f"Dashed: the limits that {100 * alpha:.3g}% of ordinary rows exceed", size="medium"
-    )
+    ax.set_title(title, size="medium")
     ax.set(xlim=(0, None), ylim=(0, None))
     return ax
+
+
+def _scaling(unit: float) -> tuple[Any, Any]:
+    """For a second axis, on which `unit` of the first reads as 1."""
+    return lambda value: value / unit, lambda value: value * unit
+
+
+def _percent(share: float, _position: float) -> str:
+    return f"{100 * share:.3g}%"
 
 
 def _scatter(points: Array, y: Any, ax: Axes | None) -> Axes:

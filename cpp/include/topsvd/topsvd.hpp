@@ -93,7 +93,7 @@ struct Options {
   std::function<void(const Progress&)> progress;  ///< Called once a pass.
   std::function<void()> poll;             ///< Called about ten times a second; throw to cancel.
   std::span<const double> center_values;  ///< Subtract these, one for each column, not the means.
-  std::span<const double> scale_values;   ///< Divide by these, not the standard deviations.
+  std::span<const double> scale_values;   ///< Divide by these. An infinity drops its column.
   bool binomial_scale = false;  ///< Divide by sqrt(m (1 - m / 2)), for a mean dosage m in [0, 2].
   Missing missing = Missing::refuse;
   std::optional<double> missing_value;  ///< A further value that means missing.

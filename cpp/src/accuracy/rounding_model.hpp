@@ -2,6 +2,7 @@
 // cpp/tests/rounding_model_test.cpp holds them against measured errors.
 #pragma once
 
+#include <algorithm>
 #include <cfloat>
 
 #include "sources/standardization.hpp"
@@ -64,13 +65,22 @@ inline double eigensolver_error(double top) { return 8 * DBL_EPSILON * top; }
 /// The residual that QR and a dense SVD leave, for a matrix of norm `first`.
 inline double qr_error(double first) { return aimed_floor / 2 * DBL_EPSILON * first; }
 
-/// How large ||A - A^T||_F / ||A||_F may be, in a matrix that is symmetric to rounding. An operator
-/// may hide a linear solve, whose error is far above its type's.
-inline double bearable_asymmetry(const Storage& storage) {
-  const double epsilon = epsilon_of_results(storage);
-  if (storage.matrix_free) return 10 * std::sqrt(epsilon);
-  return 100 * epsilon + std::sqrt(real(storage.rows)) * DBL_EPSILON;
+/// Up to what ||A - A^T||_F / ||A||_F a matrix is symmetric to rounding.
+inline double rounding_asymmetry(const Storage& storage) {
+  return 100 * epsilon_of_results(storage) + std::sqrt(real(storage.rows)) * DBL_EPSILON;
 }
+/// Above what such share it is refused. Centring a kernel or inverting a matrix leaves far more
+/// than rounding, and an operator may hide a linear solve.
+inline double bearable_asymmetry(const Storage& storage, double tol) {
+  const double of_solves = storage.matrix_free ? 10 * std::sqrt(epsilon_of_results(storage)) : 0;
+  return std::max({tol, default_tolerance(storage), of_solves});
+}
+
+/// A column whose entries all lie within this many epsilons of their size counts as constant.
+inline constexpr double rounded_constant_range = 8;
+/// Whether frequency weights with this sum n give variances, whose divisor is n - 1. The margin is
+/// for shares, which sum to 1 only as nearly as they were rounded.
+inline bool gives_variances(double total_weight) { return total_weight > 1.01; }
 
 /// The relative error of a column's sum of squares, whose entries were held in `precision`.
 inline double sum_error(Precision precision) {

@@ -137,6 +137,7 @@ class StatisticsPass {
       if (columns_.moments(Moments::implicit_zeros, c) > 0 && !request_.weights.empty()) continue;
       const Observed column = columns_[c];
       better[c] = representable_shift(storage_, columns_.pass.shift_of(c) + column.mean);
+      if (columns_.range(c) > 0 && columns_.is_constant_but_for_rounding(c)) continue;
       // A constant is known exactly, unless the shift has rounded it.
       const bool constant =
           columns_.moments(Moments::lows, c) >= columns_.moments(Moments::highs, c);

@@ -25,6 +25,10 @@ struct ColumnStats {
   double mean_error = 0;   ///< The norm of what rounding the means adds to the solvers' matrix.
   double centre_norm = 0;  ///< The norm of what centring subtracts from the solvers' matrix.
   bool fits_float = false;
+  /// A digest of the columns' lengths, for the seed of the start vectors. One call finds, of a
+  /// repeated value, exactly what its start touches. So a matrix from which those triplets have
+  /// been subtracted must get another start.
+  std::uint64_t fingerprint = 0;
 
   /// In X's units, as are the next three: the given centre, or else the observed mean.
   Vector centre;

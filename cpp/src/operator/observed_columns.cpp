@@ -1,5 +1,6 @@
 #include "operator/observed_columns.hpp"
 
+#include <bit>
 #include <climits>
 
 #include "accuracy/rounding_model.hpp"
@@ -21,6 +22,12 @@ struct Extremes {
 };
 
 constexpr Index cycles_per_column = 60;
+
+/// Numbers in [1, 2) that follow no pattern of the columns.
+double irregular_weight(Index c) {
+  const double turns = real(c) * 0.6180339887498949;
+  return 1 + turns - real(static_cast<Index>(turns));
+}
 
 class Description {
  public:
@@ -45,6 +52,8 @@ class Description {
     stats_.fill_correction = Vector(has_missing ? cols : 0);
     stats_.scale = Vector(cols, 1);
     if (request_.binomial_scale) require_dosages();
+    require_given_where_observed(request_.center_values, "center");
+    require_given_where_observed(request_.scale_values, "scale");
     std::vector<ColumnSize> sizes(cols);
     std::vector<Extremes> shares(team.workers_for(real(cycles_per_column * cols)));
     const auto workers = static_cast<int>(shares.size());
@@ -86,10 +95,19 @@ class Description {
     }
   }
 
+  void require_given_where_observed(std::span<const double> given, const std::string& name) const {
+    for (Index c = 0; c < std::ssize(given); ++c) {
+      if (!std::isnan(given[c]) || columns_.is_unobserved(c)) continue;
+      throw std::invalid_argument(name + "[" + std::to_string(c) +
+                                  "] is NaN, which is allowed only where X's column has nothing "
+                                  "observed; give a number");
+    }
+  }
+
   /// The divisor of a column, in X's units; zero where it is left as it is.
   double scale_of(Index c, const Observed& column, double& worst_error) const {
     const auto note_scale_error = [&](double error) { worst_error = std::max(worst_error, error); };
-    if (!request_.scale_values.empty()) return request_.scale_values[c];
+    if (!request_.scale_values.empty()) return std::fmax(request_.scale_values[c], 0);  // Not NaN.
     if (request_.binomial_scale) {
       const double mean = (stats_.pass.shift_of(c) + column.mean) / columns_.prescale(c);
       const double rest = ((2 * columns_.prescale(c) - stats_.pass.shift_of(c)) - column.mean) /
@@ -99,11 +117,17 @@ class Description {
                        std::min(mean, rest));
       return std::sqrt(mean * rest / 2);
     }
-    const double divisor = column.weight - unit_weight_;  // n - 1
-    if (!request_.scale || divisor <= 0) return 0;
+    if (!request_.scale) return 0;
     const double spread =
         column.spread + (storage_.complex ? columns_[columns_.twin(c)].spread : 0);
     if (spread == 0) return 0;
+    if (!gives_variances(column.weight / unit_weight_)) {
+      throw std::invalid_argument(
+          "the sample_weight of column " + std::to_string(c) +
+          "'s observed entries sums to 1 or less, so it has no standard deviation; weights count "
+          "repeats of rows, so rescale them, for example to sum to the number of rows");
+    }
+    const double divisor = column.weight - unit_weight_;  // n - 1
     const double cancelled = column.spread > 0 ? column.cancelled() / spread : 0;
     note_scale_error(sum_error(Precision::float64) / 4 * cancelled +
                      weight_error(column) * (cancelled + column.weight / divisor));
@@ -115,10 +139,10 @@ class Description {
     const double shift = stats_.pass.shift_of(c);
     const bool given = !request_.center_values.empty();
     const double fill =
-        given ? request_.center_values[c] * columns_.prescale(c) - shift : column.mean;
+        given ? columns_.given_centre(c) * columns_.prescale(c) - shift : column.mean;
     const double missing = stats_.weight - column.weight;
     stats_.centre[c] =
-        given ? request_.center_values[c] : (shift + column.mean) / columns_.prescale(c);
+        given ? columns_.given_centre(c) : (shift + column.mean) / columns_.prescale(c);
     stats_.centre_remainder[c] =
         given ? 0
               : ((shift - stats_.centre[c] * columns_.prescale(c)) + column.mean) /
@@ -138,6 +162,7 @@ class Description {
         columns_.is_unobserved(c) && !given ? 0 : scale_of(c, column, worst_scale_error);
     if (scale == 0) return {1, unscaled, norm};
     stats_.scale[c] = scale;
+    if (std::isinf(scale) && !request_.scale_values.empty()) return {.gain = 0};
     int exponent = 0;
     const double mantissa = std::frexp(std::min(scale, DBL_MAX), &exponent);
     return {1 / mantissa, unscaled - exponent, norm};
@@ -145,6 +170,7 @@ class Description {
 
   void set_factors(const std::vector<ColumnSize>& sizes, int largest) {
     CompensatedSum<> total;
+    CompensatedSum<> irregular;
     double summed = 0;
     double corrections = 0;
     double centres = 0;
@@ -163,6 +189,7 @@ class Description {
       const auto square = [factor](double x) { return (x * factor) * (x * factor); };
       stats_.fits_float &= factor < 1e12;
       total.add(square(sizes[c].norm));
+      irregular.add(irregular_weight(c) * square(sizes[c].norm));
       summed += columns_.moments(Moments::squares, c) * factor * factor;
       corrections += square(stats_.mean_correction[c]);
       if (request_.center_values.empty() && !stats_.fill_correction.empty()) {
@@ -173,6 +200,8 @@ class Description {
       if (request_.centers())
         centres += square(stats_.pass.shift_of(c) + stats_.centre_correction[c]);
     }
+    // The last 20 bits would depend on the order of the sums, and so on how X is stored.
+    stats_.fingerprint = std::bit_cast<std::uint64_t>(irregular.total) >> 20U;
     const bool exact = !stats_.pass.in_float() || storage_.small_integers();
     const double copies = storage_.complex ? 2 : 1;  // Of each entry.
     stats_.total = storage_.matrix_free ? NAN : copies * total.total;

@@ -3,6 +3,7 @@
 
 #include <cfloat>
 
+#include "accuracy/rounding_model.hpp"
 #include "operator/column_stats.hpp"
 
 namespace topsvd {
@@ -30,10 +31,25 @@ struct ObservedColumns {
   bool is_unobserved(Index c) const {
     return !storage.matrix_free && moments(Moments::lows, c) > moments(Moments::highs, c);
   }
+  /// Zero where none is given.
+  double given_centre(Index c) const {
+    const bool given = !request.center_values.empty() && !std::isnan(request.center_values[c]);
+    return given ? request.center_values[c] : 0;
+  }
+  double range(Index c) const { return moments(Moments::highs, c) - moments(Moments::lows, c); }
+  /// Dividing by the deviation of such a column would turn its rounding errors into a feature.
+  bool is_constant_but_for_rounding(Index c) const {
+    if (!request.scales_by_deviations()) return false;
+    const auto level = [&](Index j) {
+      return std::abs(pass.shift_of(j) + moments(Moments::lows, j));
+    };
+    return std::max(range(c), range(twin(c))) <= rounded_constant_range *
+                                                     epsilon_of_results(storage) *
+                                                     std::max(level(c), level(twin(c)));
+  }
   double magnitude(Index c) const {
-    const double given = request.center_values.empty() ? 0 : request.center_values[c];
     return std::max({-moments(Moments::lows, c), moments(Moments::highs, c),
-                     std::abs(pass.shift_of(c)), std::abs(given) * prescale(c)});
+                     std::abs(pass.shift_of(c)), std::abs(given_centre(c)) * prescale(c)});
   }
 
   Observed operator[](Index c) const {
@@ -42,6 +58,7 @@ struct ObservedColumns {
     const double low = moments(Moments::lows, c);
     if (low == moments(Moments::highs, c)) return {seen, low, 0};
     const double sum = moments(Moments::sums, c);
+    if (is_constant_but_for_rounding(c)) return {seen, sum / seen, 0};
     return {seen, sum / seen, std::max(0.0, moments(Moments::squares, c) - sum * sum / seen)};
   }
 };

@@ -25,7 +25,7 @@ bool first_scores_are_finite(Team& team, Strided<T> scores) {
 }
 
 /// The rows that multiply x - centre, and the largest magnitude among their entries.
-std::pair<Matrix, double> directions_of(const Projection& model) {
+std::pair<Matrix, double> directions_of(const Model& model) {
   Matrix directions(model.components.rows, model.components.cols);
   kernels<double>().stage(model.components, {}, directions);
   double peak = 0;
@@ -39,7 +39,7 @@ std::pair<Matrix, double> directions_of(const Projection& model) {
 }
 
 /// Dense rows are centred before they are multiplied. Others cannot be, so they take double.
-Standardization centring_for(const Storage& storage, const Projection& model, bool in_float) {
+Standardization centring_for(const Storage& storage, const Model& model, bool in_float) {
   const bool dense = !storage.sparse && !storage.matrix_free;
   Standardization result{.fill = {model.fill.begin(), model.fill.end()},
                          .offset = {model.centre.begin(), model.centre.end()},
@@ -62,7 +62,7 @@ Standardization centring_for(const Storage& storage, const Projection& model, bo
 }
 
 template <class T>
-bool project_few_rows(const RawMatrix& rows, const Projection& model, Strided<T> out) {
+bool project_few_rows(const RawMatrix& rows, const Model& model, Strided<T> out) {
   const DenseLayout layout(model.components, false);
   if (!layout.lines_are_rows || !layout.lines.readable_as<T>()) return false;
   const View<const T> components = layout.lines.view<T>().left(rows.cols);
@@ -91,7 +91,7 @@ bool project_few_rows(const RawMatrix& rows, const Projection& model, Strided<T>
 
 }  // namespace
 
-void project(Team& team, const Source& source, const Projection& model, const Output& out,
+void project(Team& team, const Source& source, const Model& model, const Output& out,
              Index first_row) {
   const auto [directions, peak] = directions_of(model);
   const bool in_float = out.doubles.data == nullptr;
@@ -110,7 +110,7 @@ void project(Team& team, const Source& source, const Projection& model, const Ou
   }
 }
 
-bool project_few_rows(const RawMatrix& rows, const Projection& model, const Output& out) {
+bool project_few_rows(const RawMatrix& rows, const Model& model, const Output& out) {
   constexpr Index most_rows = 16;
   if (rows.rows > most_rows || model.components.rows == 0 || !model.centre_remainder.empty()) {
     return false;

@@ -141,7 +141,9 @@ double Planner::time(const Plan& plan) const {
   }
   const double basis_bytes = 8 * real(size) * real(lanczos_capacity(plan.k, 4, size));
   const double room = std::max({300 * megabyte, 0.15 * storage.bytes, 6 * basis_bytes});
-  if (storage.matrix_free || 16 * real(size) * real(size) > room) return HUGE_VAL;
+  // On a cluster, several blocks' sums wait to be merged, each with what its rounding has kept out.
+  const double copies = 2 + 2 * real(least(storage.scattered_blocks, 4));
+  if (storage.matrix_free || 8 * copies * real(size) * real(size) > room) return HUGE_VAL;
   const Cost sums = plan.gram.skips_zeros ? sparse_gram_cost(machine, storage, plan.gram.precision,
                                                              task.spectrum.fuller_share)
                                           : gram_cost(machine, storage, plan.gram);

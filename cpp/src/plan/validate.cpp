@@ -46,10 +46,11 @@ void check_weights(const Storage& storage, std::span<const double> weights) {
   }
   const double total = std::accumulate(weights.begin(), weights.end(), 0.0);
   if (total == 0) refuse("sample_weight is all zero; at least one weight must be above zero");
-  if (total <= 1 || total > DBL_MAX) {
-    refuse("sample_weight sums to ", total,
-           ", but weights count repeats of rows, so their sum must be finite and above 1; rescale "
-           "them, for example to sum to the number of rows");
+  if (!gives_variances(total) || total > DBL_MAX) {
+    refuse(
+        "sample_weight sums to ", total,
+        ", but weights count repeats of rows, so their sum must be finite and above 1.01; rescale "
+        "them, for example to sum to the number of rows");
   }
 }
 
@@ -62,23 +63,27 @@ void check_start(const Storage& storage, std::span<const double> start) {
   }
 }
 
-void check_per_column(const Storage& storage, const char* name, std::span<const double> values,
-                      bool positive) {
+void check_per_column(const Storage& storage, const char* name, std::span<const double> values) {
   if (!values.empty() && std::ssize(values) != storage.cols) {
     refuse(name, " has ", values.size(), " entries; it needs one for each of ", storage.cols,
            " columns");
   }
-  for (Index c = 0; c < std::ssize(values); ++c) {
-    if (!std::isfinite(values[c]) || (positive && values[c] <= 0)) {
-      refuse(name, "[", c, "] is ", values[c], "; its entries must be finite",
-             positive ? " and above zero" : "");
-    }
-  }
 }
 
+/// Only the statistics can tell whether a NaN belongs to a column with nothing observed.
 void check_standardization(const Storage& storage, const Options& options) {
-  check_per_column(storage, "center", options.center_values, false);
-  check_per_column(storage, "scale", options.scale_values, true);
+  check_per_column(storage, "center", options.center_values);
+  check_per_column(storage, "scale", options.scale_values);
+  for (Index c = 0; c < std::ssize(options.center_values); ++c) {
+    if (std::isinf(options.center_values[c])) {
+      refuse("center[", c, "] is ", options.center_values[c], "; its entries must be finite");
+    }
+  }
+  for (Index c = 0; c < std::ssize(options.scale_values); ++c) {
+    if (options.scale_values[c] <= 0) {
+      refuse("scale[", c, "] is ", options.scale_values[c], "; its entries must be above zero");
+    }
+  }
   if (options.binomial_scale && !options.scale_values.empty()) {
     refuse("give scale_values or binomial_scale, not both");
   }

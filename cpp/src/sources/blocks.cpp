@@ -30,7 +30,18 @@ Accumulator copy_of(const Accumulator& accumulator) {
   return twin;
 }
 
+Index Sweep::sum_bytes() const {
+  const bool square =
+      kind == Kind::gram || kind == Kind::gram_and_moments || kind == Kind::r_factor;
+  return 8 * storage.inner() * (square ? storage.inner() : vectors.rows);
+}
+
 Accumulator Sweep::of_block(Team& team, const StoredMatrix& block, Index first) const {
+  if (standardization.quantizes && active_kernels().integer.integers_per_word != 2) {
+    throw std::invalid_argument(
+        "this worker's CPU lacks the 16-bit products that the client planned with; run the client "
+        "on the workers' kind of CPU, or ask for the 'krylov' method");
+  }
   const bool transposed = storage.transposed;
   const auto source = open_source(team, block)->oriented(transposed);
   const Entries& entries = *source->entries();

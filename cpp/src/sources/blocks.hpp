@@ -35,6 +35,8 @@ struct Sweep {
   Standardization standardization;
   Matrix vectors;
 
+  /// The size of the sums that each block gives.
+  Index sum_bytes() const;
   /// For the block that starts at B's row `first`.
   Accumulator of_block(Team& team, const StoredMatrix& block, Index first) const;
   void merge(Accumulator& earlier, Accumulator later) const;

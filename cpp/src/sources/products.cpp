@@ -1,5 +1,6 @@
 #include "sources/products.hpp"
 
+#include <cfloat>
 #include <stdexcept>
 
 #include "linalg/blocks.hpp"
@@ -56,7 +57,7 @@ Matrix ProductSource::product(Team& team, const Standardization& standardization
   const Vector& offset = standardization.offset;
   const bool projects = standardization.offset_is_mean && !offset.empty();
   // The operator may work in float, so it gets vectors of ordinary size.
-  const double unit = factor.empty() ? 1 : std::ranges::max(factor);
+  const double unit = factor.empty() ? 1 : std::max(std::ranges::max(factor), DBL_MIN);
   const Matrix given = Matrix::copy_of(vectors);
   if (transposed && projects) project_out_mean(team, standardization, given);
   transposed ? scale_columns(given, standardization.root_weights)

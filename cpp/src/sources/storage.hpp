@@ -21,7 +21,9 @@ struct Storage {
   double entries = 0;  ///< Stored numbers.
   double bytes = 0;    ///< Their size, with any indices.
   bool sparse = false;
-  bool streamed = false;     ///< On disk or on a cluster: a read costs more than its arithmetic.
+  bool streamed = false;  ///< On disk or on a cluster: a read costs more than its arithmetic.
+  /// On a cluster, how many blocks there are. Each gives a result of its own in every sweep.
+  Index scattered_blocks = 0;
   bool matrix_free = false;  ///< Only products are known.
   /// Whether the stored lines, each of which lies in one piece, are X's rows or its columns.
   bool lines_are_rows = true;

@@ -1,5 +1,7 @@
 #include "svd/finalize.hpp"
 
+#include <utility>
+
 #include "linalg/factorizations.hpp"
 #include "linalg/orthogonalize.hpp"
 #include "plan/validate.hpp"
@@ -99,6 +101,22 @@ Matrix outer_side(const Job& job, const Plan& plan, std::optional<double> tail, 
   return outer;
 }
 
+/// A column of A that is zero has no part in a vector whose value is not, but an iteration leaves
+/// some of its start there. X itself may hold any numbers in that column.
+void clear_unused_columns(const Job& job, Solution& solution) {
+  const Vector& factor = job.stats.factor;
+  for (Index c = 0; c < length(factor); ++c) {
+    const bool unused = factor[c] == 0 && factor[job.task.storage.complex ? c ^ 1 : c] == 0;
+    for (Index i = 0; unused && i < solution.size(); ++i) {
+      if (solution.values[i] <=
+          std::max(solution.floor * solution.values[0], 1e3 * solution.bounds[i]))
+        break;
+      if (std::abs(std::exchange(solution.vectors(i, c), 0)) > 4 * DBL_EPSILON)
+        solution.orthonormal = false;
+    }
+  }
+}
+
 bool keeps_contract(const Task& task, const Solution& solution) {
   const double floor = contract_floor * epsilon_of_results(task.storage) * solution.values[0];
   for (Index i = 0; i < solution.size(); ++i) {
@@ -133,6 +151,7 @@ Decomposition finalize(const Job& job, const Plan& plan, Solution solution, Reas
   const bool in_float = job.task.storage.float_results();
   const auto in_user_units = [&](double value) { return std::ldexp(value, stats.exponent); };
   require_in_range(job.task.storage, in_user_units(solution.values[0]));
+  if (!plan.transposed) clear_unused_columns(job, solution);
   const Matrix skew =
       solution.orthonormal ? Matrix() : orthonormalize(job.team, job.random, solution.vectors);
   const auto tail = discarded_norm(job, plan, solution);

@@ -19,9 +19,9 @@ from topsvd._estimators import model_file
 from topsvd._estimators.columns import check_columns
 from topsvd._estimators.state import Fitted, precise
 from topsvd._inputs import open_matrix
-from topsvd._inputs.arrays import is_instance
 from topsvd._inputs.base import InMemory, Matrix, RowFunction
 from topsvd._native import FLOAT32, FLOAT64, Array, Projection, core, result_dtype
+from topsvd._optional import is_instance
 from topsvd._request import integer, thread_count
 from topsvd._summary import Summary, summarize
 
@@ -71,7 +71,7 @@ class Projector(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         plain = type(X) is np.ndarray and X.ndim == 2 and X.dtype.char in "fd" and len(X) > 0
         if plain and X.shape[1] == own.get("n_features_in_") and "feature_names_in_" not in own:
             model = self._model(X.dtype)  # The short way, for callers with one row at a time.
-            if not model.fits_missing:
+            if model.ridges is None:
                 in_float = X.dtype.char == model.components.dtype.char == "f"
                 return core.project(X, len(X), model, in_float, 0, threads)
         matrix = self._open_fitted(X)
@@ -92,7 +92,7 @@ class Projector(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         if model.gains is not None:
             patterns *= self._score_deviations()[:, None]
         if model.scale is not None:
-            patterns *= model.scale
+            patterns *= model.units
         rows = scores @ patterns.astype(dtype)
         if model.centre is not None:
             rows += model.centre.astype(dtype)
@@ -117,7 +117,11 @@ class Projector(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         model_file.write(path, kind.__name__, parameters, names, self._saved_fields())
 
     def _saved_fields(self) -> dict[str, Any]:
-        names = [field.name for field in fields(self._STATE)] + ["n_features_in_", "_variants"]
+        names = [field.name for field in fields(self._STATE)] + [
+            "n_features_in_",
+            "_variants",
+            "_coordinates",
+        ]
         saved = {name: getattr(self, name) for name in names if hasattr(self, name)}
         if "explained_variance_" in saved:
             saved["_deviations"] = self._score_deviations()
@@ -134,7 +138,7 @@ class Projector(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
     def _open_fitted(self, X: Any) -> Matrix:
         if not self.__sklearn_is_fitted__():
             check_is_fitted(self)
-        matrix = open_matrix(X)
+        matrix = open_matrix(X, getattr(self, "missing_values", None))
         check_columns(self, matrix)
         return matrix
 

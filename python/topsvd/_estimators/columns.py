@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from topsvd._inputs.base import Matrix
+from topsvd._labels import digest_of
 from topsvd._native import Array
 
 _NAMES_SHOWN = 5
@@ -28,7 +29,12 @@ def feature_names_of(matrix: Matrix) -> Array | None:
 
 def remember_columns(estimator: Any, matrix: Matrix, names: Array | None) -> None:
     estimator.n_features_in_ = matrix.shape[1]
-    for attribute, value in (("feature_names_in_", names), ("_variants", matrix.variants)):
+    known = {
+        "feature_names_in_": names,
+        "_variants": matrix.variants,
+        "_coordinates": _digest(matrix),
+    }
+    for attribute, value in known.items():
         vars(estimator).pop(attribute, None)
         if value is not None:
             setattr(estimator, attribute, value)
@@ -49,7 +55,12 @@ def check_columns(estimator: Any, matrix: Matrix) -> None:
     if matrix.variants not in (None, own.get("_variants", matrix.variants)):
         raise ValueError(
             f"X's variants or alleles differ from those that {kind} was fitted on; extract the "
-            "same variants in the same order, with the same allele 1"
+            "same variants in the same order, with the same allele 1, and open the same chromosomes"
+        )
+    if "_coordinates" in own and _digest(matrix) not in (None, own["_coordinates"]):
+        raise ValueError(
+            f"the coordinates of X's columns differ from those that {kind} was fitted on, or are "
+            "in another order; align X with the training field first, for example by reindex_like"
         )
     expected = own.get("n_features_in_", matrix.shape[1])
     if matrix.shape[1] != expected:
@@ -57,6 +68,10 @@ def check_columns(estimator: Any, matrix: Matrix) -> None:
             f"X has {matrix.shape[1]} features, but {kind} is expecting {expected} features as "
             "input."
         )
+
+
+def _digest(matrix: Matrix) -> str | None:
+    return None if matrix.coordinates is None else digest_of(matrix.coordinates)
 
 
 def _require_same(names: list[str], fitted: list[str]) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 from topsvd._estimators.archive import Archive, write_atomically
 from topsvd._estimators.schema import check_fields, most_entries
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 _LONGEST_HEADER_BYTES = 1 << 30
 _PARAMETER = "parameter."

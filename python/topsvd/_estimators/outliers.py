@@ -19,6 +19,18 @@ def q_of_rows(model: Projection, block: Any, first: int, threads: int) -> Array:
     return _rows.distances(model, block, first, threads, standardized=True) ** 2
 
 
+def as_if_left_out(t2: Array, q: Array) -> tuple[Array, Array]:
+    """What each training row would score in a model of the other rows.
+
+    A row pulls the model towards itself by its leverage, h = 1 / n + T2 / (n - 1). Without it, its
+    residual is 1 / (1 - h) times as long. The formula for T2 is Sherman and Morrison's, and exact
+    for fixed components.
+    """
+    n = len(t2)
+    remaining = np.maximum(1 - 1 / n - t2 / (n - 1), 1 / n**2)
+    return t2 * n * (n - 2) / (n - 1) ** 2 / remaining, q / remaining**2
+
+
 def limit_of(values: Array, alpha: float) -> float:
     """What a share `alpha` of further values would exceed.
 

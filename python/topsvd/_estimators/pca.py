@@ -13,7 +13,7 @@ from topsvd._estimators.centred import CentredProjector
 from topsvd._estimators.columns import feature_names_of, remember_columns
 from topsvd._estimators.minka import most_likely_rank
 from topsvd._estimators.state import centred_fitted
-from topsvd._estimators.tuning import method_of, tuning
+from topsvd._estimators.tuning import judged, method_of, tuning
 from topsvd._inputs import open_matrix
 from topsvd._inputs.base import Matrix
 from topsvd._native import FLOAT64, Array, Projection, Request
@@ -32,7 +32,8 @@ class PCA(CentredProjector):
     whiten : bool
         Give the scores unit variance. A component that is only rounding noise scores zero.
     svd_solver : str
-        A `method` of `topsvd.svd`, or scikit-learn's "arpack" or "covariance_eigh".
+        A `method` of `topsvd.svd`, or scikit-learn's "arpack" or "covariance_eigh". Those two are
+        exact there, so with ``tol=None`` they aim at the rounding floor.
     center, scale, missing, missing_values, tol, max_passes, random_state, n_threads, progress
         As in `topsvd.svd`.
     iterated_power : int or "auto"
@@ -109,13 +110,13 @@ n_components_, n_samples_, noise_variance_, n_features_in_, feature_names_in_
 
     def fit(self, X: Any, y: object = None, sample_weight: Any = None) -> Self:
         """Find the components. A row's `sample_weight` is the number of times that it counts."""
-        matrix = open_matrix(X)
+        matrix = open_matrix(X, self.missing_values)
         rows, columns = matrix.shape
         names = feature_names_of(matrix)
         request = self._request(matrix, sample_weight)
-        found = solve(matrix, request, self.progress)
+        found = judged(self, solve(matrix, request, self.progress))
 
-        samples = rows if request.weights is None else float(request.weights.sum())
+        samples, rank = request.samples_and_rank(matrix.shape)
         count = 0 if self.n_components == 0 else len(found.s)
         if self.n_components == "mle":
             count = most_likely_rank(found.s, samples)
@@ -123,7 +124,7 @@ n_components_, n_samples_, noise_variance_, n_features_in_, feature_names_in_
             found,
             count,
             samples=samples,
-            rank=min(math.ceil(samples), columns),
+            rank=rank,
             mean=found.centre if request.centers else np.zeros(columns),
             scale=found.scale if request.scales else None,
             magnitudes=np.hypot(found.centre, found.deviations),
@@ -131,6 +132,9 @@ n_components_, n_samples_, noise_variance_, n_features_in_, feature_names_in_
         self._adopt(state)
         self.n_samples_ = rows
         self.__dict__.pop("_fill", None)
+        self.__dict__.pop("_weighted", None)
+        if request.weights is not None:
+            self._weighted = True
         if request.missing == "mean" and not request.centers:
             self._fill = found.centre
         remember_columns(self, matrix, names)
@@ -152,8 +156,8 @@ n_components_, n_samples_, noise_variance_, n_features_in_, feature_names_in_
             method=method_of("svd_solver", self.svd_solver),
             power_steps=check.power_steps("iterated_power", self.iterated_power),
             weights=check.row_weights(sample_weight, rows),
-            **check.standardization(columns, matrix.dtype, *how),
-            **tuning(self, columns),
+            **check.standardization(matrix, *how),
+            **tuning(self, self.svd_solver, columns),
         )
 
     def _model(self, dtype: np.dtype[Any] = FLOAT64) -> Projection:
@@ -164,13 +168,25 @@ n_components_, n_samples_, noise_variance_, n_features_in_, feature_names_in_
         return model._replace(
             fill=None if self.missing is None else self.__dict__.get("_fill", model.centre),
             missing_code=math.nan if code is None else code,
-            fits_missing=self.missing == "fit",
+            ridges=self._ridges() if self.missing == "fit" else None,
         )
 
+    def _unfitted_twin(self, count: int) -> Any:
+        """It is given plain arrays, so vectors with labels are passed on in the columns' order."""
+        fitted = {"center": self.mean_, "scale": self.scale_}
+        given = {name: value for name, value in fitted.items() if np.ndim(getattr(self, name))}
+        return super()._unfitted_twin(count).set_params(**given)
+
+    def _ridges(self) -> Array:
+        deviations, noise = self._score_deviations(), self._root_of_noise()
+        shares = np.divide(
+            noise, deviations, out=np.ones_like(deviations), where=deviations > noise
+        )
+        return _rows.ridges(deviations * np.sqrt(1 - shares**2), noise)
+
     def _saved_fields(self) -> dict[str, Any]:
-        own = {
-            name: self.__dict__[name] for name in ("n_samples_", "_fill") if name in self.__dict__
-        }
+        names = ("n_samples_", "_fill", "_weighted")
+        own = {name: self.__dict__[name] for name in names if name in self.__dict__}
         return super()._saved_fields() | own
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -213,14 +229,17 @@ n_components_, n_samples_, noise_variance_, n_features_in_, feature_names_in_
 def _log_likelihoods(
     variances: Array, noise: float, model: Projection, block: Any, first: int, threads: int
 ) -> Array:
-    columns, model = block.shape[1], model._replace(gains=None)
-    distances = (_rows.scores(model, block, first, threads) ** np.float64(2) / variances).sum(
+    model = model._replace(gains=None)
+    scale = (
+        np.ones(block.shape[1]) if model.scale is None else model.scale[np.isfinite(model.scale)]
+    )
+    columns = len(scale)
+    distances = (_rows.scores(model, block, first, threads).astype("f8") ** 2 / variances).sum(
         axis=1
     )
     log_volume = np.log(variances).sum()
     if len(variances) < columns:
         distances += _rows.distances(model, block, first, threads, standardized=True) ** 2 / noise
         log_volume += (columns - len(variances)) * np.log(noise)
-    if model.scale is not None:
-        log_volume += 2 * np.log(model.scale).sum()
+    log_volume += 2 * np.log(scale).sum()
     return -0.5 * (distances + log_volume + columns * np.log(2 * np.pi))

@@ -32,16 +32,23 @@ _COMMON = {
     "n_iter_": Field(kind=int, least=0),
     "_deviations": Field("k", least=0),
     "_variants": Field(kind=str, optional=True),
+    "_coordinates": Field(kind=str, optional=True),
 }
 _CENTRED = _COMMON | {
-    "scale_": Field("p", least=math.ulp(0), nullable=True),
+    "scale_": Field("p", least=math.ulp(0), finite=False, nullable=True),
     "noise_variance_": Field(least=0, finite=False, nullable=True),
+    "_noise_deviation": Field(least=0, nullable=True, optional=True),
     "_mean": Field("p"),
     "_whitening": Field("k", least=0, finite=False),
 }
 _SCHEMAS = {
     "TruncatedSVD": _COMMON,
-    "PCA": _CENTRED | {"n_samples_": Field(kind=int, least=1), "_fill": Field("p", optional=True)},
+    "PCA": _CENTRED
+    | {
+        "n_samples_": Field(kind=int, least=1),
+        "_fill": Field("p", optional=True),
+        "_weighted": Field(kind=bool, optional=True),
+    },
     "IncrementalPCA": _CENTRED
     | {
         "_count": Field(kind=int, least=1),

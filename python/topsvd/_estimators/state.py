@@ -8,7 +8,7 @@ import numpy as np
 
 from topsvd._native import EPSILON, FLOAT32, Array, core
 from topsvd._rows import lengths
-from topsvd._solve import Decomposition
+from topsvd._solve import Decomposition, noise_value
 
 _LARGEST = {dtype: float(np.finfo(dtype).max) for dtype in EPSILON}
 
@@ -33,6 +33,8 @@ class Fitted:
 class CentredFitted(Fitted):
     scale_: Array | None
     noise_variance_: Any
+    _noise_deviation: float | None
+    """Its root, which stays in range where the variance does not."""
     _mean: Array
     """In float64. `mean_` is rounded from it."""
     _whitening: Array
@@ -77,15 +79,16 @@ def centred_fitted(
 ) -> CentredFitted:
     """`magnitudes` are the columns' root mean squares, as stored."""
     root = math.sqrt(samples - 1 if samples > 1 else 1)
-    tail = math.hypot(found.frobenius_error, *found.s.tolist()[count:]) / root
-    noise, dtype = tail * tail / (rank - count) if count < rank else 0, found.Vt.dtype
+    deviation, dtype = noise_value(found, count, rank) / root, found.Vt.dtype
+    noise = deviation * deviation
     rounded = dtype.type(noise if noise <= _LARGEST[dtype] else math.inf)
     common, whitening = _common_fields(found, count, found.s, root, found.norm / root)
     _silence_noise(whitening, found, samples, magnitudes, scale)
     return CentredFitted(
         **common,
         scale_=scale,
-        noise_variance_=None if math.isnan(tail) else rounded,
+        noise_variance_=None if math.isnan(noise) else rounded,
+        _noise_deviation=None if math.isnan(noise) else deviation,
         _mean=mean,
         _whitening=whitening,
     )

@@ -10,7 +10,7 @@ from topsvd._dispatch import solve
 from topsvd._estimators.base import Projector
 from topsvd._estimators.columns import feature_names_of, remember_columns
 from topsvd._estimators.state import fitted
-from topsvd._estimators.tuning import method_of, tuning
+from topsvd._estimators.tuning import judged, method_of, tuning
 from topsvd._inputs import open_matrix
 from topsvd._inputs.base import Matrix
 from topsvd._native import Array, Projection, Request
@@ -100,9 +100,9 @@ n_features_in_, feature_names_in_
             method=method,
             power_steps=steps,
             needs_error=False,
-            **tuning(self, columns),
+            **tuning(self, self.algorithm, columns),
         )
-        found = solve(matrix, request, self.progress)
+        found = judged(self, solve(matrix, request, self.progress))
 
         deviations, passes = _deviations_of_scores(matrix, found, request)
         total = math.nan if math.isnan(found.norm) else float(lengths(found.deviations[None])[0])

@@ -9,15 +9,11 @@ import numpy as np
 import scipy.sparse as sp
 
 from topsvd._native import FLOAT32, FLOAT64, Array
-from topsvd._request import ArgumentTypeError
+from topsvd._optional import is_instance
+from topsvd._request import ArgumentTypeError, missing_code
 
 _BFLOAT16 = np.dtype("V2", metadata={"name": "bfloat16"})
 """For PyTorch's, which NumPy has no type for."""
-
-
-def is_instance(X: Any, module: str, name: str) -> bool:
-    """A module that was never imported has no instances."""
-    return isinstance(X, getattr(sys.modules.get(module), name, ()))
 
 
 def check_dtype(dtype: np.dtype[Any]) -> np.dtype[Any]:
@@ -47,23 +43,34 @@ def check_shape(shape: tuple[int, ...]) -> None:
         raise ValueError(f"X has 0 {noun}(s) (shape={shape}) while a minimum of 1 is required.")
 
 
-def in_memory(X: Any) -> Any:
+def widened(values: Array, dtype: np.dtype[Any], code: Any) -> Array:
+    """As another float type, with NaN for entries that hold the missing code."""
+    if values.dtype == dtype:
+        return values
+    wide = values.astype(dtype)
+    if (held := missing_code(code, values.dtype)) is not None:
+        wide[wide == dtype.type(held)] = np.nan
+    return wide
+
+
+def in_memory(X: Any, code: Any = None) -> Any:
     """A 2-D array, masked or not, or a CSR or CSC matrix. One that is so already is not copied."""
     plain = type(X) is np.ndarray and X.dtype.kind == "f"  # Small fits would feel the other tests.
-    block = X if plain else as_array(X)
+    block = X if plain else as_array(X, code)
     dtype = check_dtype(block.dtype)
     check_shape(block.shape)
-    block = block if dtype == block.dtype else block.astype(dtype)
-    return compressed(block) if not plain and sp.issparse(block) else block
+    if not plain and sp.issparse(block):
+        return compressed(block if dtype == block.dtype else block.astype(dtype))
+    return widened(block, dtype, code)
 
 
-def as_array(X: Any) -> Any:
+def as_array(X: Any, code: Any = None) -> Any:
     """An array or a sparse matrix, of any shape and type."""
     if sp.issparse(X):
         return X
     if not isinstance(X, np.ndarray):
         if is_instance(X, "torch", "Tensor"):
-            return _from_tensor(X)
+            return _from_tensor(X, code)
         _require_matrix(X)
     if isinstance(X, list | tuple) and any(np.ma.isMaskedArray(row) for row in X):
         X = np.ma.array(X)
@@ -110,7 +117,7 @@ def _holds_numbers(X: Any, depth: int) -> bool:
     return hasattr(X, "__getitem__") and (len(X) == 0 or _holds_numbers(X[0], depth - 1))
 
 
-def _from_tensor(tensor: Any) -> Any:
+def _from_tensor(tensor: Any, code: Any) -> Any:
     torch = sys.modules["torch"]
     if tensor.device.type != "cpu":
         raise ValueError(
@@ -118,23 +125,30 @@ def _from_tensor(tensor: Any) -> Any:
         )
     tensor = tensor.detach().resolve_conj().resolve_neg()
     if tensor.layout != torch.strided:
-        return _from_sparse_tensor(tensor, torch)
+        return _from_sparse_tensor(tensor, torch, code)
     if tensor.dtype == torch.bfloat16:
         return tensor.view(torch.int16).numpy().view(_BFLOAT16)
     narrow = tensor.is_floating_point() and tensor.element_size() == 1
-    return (tensor.float() if narrow else tensor).numpy()
+    return _widened_tensor(tensor, code) if narrow else tensor.numpy()
 
 
-def _from_sparse_tensor(tensor: Any, torch: Any) -> Any:
+def _widened_tensor(tensor: Any, code: Any) -> Array:
+    wide = tensor.float().numpy()
+    if (value := missing_code(code, FLOAT32)) is not None:
+        wide[wide == float(tensor.new_tensor(value))] = np.nan
+    return wide
+
+
+def _from_sparse_tensor(tensor: Any, torch: Any, code: Any) -> Any:
     check_shape(tuple(tensor.shape))
     if tensor.dense_dim() > 0:
-        return _from_tensor(tensor.to_dense())
+        return _from_tensor(tensor.to_dense(), code)
     if tensor.layout not in (torch.sparse_csr, torch.sparse_csc):
         tensor = tensor.to_sparse_coo().coalesce()
     values = tensor.values()
     # SciPy's matrices hold nothing narrower than float32.
     narrow = values.is_floating_point() and values.element_size() < 4
-    data, shape = (values.float() if narrow else values).numpy(), tuple(tensor.shape)
+    data, shape = _widened_tensor(values, code) if narrow else values.numpy(), tuple(tensor.shape)
     if tensor.layout == torch.sparse_csr:
         parts = tensor.col_indices().numpy(), tensor.crow_indices().numpy()
         return sp.csr_array((data, *parts), shape)

@@ -19,9 +19,15 @@ RowFunction: TypeAlias = Callable[[Any, int, int], Array]
 class Matrix(ABC):
     shape: tuple[int, int]
     names: list[Any] | None = None
-    """The columns' labels."""
+    """A frame's column labels."""
+    coordinates: Any = None
+    """A DataArray's, as a pandas Index."""
     variants: str | None = None
     """A digest of a genotype file's variants and alleles."""
+
+    @property
+    def labels(self) -> Any:
+        return self.coordinates if self.names is None else self.names
 
     @property
     @abstractmethod
@@ -63,11 +69,11 @@ class Matrix(ABC):
 
 
 class InMemory(Matrix):
-    def __init__(self, X: Any, variants: str | None = None) -> None:
-        if table := read_frame(X):
+    def __init__(self, X: Any, code: Any = None) -> None:
+        if table := read_frame(X, code):
             X, self.names = table
-        self.block: Any = X if isinstance(X, Genotypes) else in_memory(X)
-        self.shape, self.variants = self.block.shape, variants
+        self.block: Any = X if isinstance(X, Genotypes) else in_memory(X, code)
+        self.shape = self.block.shape
 
     @property
     def dtype(self) -> np.dtype[Any]:

@@ -51,8 +51,8 @@ class Blocked(Matrix):
     def first_block(self) -> FirstBlock: ...
 
 
-def checked_block(raw: Any, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Any:
-    block = in_memory(raw)
+def checked_block(raw: Any, shape: tuple[int, ...], dtype: np.dtype[Any], code: Any) -> Any:
+    block = in_memory(raw, code)
     if block.shape != shape or not holds(dtype, block.dtype):
         raise ValueError(
             f"X gave a block of shape {block.shape} and dtype {block.dtype}, where its own shape "

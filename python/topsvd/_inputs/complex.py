@@ -31,6 +31,10 @@ class Complex(Matrix):
         whole = native(compressed(Z))
         return [whole._replace(values=part) for part in (whole.values.real, whole.values.imag)]
 
+    def dense(self) -> Array:
+        Z = self.given.toarray() if sp.issparse(self.given) else self.given
+        return np.asarray(Z, self.dtype)
+
     def row_blocks(self) -> Iterator[tuple[int, Any]]:
         raise TypeError("only svd takes complex data")
 
@@ -58,9 +62,9 @@ class RealFormOperator(Complex):
         if transposed:
             given = given - self._projects * given.mean(axis=1, keepdims=True)
             images = self._product(True, given) - given.sum(axis=1)[:, None] * self.centre.conj()
-            images /= self.scale
+            images *= 1 / self.scale
         else:
-            given = given / self.scale
+            given = given * (1 / self.scale)
             images = self._product(False, given) - (given @ self.centre)[:, None]
             images -= self._projects * images.mean(axis=1, keepdims=True)
         return images.view("f8")

@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 import dask.array as da
 import numpy as np
 import scipy.sparse as sp
+from dask.base import compute
 from dask.delayed import delayed
 
 from topsvd._inputs.arrays import check_dtype, check_shape
@@ -15,18 +16,21 @@ from topsvd._inputs.base import Matrix, RowFunction
 from topsvd._inputs.blocks import Blocked, FirstBlock, checked_block, for_core
 from topsvd._inputs.frames import read_frame
 from topsvd._native import Array, Projection, core
+from topsvd._version import __version__
 
 Job: TypeAlias = Callable[[Any, slice], Any]
 """Takes a block and the rows (or, when transposed, the columns) that it holds."""
 
 _FAN_IN = 8
+_LARGE_SUM_BYTES = 4 << 20
+"""Sums above this size are merged in pairs, so that few of them wait at a time."""
 
 
 class Distributed(Blocked):
     """A task uses one thread unless told otherwise: Dask already runs one on each of its own."""
 
-    def __init__(self, X: Any) -> None:
-        self._array = X
+    def __init__(self, X: Any, code: Any) -> None:
+        self._array, self._code = X, code
         self._dtype = check_dtype(X.dtype)
         if any(math.isnan(size) for size in X.shape):
             raise ValueError("X's chunk sizes are unknown; call X.compute_chunk_sizes() first")
@@ -38,6 +42,10 @@ class Distributed(Blocked):
     @property
     def dtype(self) -> np.dtype[Any]:
         return self._dtype
+
+    @property
+    def block_count(self) -> int:
+        return len(self._blocks(self.starts_transposed()))
 
     def source(self, threads: int) -> object:
         self._threads = threads or 1
@@ -52,11 +60,11 @@ class Distributed(Blocked):
 
     def reduce(self, transposed: bool, sweep: core.Sweep) -> core.Accumulator:
         """Runs the sweep on every block, and merges neighbours in a tree."""
-        job = _Opaque(_Sweeper(sweep, self.sparse, self._threads))
-        shared = delayed(job, traverse=False)
+        shared = self._shared(_Sweeper(sweep, self.sparse, self._threads))
         tasks = self._tasks_sharing(transposed, shared)
+        fan_in = 2 if sweep.sum_bytes > _LARGE_SUM_BYTES else _FAN_IN
         while len(tasks) > 1:
-            groups = (tasks[first : first + _FAN_IN] for first in range(0, len(tasks), _FAN_IN))
+            groups = (tasks[first : first + fan_in] for first in range(0, len(tasks), fan_in))
             tasks = [delayed(_merge)(shared, group) for group in groups]
         return tasks[0].compute()
 
@@ -89,7 +97,10 @@ class Distributed(Blocked):
         return (Q * da.where(da.diagonal(R) < 0, -1, 1)).astype(model.components.dtype)
 
     def _tasks(self, transposed: bool, job: Job, count: int | None = None) -> list[Any]:
-        return self._tasks_sharing(transposed, delayed(_Opaque(job), traverse=False), count)
+        return self._tasks_sharing(transposed, self._shared(job), count)
+
+    def _shared(self, job: Job) -> Any:
+        return delayed(_Opaque(job, self._code), traverse=False)
 
     def _tasks_sharing(self, transposed: bool, shared: Any, count: int | None = None) -> list[Any]:
         """The job is sent once, not once for each block."""
@@ -129,9 +140,11 @@ class Distributed(Blocked):
 class DistributedFrame(Distributed):
     """Its partitions are read where they are. What has a row for each of its own is gathered."""
 
-    def __init__(self, X: Any) -> None:
-        dtype = _frame_values(X._meta).dtype
-        parts = zip(X.to_delayed(), X.map_partitions(len).compute(), strict=True)
+    def __init__(self, X: Any, code: Any) -> None:
+        dtype = _frame_values(X._meta, None).dtype
+        # Dask may partition each computation on a frame anew, so these very parts are counted.
+        parts = X.to_delayed()
+        lengths = compute(*map(delayed(len), parts))
         # Integers may turn out to have nulls.
         dtype = (
             dtype
@@ -139,10 +152,10 @@ class DistributedFrame(Distributed):
             else np.dtype("f8")
         )
         blocks = [
-            da.from_delayed(delayed(_frame_values)(part), (rows, len(X.columns)), dtype)
-            for part, rows in parts
+            da.from_delayed(delayed(_frame_values)(part, code), (rows, len(X.columns)), dtype)
+            for part, rows in zip(parts, lengths, strict=True)
         ]
-        super().__init__(da.concatenate(blocks))
+        super().__init__(da.concatenate(blocks), code)
         self.names = X.columns.tolist()
 
     def map_rows(
@@ -165,8 +178,8 @@ class _Sweeper:
 class _Opaque:
     """Keeps Dask from taking a job for a task, or searching its arguments."""
 
-    def __init__(self, job: Any) -> None:
-        self.job = job
+    def __init__(self, job: Any, code: Any) -> None:
+        self.job, self.code, self.version = job, code, __version__
 
 
 def _run(
@@ -178,8 +191,13 @@ def _run(
     transposed: bool,
     dtype: np.dtype[Any],
 ) -> Any:
+    if (version := getattr(shared, "version", "an older one")) != __version__:
+        raise ValueError(
+            f"this worker has topsvd {__version__}, but the client has {version}; install the same "
+            "version on both"
+        )
     shape = (inner, stop - start) if transposed else (stop - start, inner)
-    return shared.job(checked_block(raw, shape, dtype), slice(start, stop))
+    return shared.job(checked_block(raw, shape, dtype, shared.code), slice(start, stop))
 
 
 def _merge(shared: _Opaque, parts: list[core.Accumulator]) -> core.Accumulator:
@@ -190,8 +208,8 @@ def _first_block(transposed: bool, block: Any, _span: slice) -> FirstBlock:
     return FirstBlock.of(block, transposed)
 
 
-def _frame_values(frame: Any) -> Any:
-    table = read_frame(frame)
+def _frame_values(frame: Any, code: Any) -> Any:
+    table = read_frame(frame, code)
     return frame if table is None else table.values
 
 

@@ -9,6 +9,7 @@ import scipy.sparse as sp
 
 from topsvd._inputs.arrays import check_dtype, check_shape, in_memory
 from topsvd._inputs.blocks import Blocked, FirstBlock, checked_block, for_core, holds
+from topsvd._optional import is_instance
 
 _BLOCK_BYTES = 30 << 20  # From 32 MB, glibc would page in fresh memory for every block.
 _LARGEST_BLOCK_BYTES = 128 << 20
@@ -17,8 +18,8 @@ _LARGEST_BLOCK_BYTES = 128 << 20
 class Sliced(Blocked):
     """Every read is made on the calling thread, which may hold the file's lock."""
 
-    def __init__(self, X: Any) -> None:
-        self._stored = X
+    def __init__(self, X: Any, code: Any) -> None:
+        self._stored, self._code = X, code
         self._declared = check_dtype(np.dtype(X.dtype))
         check_shape(tuple(X.shape))
         self.shape = (int(X.shape[0]), int(X.shape[1]))
@@ -29,7 +30,8 @@ class Sliced(Blocked):
     @cached_property
     def _opening(self) -> tuple[np.dtype[Any], FirstBlock]:
         transposed = self.starts_transposed()
-        self._kept = in_memory(self._slice(transposed, 0, self._step(transposed, None)))
+        raw = self._slice(transposed, 0, self._step(transposed, None))
+        self._kept = in_memory(raw, self._code)
         self.sparse = sp.issparse(self._kept)
         # A packed netCDF variable declares the type that it is stored in, and gives another.
         dtype = self._declared if holds(self._declared, self._kept.dtype) else self._kept.dtype
@@ -56,7 +58,8 @@ class Sliced(Blocked):
             raw, self._kept = self._kept, None
             if raw is None or transposed != self.starts_transposed():
                 raw = self._slice(transposed, first, count)
-            block = checked_block(raw, (inner, count) if transposed else (count, inner), dtype)
+            shape = (inner, count) if transposed else (count, inner)
+            block = checked_block(raw, shape, dtype, self._code)
             density = block.nnz / (count * inner) if self.sparse and sp.issparse(block) else None
             yield first, block
             first += count
@@ -72,8 +75,24 @@ class Sliced(Blocked):
             entry_bytes = min(entry_bytes, (entry_bytes + 4) * max(density, 0.02))
         line_bytes = self.shape[not transposed] * entry_bytes
         step = max(1, int(_BLOCK_BYTES / line_bytes))
-        chunks = getattr(self._stored, "chunks", None)
-        if isinstance(chunks, tuple) and isinstance(chunk := chunks[transposed], int | np.integer):
-            step = max(1, step // int(chunk)) * int(chunk)
+        if chunk := _chunk_length(self._stored, int(transposed)):
+            step = max(1, step // chunk) * chunk
             step = min(step, max(1, int(_LARGEST_BLOCK_BYTES / line_bytes)))
         return step
+
+
+def _chunk_length(stored: Any, axis: int) -> int | None:
+    """None unless the chunks along that axis are known, and all but the last are equally long."""
+    if hasattr(type(stored), "chunking"):  # netCDF4
+        chunks = stored.chunking()
+    else:
+        try:
+            chunks = getattr(stored, "chunks", None)
+        except NotImplementedError:  # Zarr's answer for a grid that is not regular.
+            return None
+    if chunks is None and is_instance(stored, "xarray", "DataArray"):
+        return stored.encoding.get("preferred_chunks", {}).get(stored.dims[axis])
+    chunk = chunks[axis] if isinstance(chunks, tuple | list) else None
+    if isinstance(chunk, tuple) and len(set(chunk[:-1])) == 1:  # Dask's way to list them.
+        chunk = chunk[0]
+    return int(chunk) if isinstance(chunk, int | np.integer) else None

@@ -1,4 +1,8 @@
-"""Reads data frames through narwhals, without importing the libraries that made them."""
+"""Reads data frames, without importing the libraries that made them.
+
+A frame of one plain type is converted whole by its own library. Any other goes column by column,
+through narwhals.
+"""
 
 import numbers
 from typing import Any, NamedTuple
@@ -6,8 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from topsvd._inputs.arrays import is_instance
-from topsvd._native import FLOAT64, Array
+from topsvd._inputs.arrays import widened
+from topsvd._native import FLOAT32, FLOAT64, Array
+from topsvd._optional import is_instance
 
 
 class Table(NamedTuple):
@@ -16,50 +21,66 @@ class Table(NamedTuple):
     names: list[Any]
 
 
-def read_frame(X: Any) -> Table | None:
-    """None if X is not a frame in memory."""
+def read_frame(X: Any, code: Any) -> Table | None:
+    """None if X is not a frame in memory. `code` is as for `open_matrix`."""
     if not hasattr(type(X), "columns"):
         return None
     if is_instance(X, "pandas", "DataFrame"):
-        return Table(_from_pandas(X), X.columns.tolist())
+        return Table(_from_pandas(X, code), X.columns.tolist())
+    if is_instance(X, "pyarrow", "RecordBatch"):
+        import pyarrow as pa
+
+        X = pa.Table.from_batches([X])
     import narwhals.stable.v2 as nw
 
     frame: Any = nw.from_native(X, eager_only=True, pass_through=True)
-    if frame is X and is_instance(X, "pyarrow", "RecordBatch"):
-        frame = nw.from_arrow(X, backend="pyarrow")
     if not isinstance(frame, nw.DataFrame):
         return None
-    return Table(_stacked(_columns(frame, frame.columns), len(frame)), frame.columns)
+    return Table(_stacked(_columns(frame, frame.columns), len(frame), code), frame.columns)
 
 
-def _from_pandas(frame: Any) -> Any:
+def _from_pandas(frame: Any, code: Any) -> Any:
     """What narwhals has no notion of: a frame that is one NumPy array already, or is sparse."""
     dtypes = set(frame.dtypes.tolist())
-    if all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in dtypes):
+    plain = all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in dtypes)
+    if plain and (code is None or len(dtypes) == 1):
         return frame.to_numpy(dtype=np.result_type(*dtypes) if dtypes else FLOAT64)
     import narwhals.stable.v2 as nw
 
     numbered = frame.copy(deep=False)
     numbered.columns = range(frame.shape[1])  # Labels may repeat.
-    stored = {
-        j: numbered[j].array
-        for j, dtype in enumerate(frame.dtypes)
-        if dtype.kind in "biuf" and getattr(dtype, "fill_value", None) in (0,)
-    }
+    stored = {}
+    for j, dtype in enumerate(frame.dtypes):
+        if is_instance(dtype, "pandas", "SparseDtype") and dtype.kind in "biuf":
+            array = numbered[j].array
+            if isinstance(dtype.fill_value, numbers.Real | np.bool_) and dtype.fill_value == 0:
+                stored[j] = array.sp_index.indices, array.sp_values
+            else:
+                numbered[j] = _filled_out(array)
     others = [j for j in numbered.columns if j not in stored]
     rest = nw.from_native(numbered[others] if stored else numbered, eager_only=True)
     columns = _columns(rest, [frame.columns[j] for j in others])
     if not stored:
-        return _stacked(columns, len(frame))
-    parts = {j: (array.sp_index.indices, array.sp_values) for j, array in stored.items()}
-    parts |= {j: (np.arange(len(frame)), values) for j, values in zip(others, columns, strict=True)}
-    rows, data = zip(*(parts[j] for j in numbered.columns), strict=True)
-    starts = np.cumsum([0, *map(len, rows)])
-    values = np.concatenate(data, dtype=np.result_type(np.float32, *{part.dtype for part in data}))
-    wide = all(part.dtype.kind != "f" for part in data)
+        return _stacked(columns, len(frame), code)
+    stored |= {
+        j: (np.arange(len(frame)), values) for j, values in zip(others, columns, strict=True)
+    }
+    rows, data = zip(*(stored[j] for j in numbered.columns), strict=True)
+    kinds = {part.dtype for part in data}
+    dtype = np.result_type(FLOAT32 if any(kind.kind == "f" for kind in kinds) else FLOAT64, *kinds)
+    values = np.concatenate([widened(part, dtype, code) for part in data])
     return sp.csc_array(
-        (values.astype(FLOAT64) if wide else values, np.concatenate(rows), starts), frame.shape
+        (values, np.concatenate(rows), np.cumsum([0, *map(len, rows)])), frame.shape
     )
+
+
+def _filled_out(array: Any) -> Array:
+    """A sparse column whose absent entries stand for another number, or for a missing one."""
+    is_number = isinstance(array.fill_value, numbers.Real | np.bool_)
+    dtype = array.sp_values.dtype if array.sp_values.dtype.kind == "f" else FLOAT64
+    values = np.full(len(array), array.fill_value if is_number else np.nan, dtype)
+    values[array.sp_index.indices] = array.sp_values
+    return values
 
 
 def _columns(frame: Any, names: list[Any]) -> list[Array]:
@@ -69,6 +90,12 @@ def _columns(frame: Any, names: list[Any]) -> list[Array]:
 
 
 def _numbers(column: Any, name: Any) -> Array:
+    native = column.to_native()
+    if is_instance(getattr(native, "type", None), "pyarrow", "DictionaryType"):
+        import narwhals.stable.v2 as nw
+
+        # Arrow would give a null the value of whichever category its index happens to hold.
+        column = nw.from_native(native.cast(native.type.value_type), series_only=True)
     values = column.to_numpy()
     if values.dtype.kind in "biuf" and values.ndim == 1:
         # Libraries differ in the float type that they give to integers with nulls.
@@ -88,9 +115,10 @@ def _numbers(column: Any, name: Any) -> Array:
     )
 
 
-def _stacked(columns: list[Array], rows: int) -> Array:
+def _stacked(columns: list[Array], rows: int, code: Any) -> Array:
     dtype = np.result_type(*{column.dtype for column in columns}) if columns else FLOAT64
     values = np.empty((rows, len(columns)), dtype, order="F")
     for j, column in enumerate(columns):
-        values[:, j] = column
+        rounds_code = code is not None and column.dtype.kind == "f"
+        values[:, j] = widened(column, dtype, code) if rounds_code else column
     return values

@@ -57,7 +57,9 @@ def operator_product(operator: Any, adjoint: bool, vectors: Array) -> Array:
             multiply = operator.rmatmat if adjoint else operator.matmat
             product = np.asarray(multiply(np.ascontiguousarray(vectors.T))).T
         else:
-            product = np.array(list(map(operator.rmatvec if adjoint else operator.matvec, vectors)))
+            multiply = operator.rmatvec if adjoint else operator.matvec
+            # Each image is copied at once, since the next product may reuse its memory.
+            product = np.array([np.array(multiply(vector)) for vector in vectors])
     except NotImplementedError as error:
         raise ArgumentTypeError(
             "the LinearOperator needs both matvec and rmatvec, the product with its transpose; "
@@ -74,16 +76,20 @@ def operator_product(operator: Any, adjoint: bool, vectors: Array) -> Array:
 
 def _takes_blocks(operator: Any, adjoint: bool) -> bool:
     """Without a block product, SciPy hands `matvec` columns, where many expect flat vectors."""
-    parts = [part for part in getattr(operator, "args", ()) if isinstance(part, LinearOperator)]
-    if parts:
-        return all(_takes_blocks(part, side) for part in parts for side in (False, True))
+    kind = type(operator)
+    if kind.__module__.startswith("scipy."):  # Other classes mean something else by `args`.
+        if kind.__name__.endswith(("MatrixLinearOperator", "MatrixOperator")):
+            return True
+        parts = [part for part in getattr(operator, "args", ()) if isinstance(part, LinearOperator)]
+        if parts:
+            return all(_takes_blocks(part, side) for part in parts for side in (False, True))
     name = "rmatmat" if adjoint else "matmat"
     given = f"_CustomLinearOperator__{name}_impl"
     if hasattr(operator, given):
         return getattr(operator, given) is not None
 
     def overrides(method: str) -> bool:
-        return getattr(type(operator), method) is not getattr(LinearOperator, method)
+        return getattr(kind, method) is not getattr(LinearOperator, method)
 
     if overrides(f"_{name}") or overrides(name):
         return True

@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from topsvd._inputs.arrays import is_instance
+from topsvd._inputs.arrays import as_array
 from topsvd._native import Array
+from topsvd._optional import is_instance
 
 _SMALL_ENTRIES = 1 << 22
 _SMALL_SHARE = 0.25
@@ -45,10 +46,11 @@ class _Subset:
 
 
 def _taken(block: Any, columns: Array) -> Any:
-    return block[:, columns] if sp.issparse(block) else np.asarray(block)[:, columns]
+    return block[:, columns] if sp.issparse(block) else as_array(block)[:, columns]
 
 
 def _joined(parts: list[Any], axis: int) -> Any:
     if not sp.issparse(parts[0]):
-        return np.concatenate(parts, axis)
+        masked = any(map(np.ma.isMaskedArray, parts))
+        return (np.ma if masked else np).concatenate(parts, axis)
     return (sp.hstack if axis else sp.vstack)(parts, format=parts[0].format)
