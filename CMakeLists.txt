@@ -52,7 +52,6 @@ add_library(topsvd STATIC
   cpp/src/model/gaps.cpp
   cpp/src/operator/column_stats.cpp
   cpp/src/operator/gram_matrix.cpp
-  cpp/src/operator/kept_products.cpp
   cpp/src/operator/observed_columns.cpp
   cpp/src/operator/operator.cpp
   cpp/src/operator/project.cpp

@@ -300,20 +300,6 @@ TEST(Widths, FollowTheBalanceOfArithmeticAndBandwidth) {
   EXPECT_EQ(width_on({.threads = 64}, floats(100'000, 20'000), 20), 32);
 }
 
-TEST(KeptProducts, AreSmallBesideXAndTheMemory) {
-  const auto kept = [](Storage storage, double memory, bool compute_u = true) {
-    storage.gives_halves = true;
-    const Task given = with(&Task::method, Method::krylov, task(storage, 10));
-    return make_plan(with(&Task::compute_u, compute_u, given), {.threads = 2, .memory = memory},
-                     ample)
-        .kept_products;
-  };
-  EXPECT_EQ(kept(floats(1'000'000, 2000), 64e9), 128);
-  EXPECT_EQ(kept(floats(1'000'000, 2000), 64e9, false), 0);
-  EXPECT_EQ(kept(floats(1'000'000, 2000), 4e9), 0);
-  EXPECT_EQ(kept(floats(1'000'000, 500), 64e9), 0);
-}
-
 TEST(Sides, LinesTooLongForTheCacheAreCrossed) {
   const auto is_transposed = [](Storage storage) {
     const Task wide = with(&Task::method, Method::krylov, task(storage, 20));

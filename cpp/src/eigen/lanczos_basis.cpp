@@ -95,7 +95,6 @@ RitzPairs LanczosBasis::finished(RitzPairs pairs, Index k, bool met) const {
   pairs.stop = met || exhausted() ? Stop::by_rule : Stop::out_of_products;
   const double drifted = drift();
   for (double& residual : pairs.residuals) residual += drifted;
-  if (kept_ == 0) pairs.coefficients = Matrix::copy_of(pairs.vectors.top(k));
   pairs.vectors = combinations(problem_.team, pairs.vectors.top(k), basis_.top(done_));
   return pairs;
 }

@@ -35,8 +35,6 @@ struct RitzPairs {
   Vector product_norms;
   Matrix vectors;
   Stop stop = Stop::out_of_products;
-  /// From Lanczos, unless it restarted: the vectors, as combinations of those that G multiplied.
-  Matrix coefficients;
 
   RitzPairs first(Index count) const {
     const auto cut = [count](const Vector& all) {

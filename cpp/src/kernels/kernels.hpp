@@ -97,8 +97,7 @@ struct StrandRows {
 
 template <class T>
 struct StrandSums {
-  T* products;          ///< Set to rows vectors^T.
-  T* images;            ///< Those products are pivoted, multiply the rows, and are added to these.
+  T* images;            ///< rows vectors^T is pivoted, multiplies the rows, and is added to these.
   double* offset_sums;  ///< The pivot's are added to these.
 };
 

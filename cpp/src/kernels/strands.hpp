@@ -175,7 +175,6 @@ void strand_product(const StrandRows<T>& strands, Index count, const T* vectors,
     constexpr int width = decltype(constant)::value;
     T products[round_up(Index{strand_count} * width, native_lanes<T>)];
     strand_dots<width>(strands, vectors, products);
-    __builtin_memcpy(out.products, products, sizeof(T) * strand_count * width);
     constexpr int lanes = native_lanes<double> < width ? native_lanes<double> : width;
     TOPSVD_UNROLL for (Index j = 0; j < width; j += lanes) {
       Vec<double, lanes> sums = {};

@@ -52,11 +52,9 @@ void Operator::apply(ConstBlock vectors, Block products) const {
   source_->apply(context_.team, standardization_, vectors, {transposed(products)});
 }
 
-double Operator::apply_normal(ConstBlock vectors, Block images, const Output& halves) const {
+double Operator::apply_normal(ConstBlock vectors, Block images) const {
   context_.log.begin(storage().passes_per_product());
-  const auto giving = halves.is_wanted() ? source_->giving_halves(halves) : nullptr;
-  return (giving ? giving : source_)
-      ->apply_normal(context_.team, standardization_, vectors, images);
+  return source_->apply_normal(context_.team, standardization_, vectors, images);
 }
 
 Matrix Operator::r_factor() const {

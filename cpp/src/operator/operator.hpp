@@ -27,9 +27,8 @@ class Operator {
 
   /// products = vectors B^T
   void apply(ConstBlock vectors, Block products) const;
-  /// images = vectors B^T B. Returns what Source::apply_normal does. `halves` is as for
-  /// Source::giving_halves.
-  double apply_normal(ConstBlock vectors, Block images, const Output& halves = {}) const;
+  /// images = vectors B^T B. Returns what Source::apply_normal does.
+  double apply_normal(ConstBlock vectors, Block images) const;
   Matrix r_factor() const;
   double discarded_squares(ConstBlock vectors) const;
 

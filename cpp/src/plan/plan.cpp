@@ -24,7 +24,6 @@ Index first_k(const Task& task) {
 std::optional<Plan> next_stage(const Task& task, Plan plan, const Outcome& outcome) {
   if (plan.most_products < products_for_a_stage) return std::nullopt;
   plan.resumes = true;
-  plan.kept_products = 0;
   if (plan.step == Step::lanczos) plan.step = Step::polish;
   const auto better = improved(plan.arithmetic, task.storage, outcome.mean_dominates);
   if (better) {
@@ -51,7 +50,6 @@ std::optional<Plan> after_iteration(const Planner& planner, Plan plan, const Out
     by_lanczos.transposed = plan.transposed;
     by_lanczos.arithmetic = plan.arithmetic;
     by_lanczos.locked = plan.locked;
-    by_lanczos.kept_products = 0;
     return by_lanczos.most_products < products_for_a_stage ? std::nullopt
                                                            : std::optional(by_lanczos);
   }
@@ -133,8 +131,7 @@ std::string Plan::describe() const {
        << " workers=" << workers << " passes=" << passes << "+" << closing_passes;
   if (is_iterative()) {
     text << " centres_first=" << arithmetic.centres_first << " width=" << block_width
-         << " most_products=" << most_products << " locked=" << locked << " resumes=" << resumes
-         << " kept_products=" << kept_products;
+         << " most_products=" << most_products << " locked=" << locked << " resumes=" << resumes;
   } else if (step == Step::gram) {
     text << " with_statistics=" << with_statistics << " quantizes=" << gram.quantizes
          << " skips_zeros=" << gram.skips_zeros << " probed=" << probed

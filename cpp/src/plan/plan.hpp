@@ -59,8 +59,6 @@ struct Plan {
   Index most_k = 0;      ///< How far the step may grow k towards an `energy`.
   Index locked = 0;      ///< Leading triplets of the solution so far, which the step deflates.
   bool resumes = false;  ///< The rest of that solution is the start.
-  /// So many vectors' products with B are kept, to save the closing pass.
-  Index kept_products = 0;
 
   // The Gram matrix, and the steps that follow it.
   GramArithmetic gram;

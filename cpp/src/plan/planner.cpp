@@ -12,15 +12,6 @@ constexpr Index small_space = 64;
 /// At the default tol, the eigenvalue ratio down to which float products are good enough.
 constexpr double float_product_ratio = 1e-5;
 
-/// A basis's worth, if they are small beside X, and beside the memory, which a mapped X may exceed.
-Index products_to_keep(const Machine& machine, const Storage& storage, const Plan& plan) {
-  if (plan.step != Step::lanczos || plan.closing_passes == 0 || !storage.gives_halves) return 0;
-  const Index count = lanczos_capacity(plan.k, plan.block_width, storage.inner());
-  const double bytes =
-      real(count * storage.outer()) * (plan.arithmetic.precision == Precision::float32 ? 4 : 8);
-  return 8 * bytes <= std::min(storage.bytes, machine.memory / 4) ? count : 0;
-}
-
 }  // namespace
 
 Plan Planner::on_side(Step step, Index k, bool transposed, Precision precision) const {
@@ -101,7 +92,6 @@ Plan Planner::iterative(Step step, Index k) const {
     plan.block_width =
         block_width_for_guesses(machine, storage, plan.arithmetic.precision, k, plan.block_width);
   }
-  plan.kept_products = products_to_keep(machine, storage, plan);
   plan.most_k = task.k > 0 ? k : storage.shorter();
   return plan;
 }

@@ -68,7 +68,6 @@ ComplexSource::ComplexSource(Team& team, const StoredMatrix& real_part,
   storage_.entries *= 4;
   storage_.bytes *= 2;
   storage_.complex = storage_.two_passes_across = true;
-  storage_.gives_halves = false;
   storage_.unfused = !whole_;
   storage_.lines_are_rows |= whole_.has_value();
 }

@@ -26,22 +26,12 @@ struct Output {
   Strided<double> doubles;
   Strided<float> floats;  ///< Used if `doubles` is null.
 
-  bool is_wanted() const { return doubles.data != nullptr || floats.data != nullptr; }
-
-  /// Calls body(whichever of the two is used).
-  template <class Body>
-  void visit(Body body) const {
-    doubles.data != nullptr ? body(doubles) : body(floats);
-  }
-
-  /// The rows are `gap` apart.
   template <class T>
-  void write(Index first_row, Index first_vector, Strided<T> values, Index gap = 1) const {
-    visit([&](auto to) {
-      to.data = &to(first_row, first_vector);
-      to.row_stride *= gap;
-      copy(values, to);
-    });
+  void write(Index first_row, Index first_vector, Strided<T> values) const {
+    const Range rows{first_row, first_row + values.rows};
+    const Range vectors{first_vector, first_vector + values.cols};
+    doubles.data != nullptr ? copy(values, doubles.part(rows, vectors))
+                            : copy(values, floats.part(rows, vectors));
   }
 };
 
@@ -90,11 +80,6 @@ class Source {
   virtual const Entries* entries() const { return nullptr; }
   /// The same matrix, with B = A^T or B = A. It reads nothing.
   virtual std::unique_ptr<Source> oriented(bool transposed) const = 0;
-  /// The same source, whose products with B^T B also leave B vectors^T in `out`. Only for storage
-  /// that `gives_halves`.
-  virtual std::unique_ptr<Source> giving_halves(const Output& /*out*/) const {
-    throw std::logic_error("this source gives only whole products");
-  }
 
   /// out = B vectors^T
   virtual void apply(Team& team, const Standardization& standardization, ConstBlock vectors,

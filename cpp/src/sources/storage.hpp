@@ -34,8 +34,7 @@ struct Storage {
   bool transposed = false;  ///< B is A^T.
   /// X is the real form of a complex matrix, with twice its rows and columns: see ComplexSource.
   bool complex = false;
-  bool unfused = false;       ///< Every product takes two passes.
-  bool gives_halves = false;  ///< A product with B^T B can leave the one with B too.
+  bool unfused = false;  ///< Every product takes two passes.
 
   /// How many rows a column's statistics are taken over.
   Index samples() const { return complex ? rows / 2 : rows; }

@@ -84,14 +84,11 @@ Matrix multiply_vectors(const Job& job, const Plan& plan, Index rank, Solution& 
 
 /// B v / s is not orthonormal where s is small. QR in order of size is, and it also takes out of
 /// each small vector the errors that the large values amplify. A zero value takes any vector left.
-/// `skew` turns the vectors into what they were before they were made orthonormal.
-Matrix outer_side(const Job& job, const Plan& plan, std::optional<double> tail, ConstBlock skew,
+Matrix outer_side(const Job& job, const Plan& plan, std::optional<double> tail,
                   Solution& solution) {
   const Index rank = std::max<Index>(1, solution.size() - std::ranges::count(solution.values, 0.0));
-  const bool known = solution.products.rows > 0;
-  Matrix outer = known ? std::move(solution.products) : multiply_vectors(job, plan, rank, solution);
+  Matrix outer = multiply_vectors(job, plan, rank, solution);
   const Matrix lower = orthonormalize(job.team, job.random, outer.top(rank));
-  if (known) substitute(job.team, skew.top(rank).left(rank), lower);
   if (job.request.compute_u && tail && std::isfinite(*tail)) {
     diagonalize(job, lower, *tail, solution, outer.top(rank));
   }
@@ -152,10 +149,9 @@ Decomposition finalize(const Job& job, const Plan& plan, Solution solution, Reas
   const auto in_user_units = [&](double value) { return std::ldexp(value, stats.exponent); };
   require_in_range(job.task.storage, in_user_units(solution.values[0]));
   if (!plan.transposed) clear_unused_columns(job, solution);
-  const Matrix skew =
-      solution.orthonormal ? Matrix() : orthonormalize(job.team, job.random, solution.vectors);
+  if (!solution.orthonormal) orthonormalize(job.team, job.random, solution.vectors);
   const auto tail = discarded_norm(job, plan, solution);
-  Matrix outer = plan.closing_passes > 0 ? outer_side(job, plan, tail, skew, solution) : Matrix();
+  Matrix outer = plan.closing_passes > 0 ? outer_side(job, plan, tail, solution) : Matrix();
 
   Decomposition result{.centre = stats.centre,
                        .centre_remainder = stats.centre_remainder,

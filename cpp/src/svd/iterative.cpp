@@ -1,7 +1,6 @@
 // One stage of an iterative solve: an eigensolver on B^T B, with the locked triplets deflated.
 #include "accuracy/stopping_rule.hpp"
 #include "linalg/orthogonalize.hpp"
-#include "operator/kept_products.hpp"
 #include "plan/cost_model.hpp"
 #include "svd/steps.hpp"
 
@@ -77,7 +76,6 @@ Outcome iterate(const Job& job, const Plan& plan, Solution& solution) {
   const Matrix start = orthonormal_start(job, plan, solution);
   solution.remainder.reset();
   solution.zeroed = 0;
-  solution.products = {};
   solution.keep_first(plan.locked);
 
   const Cost product =
@@ -86,14 +84,12 @@ Outcome iterate(const Job& job, const Plan& plan, Solution& solution) {
 
   Outcome outcome;
   ProductRounding rounding = matrix.rounding();
-  KeptProducts kept(plan.kept_products, storage.outer(), plan.arithmetic.precision);
   const SymmetricOperator normal{
       .size = storage.inner(),
       .apply =
           [&](ConstBlock vectors, Block images) {
             ++outcome.products;
-            const double observed =
-                matrix.apply_normal(vectors, images, kept.room_for(vectors.rows));
+            const double observed = matrix.apply_normal(vectors, images);
             rounding.observed = std::max(rounding.observed, observed);
           },
       .products_left =
@@ -141,9 +137,6 @@ Outcome iterate(const Job& job, const Plan& plan, Solution& solution) {
   outcome.verdict = verdict_of(rule, pairs);
   outcome.mean_dominates = rounding.mean_dominates(rule.largest(pairs));
   if (!rule.resolves(pairs, found)) outcome.lockable = plan.locked + rule.lockable(pairs, found);
-  if (outcome.verdict == Outcome::Verdict::accurate && matrix.centring_error() == 0) {
-    solution.products = kept.combinations(job.team, pairs.coefficients);
-  }
   solution.vectors =
       plan.locked == 0 ? std::move(pairs.vectors) : stack(solution.vectors, pairs.vectors);
   return outcome;

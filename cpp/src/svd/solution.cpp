@@ -16,14 +16,12 @@ void Solution::keep_first(Index count) {
   }
   for (Vector* field : {&values, &bounds, &errors}) field->resize(count);
   vectors.rows = count;
-  products.rows = least(products.rows, count);
 }
 
 void Solution::sort() {
   if (std::ranges::is_sorted(values, std::greater{})) return;
   const std::vector<Index> order = descending_order(values);
   vectors = largest_first(values, vectors, size()).vectors;
-  products = {};
   for (Vector* field : {&values, &bounds, &errors}) {
     const Vector before = *field;
     for (Index i = 0; i < size(); ++i) (*field)[i] = before[order[i]];

@@ -34,7 +34,6 @@ struct Solution {
   Vector bounds;  ///< On the triplets' residuals.
   Vector errors;  ///< The rounding error of each squared value.
   Matrix vectors;
-  Matrix products;           ///< Those vectors times B^T, or empty.
   double floor = 0;          ///< Values below this share of the first cannot be told from zero.
   bool confirmed = true;     ///< No larger value can have been missed.
   bool orthonormal = false;  ///< The vectors already are, to rounding.

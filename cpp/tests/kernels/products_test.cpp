@@ -82,12 +82,11 @@ void check_product_by_strands(const StrandKernels<T>& kernel, Index count, Index
   kernel.pack(vectors.view, runs.data());
   std::vector<T> images = runs;
   Vector offset_sums(count, 1);
-  std::vector<T> products(strand_count * count, 1);
   kernel.product({rows, cols}, count, runs.data(), {offsets, gains, offset_dots},
-                 {products.data(), images.data(), offset_sums.data()});
-  ASSERT_EQ(products,
-            plus_product(std::vector<T>(products.size()), strided(rows), transposed(vectors.view)));
+                 {images.data(), offset_sums.data()});
 
+  auto products =
+      plus_product(std::vector<T>(strand_count * count), strided(rows), transposed(vectors.view));
   const View<T> turned{products.data(), strand_count, count, count};
   for (Index j = 0; j < count; ++j) {
     double sum = 1;

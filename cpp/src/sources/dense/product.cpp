@@ -65,8 +65,7 @@ class Product {
         !stager_.in_place()) {
       return apply_normal_by_tiles(images);
     }
-    const StrandProduct<T> strands(job_.layout.lines, scaled_, terms_, offset_dots_, job_.halves,
-                                   workers_);
+    const StrandProduct<T> strands(job_.layout.lines, scaled_, terms_, offset_dots_, workers_);
     const auto clear = [&](int worker) { strands.clear(worker); };
     sum_portions(images, clear, [&](int worker, Range span, PartialImages<Block>& own) {
       strands.add_rows(job_.team, worker, span, own);
@@ -82,7 +81,7 @@ class Product {
   };
 
   /// After clear(worker), add_rows(worker, some of B's rows, sums) is to add those rows' share of
-  /// the images, and to write any halves as far as the products with S.
+  /// the images.
   template <class Clear, class AddRows>
   void sum_portions(Block images, Clear clear, AddRows add_rows) const {
     const Portions portions = portions_keeping(real(8 * count_ * images.cols));
@@ -97,11 +96,6 @@ class Product {
       fill_zero(parts[portion].sums);
       const Range span = span_of(portions, portion);
       add_rows(worker, span, parts[portion]);
-      if (!job_.halves.is_wanted()) return;
-      job_.halves.visit([&](auto all) {
-        terms_.complete_product(transposed(all.part(span, {0, count_})), span.begin,
-                                offset_dots_.data());
-      });
     });
     sum_partial_images(job_.team, terms_, parts, images, [&](ConstBlock part, Range cols) {
       add(part.col_range(cols), images.col_range(cols));
@@ -131,7 +125,6 @@ class Product {
         const auto [early, late] =
             reader.in_slices() ? std::pair(reader.start_of(outer), after) : cut_in_two(after);
         const VectorBlock<T> products = first_half(workspaces[worker], outer, early);
-        if (job_.halves.is_wanted()) job_.halves.write(first, 0, transposed(products.by_vector()));
         terms_.prepare_transpose(products.by_vector(), first, offset_dots_.data(),
                                  own.offset_sums.data());
         const View<const T> factors = second_.pack(products.numbers, workspaces[worker].packed);

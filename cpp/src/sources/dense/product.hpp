@@ -11,7 +11,6 @@ struct DenseJob {
   const Storage& storage;
   const Standardization& standardization;
   double accumulator_budget;
-  Output halves;  ///< As for Source::giving_halves.
 };
 
 void dense_apply(const DenseJob& job, ConstBlock vectors, const Output& out);

@@ -19,8 +19,7 @@ Storage storage_of(const RawMatrix& matrix) {
           .entries = entries,
           .bytes = entries * info(matrix.element).bits / 8,
           .lines_are_rows = layout.lines_are_rows,
-          .slow_across = layout.lines.rows > most_cached_lines,
-          .gives_halves = true};
+          .slow_across = layout.lines.rows > most_cached_lines};
 }
 
 template <class T>
@@ -131,14 +130,8 @@ Moments DenseSource::moments(Team& team, const Standardization& standardization)
   return dense_moments(team, matrix_, standardization, accumulator_budget());
 }
 
-std::unique_ptr<Source> DenseSource::giving_halves(const Output& out) const {
-  auto twin = std::make_unique<DenseSource>(*this);
-  twin->halves_ = out;
-  return twin;
-}
-
 DenseJob DenseSource::job_for(Team& team, const Standardization& standardization) const {
-  return {team, layout(), storage_, standardization, accumulator_budget(), halves_};
+  return {team, layout(), storage_, standardization, accumulator_budget()};
 }
 
 void DenseSource::apply(Team& team, const Standardization& standardization, ConstBlock vectors,

@@ -13,7 +13,6 @@ class DenseSource final : public PanelSource {
   std::unique_ptr<Source> oriented(bool transposed) const override {
     return copy_oriented(*this, transposed);
   }
-  std::unique_ptr<Source> giving_halves(const Output& out) const override;
   void apply(Team& team, const Standardization& standardization, ConstBlock vectors,
              const Output& out) const override;
   double apply_normal(Team& team, const Standardization& standardization, ConstBlock vectors,
@@ -36,7 +35,6 @@ class DenseSource final : public PanelSource {
   DenseJob job_for(Team& team, const Standardization& standardization) const;
 
   RawMatrix matrix_;
-  Output halves_;
 };
 
 /// From up to `count` evenly spaced rows of positive weight, and never more than 64.

@@ -11,12 +11,11 @@ class StrandProduct {
  public:
   /// `vectors` and `offset_dots` are from ImplicitTerms::prepare.
   StrandProduct(const RawMatrix& matrix, View<const T> vectors, const ImplicitTerms& terms,
-                const Vector& offset_dots, const Output& halves, int workers)
+                const Vector& offset_dots, int workers)
       : matrix_(matrix.view<T>()),
         triangular_(matrix.upper_triangular),
         terms_(terms),
         offset_dots_(offset_dots),
-        halves_(halves),
         width_(vectors.rows),
         piece_(kernels<T>().strands.piece),
         padded_cols_(round_up(matrix.cols, piece_)),
@@ -80,15 +79,10 @@ class StrandProduct {
     for_each_strand_group(width_, [&](Range group) {
       const Index count = round_up(group.size(), quad);
       const Index start = start_of(group) + count * zeros;
-      T products[strand_count * most_strand_vectors];
       kernels<T>().strands.product({rows.col_range({zeros, rows.cols}), next_row}, count,
                                    vectors_.data + start,
                                    {offsets, gains, offset_dots_.data() + group.begin},
-                                   {products, images + start, offset_sums + group.begin});
-      if (!halves_.is_wanted()) return;
-      const View<T> all{products, strand_count, group.size(), count};
-      halves_.write(tile.first + tile.wanted.begin, group.begin,
-                    strided(all.row_range(tile.wanted)), tile.gap);
+                                   {images + start, offset_sums + group.begin});
     });
   }
 
@@ -99,7 +93,6 @@ class StrandProduct {
   bool triangular_;
   const ImplicitTerms& terms_;
   Vector offset_dots_;
-  const Output& halves_;
   Index width_;
   Index piece_;
   Index padded_cols_;
