@@ -58,9 +58,9 @@ def test_residuals_stay_honest(rng, quantized, name, scale):
         assert_contract(X, result, center=True, scale=scale, tol=tol)
 
 
-def test_spikes_in_a_wide_table_do_not_overflow_strassens_sums(rng, quantized):
+def test_spikes_in_a_wide_table_do_not_overflow(rng, quantized):
     X = rng.normal(size=(8190, 410)).astype("f4")
-    X[::64, 100:200:5] *= 40  # Those strips take plain products, and the rest Strassen's.
+    X[::64, 100:200:5] *= 40
     result = svd(X, 3, center=True, tol=1e-2, method="gram")
     assert quantized()
     assert_contract(X, result, center=True, tol=1e-2)

@@ -63,7 +63,7 @@ TEST(ThreadedGram, OnSharedCoresGivesTheSameBitsEachTime) {
 }
 
 TEST_F(ThreadedCrowd, SharesThePanelsOfAGramMatrix) {
-  const Matrix entries(1100, 390);  // Wide enough for Strassen's products.
+  const Matrix entries(1100, 390);
   random.fill(entries);
   std::vector<std::uint8_t> bytes(entries.rows * entries.cols);
   for (Index e = 0; e < length(bytes); ++e) bytes[e] = static_cast<std::uint8_t>(e * e % 251);

@@ -2,7 +2,7 @@
 // two strips stay in L1 while their tiles are summed.
 #pragma once
 
-#include "kernels/strassen.hpp"
+#include "kernels/gram_tile.hpp"
 
 namespace topsvd::TOPSVD_ISA {
 
@@ -36,38 +36,23 @@ void add_by_tiles(WordStrips words, Index top, Index left, const TileTotals& tot
 }
 
 /// In the lower triangle, a ragged last strip costs a few whole tiles, not many narrow ones. Parts
-/// share out the products of two strips, which are counted square by square.
+/// share out the products of two strips.
 template <int PerWord>
 void integer_gram(WordStrips words, const double* units, Block out, GramPart own,
                   Upcoming upcoming) {
-  constexpr Index side = (suits_strassen ? 2 : 1) * word_strip;
   const Index strips = ceil_div(words.cols, word_strip);
   const Index products = strips * (strips + 1) / 2;
   const Range share{products * own.part / own.parts, products * (own.part + 1) / own.parts};
   const Index tiles =
       words.cols * (words.cols + word_strip) / (2 * word_tile_cols * gram_tile_rows);
   const Index steps = tiles / own.parts * (words.rows / gram_rows_per_step);
-  Prefetcher ahead(upcoming, words.sums.rows > 0 ? steps * 7 / 8 : steps);
+  Prefetcher ahead(upcoming, steps);
   const TileTotals totals{out, units, units};
   Index product = 0;
-  for (Index top = 0; top < words.cols; top += side) {
-    for (Index left = 0; left <= top; left += side) {
-      if constexpr (suits_strassen) {
-        const StripPair x(words, top / side);
-        const StripPair y(words, left / side);
-        const bool is_own = product >= share.begin && product + 4 <= share.end;
-        if (is_own && left < top && x.has_sums() && y.has_sums()) {
-          add_by_strassen(x, y, words.rows / 2, totals_from(totals, top, left), ahead);
-          product += 4;
-          continue;
-        }
-      }
-      for (Index row = top; row < least(top + side, words.cols); row += word_strip) {
-        for (Index col = left; col < left + side && col <= row; col += word_strip, ++product) {
-          if (product < share.begin || product >= share.end) continue;
-          add_by_tiles<PerWord>(words, row, col, totals, ahead);
-        }
-      }
+  for (Index top = 0; top < words.cols; top += word_strip) {
+    for (Index left = 0; left <= top; left += word_strip, ++product) {
+      if (product < share.begin || product >= share.end) continue;
+      add_by_tiles<PerWord>(words, top, left, totals, ahead);
     }
   }
 }

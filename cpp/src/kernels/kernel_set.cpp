@@ -35,20 +35,19 @@ constexpr Kernels<T> table = {dots<T>,           combine<T>,        pack_quads<T
                               multiply_slab<T>};
 
 constexpr KernelSet set(const char* name) noexcept {
-  return {
-      name,
-      tile_vectors,
-      Index{strand_quads} * quad,
-      1.75 * native_lanes<double>,
-      table<float>,
-      table<double>,
-      {symmetric_strands, update_and_multiply, bisect, inverse_iteration},
-      {integers_per_word, words_beat_floats, word_strip, suits_strassen, StripPair::room_for_sums,
-       write_sums, integer_gram<integers_per_word>, bytes_per_word, pack_bytes, byte_gram},
-      dot,
-      find_reflections,
-      reflect,
-      reflect_columns};
+  return {name,
+          tile_vectors,
+          Index{strand_quads} * quad,
+          1.75 * native_lanes<double>,
+          table<float>,
+          table<double>,
+          {symmetric_strands, update_and_multiply, bisect, inverse_iteration},
+          {integers_per_word, words_beat_floats, word_strip, integer_gram<integers_per_word>,
+           bytes_per_word, pack_bytes, byte_gram},
+          dot,
+          find_reflections,
+          reflect,
+          reflect_columns};
 }
 
 }  // namespace TOPSVD_ISA

@@ -122,7 +122,6 @@ struct WordStrips {
   View<Word> strips;  ///< One in each row, where its own rows follow one another.
   Index rows;
   Index cols;
-  View<Word> sums = {};  ///< For Strassen's products: a row for each whole pair of strips, or none.
 };
 
 /// The most rows that a panel may have, if it is to be rounded to 16 bits.
@@ -239,10 +238,6 @@ struct IntegerKernels {
   int integers_per_word;
   bool (*words_beat_floats)();  ///< If not, they are as fast.
   Index strip;
-  bool suits_strassen;                 ///< If not, WordStrips::sums must be empty.
-  Index (*room_for_sums)(Index rows);  ///< The length of their rows.
-  /// Writes those of `cols`, which start at a pair of strips, from their words.
-  void (*write_sums)(WordStrips words, Range cols);
   /// As Kernels::gram, with each column times its unit.
   void (*gram)(WordStrips words, const double* units, Block out, GramPart part, Upcoming upcoming);
   int (*bytes_per_word)();  ///< In the two kernels below: 2 or 4.

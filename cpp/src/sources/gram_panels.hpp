@@ -13,8 +13,7 @@
 
 namespace topsvd {
 
-/// Workers share out a panel's columns in whole cache lines, and whole strips of words. Strips that
-/// have sums come in whole pairs.
+/// Workers share out a panel's columns in whole cache lines, and whole strips of words.
 inline constexpr Index column_grain = 48;
 
 class Words {
@@ -22,22 +21,14 @@ class Words {
   Words(Index rows, Index cols)
       : cols_(cols),
         strips_(ceil_div(cols, active_kernels().integer.strip),
-                rows * active_kernels().integer.strip),
-        sums_(summed_pairs(cols), active_kernels().integer.room_for_sums(rows)) {}
-
-  /// The pairs of strips that take Strassen's products. A few would not repay their sums.
-  static Index summed_pairs(Index cols) {
-    const Index pairs = cols / (2 * active_kernels().integer.strip);
-    return active_kernels().integer.suits_strassen && pairs >= 8 ? pairs : 0;
-  }
+                rows * active_kernels().integer.strip) {}
 
   void clear(GramPart own) const { clear_share(strips_, own.part, own.parts); }
-  WordStrips top(Index rows) const { return {strips_, rows, cols_, sums_}; }
+  WordStrips top(Index rows) const { return {strips_, rows, cols_}; }
 
  private:
   Index cols_;
   Array<Word> strips_;
-  Array<Word> sums_;
 };
 
 /// Where one group of workers keeps its totals.
@@ -160,7 +151,6 @@ class QuantizedPanel {
     kernels<T>().quantize(in_place() ? unshifted_.row_range(rows) : staged_.entries(rows.size()),
                           in_place() ? from_index(standardization.shift, 0) : nullptr, cols,
                           standardization.first_line + rows.begin, words, columns);
-    active_kernels().integer.write_sums(words, cols);
     if (shares_moments) totals.moments.settle(cols);
     QuantizationSums{totals.below}.include(columns, cols);
   }
@@ -186,8 +176,7 @@ class StoredBytePanel {
   using Input = BytePanel;
   static constexpr bool rounds_as_double = false;
 
-  /// Strassen's sums make a panel three times as large.
-  static Index most_rows(Index size) { return Words::summed_pairs(size) > 0 ? 512 : 768; }
+  static Index most_rows(Index /*size*/) { return 768; }
 
   StoredBytePanel(const GramJob& job, const Input& input, Index rows, int /*parts*/)
       : job_(job),
@@ -203,7 +192,6 @@ class StoredBytePanel {
     const WordStrips words = words_.top(ceil_div(rows.size(), per_word_));
     active_kernels().integer.pack_bytes({all_.bytes.row_range(rows), all_.is_signed, all_.gaps},
                                         cols, words, totals.moments.from(0, job_.standardization));
-    active_kernels().integer.write_sums(words, cols);
     totals.moments.settle(cols);
   }
 

@@ -54,61 +54,6 @@ Matrix gram_of_words(decltype(IntegerKernels::gram) kernel, WordStrips words, co
   return gram;
 }
 
-/// For three pairs of strips and a ragged end, of `entry(row, column)`. Returns how many had sums.
-template <class Entry>
-Index expect_exact_with_sums(const KernelSet& set, Index rows, Entry entry) {
-  const Index pairs = 3;
-  const Index strip = set.integer.strip;
-  const Tight<double> a(rows, 2 * pairs * strip + 5);
-  PackedWords packed(set, rows / 2, a.view.cols);
-  const Array<Word> sums(pairs, set.integer.room_for_sums(rows / 2));
-  packed.words.sums = sums;
-  for (Index c = 0; c < a.view.cols; ++c) {
-    for (Index i = 0; i < rows; i += 2) {
-      const std::array<std::int16_t, 2> both{static_cast<std::int16_t>(entry(i, c)),
-                                             static_cast<std::int16_t>(entry(i + 1, c))};
-      a.view(i, c) = both[0];
-      a.view(i + 1, c) = both[1];
-      packed.storage(c / strip, i / 2 * strip + c % strip) = std::bit_cast<Word>(both);
-    }
-  }
-  set.integer.write_sums(packed.words, {0, 2 * strip});
-  set.integer.write_sums(packed.words, {2 * strip, a.view.cols});
-  for (const int parts : {1, 2, 64}) {
-    expect_gram_of(a.view, gram_of_words(set.integer.gram, packed.words,
-                                         Vector(a.view.cols + 16, 1).data(), parts));
-  }
-  return sums(0, 0) + sums(1, 0) + sums(2, 0);
-}
-
-TEST(IntegerKernel, StrassenChangesNoSum) {
-  for (int rank = 0; const KernelSet* set = supported_kernels(rank); ++rank) {
-    if (!set->integer.suits_strassen) continue;
-    SCOPED_TRACE(set->name);
-    std::minstd_rand random(rank);
-    const auto noise = [&](Index, Index) { return static_cast<int>(random() % 8001) - 4000; };
-    EXPECT_EQ(expect_exact_with_sums(*set, 4, noise), 3);
-    EXPECT_EQ(expect_exact_with_sums(*set, 140, noise), 3);
-    EXPECT_EQ(expect_exact_with_sums(*set, 6, noise), 0);
-    // The longest columns that there can be, placed so that a product of sums passes 32 bits.
-    const Index strip = set->integer.strip;
-    const auto longest = [&](Index i, Index c) {
-      return i / 128 != c / strip % 2 ? 0 : c / strip == 1 ? -4095 : 4095;
-    };
-    EXPECT_EQ(expect_exact_with_sums(*set, 256, longest), 3);
-    // Two spikes in the middle pair, at places whose words are added or subtracted, or are not.
-    for (const auto& [row, col] : {std::pair<Index, Index>{4, 0}, {0, strip}, {4, strip}, {2, 0}}) {
-      for (const int spike : {17'000, -17'000}) {
-        const auto spiked = [&, row = row, col = col](Index i, Index c) {
-          if (i == 0 && c == 2 * strip) return 17'000;
-          return i == row && c == 2 * strip + col ? spike : noise(i, c);
-        };
-        EXPECT_EQ(expect_exact_with_sums(*set, 8, spiked), row == 2 ? 3 : 2);
-      }
-    }
-  }
-}
-
 TEST(IntegerKernel, BytesGiveExactSumsAndMoments) {
   for (int rank = 0; const KernelSet* set = supported_kernels(rank); ++rank) {
     const int per_word = set->integer.bytes_per_word();
