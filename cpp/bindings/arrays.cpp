@@ -70,11 +70,6 @@ StoredMatrix stored_matrix(const py::handle& data) {
   if (!py::isinstance<py::tuple>(data)) return raw_matrix(borrowed(data));
   if (py::hasattr(data, "mask")) return masked(data);
   if (py::hasattr(data, "codes")) return genotypes(data);
-  if (py::hasattr(data, "triangle")) {
-    RawMatrix matrix = raw_matrix(borrowed(data.attr("triangle")));
-    matrix.upper_triangular = matrix.rows == matrix.cols;
-    return matrix;
-  }
   return CompressedMatrix{.rows = data.attr("rows").cast<Index>(),
                           .cols = data.attr("cols").cast<Index>(),
                           .lines_are_rows = data.attr("lines_are_rows").cast<bool>(),

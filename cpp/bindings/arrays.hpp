@@ -17,7 +17,7 @@ using Doubles = py::array_t<double, py::array::c_style | py::array::forcecast>;
 /// Nothing for a type that is not a real number of at most 64 bits.
 std::optional<Element> element_for(const py::dtype& dtype);
 RawMatrix raw_matrix(const py::array& array);
-/// A 2-D array, or one of topsvd._native's Compressed, Masked, Triangular and Genotypes.
+/// A 2-D array, or one of topsvd._native's Compressed, Masked and Genotypes.
 StoredMatrix stored_matrix(const py::handle& data);
 
 /// Views an array, or nothing for None, and keeps any converted copy alive.

@@ -16,7 +16,6 @@ __all__ = [
     "Masked",
     "Projection",
     "Request",
-    "Triangular",
     "contract",
     "core",
     "native",
@@ -120,12 +119,6 @@ class Compressed(NamedTuple):
 class Masked(NamedTuple):
     values: Array
     mask: Array
-
-
-class Triangular(NamedTuple):
-    """A square array with zeros below its diagonal, which products skip."""
-
-    triangle: Array
 
 
 class Genotypes(NamedTuple):

@@ -62,7 +62,6 @@ struct RawMatrix {
   bool swapped = false;              ///< Not in this machine's byte order.
   Index skipped = 0;                 ///< Where entries share bytes, how many come before the first.
   Strided<const std::uint8_t> mask;  ///< Not zero where an entry is missing. May be null.
-  bool upper_triangular = false;     ///< Known to be zero below its diagonal.
 
   TOPSVD_INLINE bool packed() const { return info(element).bits < 8; }
 
@@ -83,7 +82,6 @@ struct RawMatrix {
     const Index steps = row_range.begin * row_step + col_range.begin * col_step;
     (packed() ? void(result.skipped += steps) : void(result.data += steps));
     if (mask.data != nullptr) result.mask.data = &mask(row_range.begin, col_range.begin);
-    result.upper_triangular = false;
     result.rows = row_range.size();
     result.cols = col_range.size();
     return result;

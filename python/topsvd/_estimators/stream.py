@@ -7,17 +7,12 @@ import numpy as np
 import scipy.sparse as sp
 
 from topsvd._inputs.base import InMemory
-from topsvd._native import FLOAT32, Array, Request, Triangular, core, result_dtype
+from topsvd._native import FLOAT32, Array, Request, core, result_dtype
 from topsvd._rows import dense_rows, lengths, require_finite, tidy_copy
 from topsvd._solve import Decomposition, decompose
 
 MOST_EXACT_FEATURES = 4096
 _PENDING_CELLS = 1 << 23
-
-
-class _Triangle(InMemory):
-    def source(self, threads: int) -> object:
-        return Triangular(self.block)
 
 
 class Stream(NamedTuple):
@@ -76,8 +71,7 @@ class Stream(NamedTuple):
         rows = self.rows()
         rows = np.pad(rows, [(0, k - len(rows)), (0, 0)]) if len(rows) < k else rows
         request = Request(k=k, tol=tol, start=start, float_vectors=self.single, threads=threads)
-        folded = rows is self.factor and not self.sketch_rows and len(rows) == len(self.origin)
-        found = decompose((_Triangle if folded else InMemory)(rows), request)._replace(passes=1)
+        found = decompose(InMemory(rows), request)._replace(passes=1)
         if self.sketch_rows == 0:
             return found
         norm, kept = (float(lengths(values[None])[0]) for values in (self.spreads, found.s))

@@ -33,7 +33,6 @@ class Product {
         kernel_(job.storage.kernel_for(count_, stager_.in_place())),
         first_(count_, kernel_, along_),
         second_(count_, kernel_, !along_),
-        skips_zeros_(job.layout.lines.upper_triangular && along_ && stager_.in_place()),
         tiling_(tiling_for(job.storage, bytes_of<T>, count_, stager_.in_place())),
         scaled_(block_of(vectors.cols, first_.interleaves_factors())),
         offset_dots_(terms_.prepare(
@@ -116,7 +115,6 @@ class Product {
       for (Index first = span.begin, done = 1; first < span.end; first += tiling_.depth, ++done) {
         job_.team.checkpoint();
         const Range outer = span.piece(first, tiling_.depth);
-        if (skips_zeros_) reader.restrict_to({first / 16 * 16, images.cols});
         Upcoming after = reader.start_of(span.piece(outer.end, tiling_.depth));
         if (!job_.standardization.fill.empty() && !reader.in_slices()) {
           reader.stage_ahead(outer, cut_in_two(after).first);
@@ -173,11 +171,7 @@ class Product {
   Range span_of(const Portions& portions, int portion) const {
     const Index rows = job_.storage.outer();
     return portions.span(portion, [&](int part, int parts) {
-      if (!skips_zeros_) return share(rows, part, parts, along_ ? strand_count : 16);
-      const auto cut = [&](int i) {
-        return std::llround(real(rows) * (1 - std::sqrt(1 - real(i) / parts)));
-      };
-      return Range{cut(part), cut(part + 1)};  // Equal areas.
+      return share(rows, part, parts, along_ ? strand_count : 16);
     });
   }
 
@@ -207,7 +201,6 @@ class Product {
   BlockKernel kernel_;
   LineProduct<T> first_;
   LineProduct<T> second_;
-  bool skips_zeros_;
   Tiling tiling_;
   Array<T> scaled_;
   Vector offset_dots_;

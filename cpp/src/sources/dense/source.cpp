@@ -12,7 +12,7 @@ constexpr Index most_cached_lines = 64;
 
 Storage storage_of(const RawMatrix& matrix) {
   const DenseLayout layout(matrix, false);
-  const double entries = real(matrix.rows) * real(matrix.cols) / (matrix.upper_triangular ? 2 : 1);
+  const double entries = real(matrix.rows) * real(matrix.cols);
   return {.rows = matrix.rows,
           .cols = matrix.cols,
           .element = matrix.element,

@@ -13,7 +13,6 @@ class StrandProduct {
   StrandProduct(const RawMatrix& matrix, View<const T> vectors, const ImplicitTerms& terms,
                 const Vector& offset_dots, int workers)
       : matrix_(matrix.view<T>()),
-        triangular_(matrix.upper_triangular),
         terms_(terms),
         offset_dots_(offset_dots),
         width_(vectors.rows),
@@ -57,10 +56,10 @@ class StrandProduct {
   };
 
   /// Each sixth of the span is a strand. The rows that are left over come last, padded with their
-  /// neighbours. A triangle's tiles take neighbours throughout, whose zeros end together.
+  /// neighbours.
   Tile tile_at(Range span, Index step) const {
     const Index gap = span.size() / strand_count;
-    if (step < gap && !triangular_) return {span.begin + step, gap, {0, strand_count}};
+    if (step < gap) return {span.begin + step, gap, {0, strand_count}};
     const Index rest = span.begin + step * strand_count;
     const Index first = least(rest, matrix_.rows - strand_count);
     return {first, 1, {rest - first, least(strand_count, span.end - first)}};
@@ -74,13 +73,10 @@ class StrandProduct {
     for (Index i = tile.wanted.end; i < strand_count; ++i) gains[i] = 0;
     const View<const T> rows{matrix_.row(tile.first), strand_count, matrix_.cols,
                              tile.gap * matrix_.stride};
-    const Index zeros = triangular_ ? least(tile.first, rows.cols - piece_) / piece_ * piece_ : 0;
-    const Index next_row = (triangular_ ? strand_count : 1) * matrix_.stride;
     for_each_strand_group(width_, [&](Range group) {
       const Index count = round_up(group.size(), quad);
-      const Index start = start_of(group) + count * zeros;
-      kernels<T>().strands.product({rows.col_range({zeros, rows.cols}), next_row}, count,
-                                   vectors_.data + start,
+      const Index start = start_of(group);
+      kernels<T>().strands.product({rows, matrix_.stride}, count, vectors_.data + start,
                                    {offsets, gains, offset_dots_.data() + group.begin},
                                    {images + start, offset_sums + group.begin});
     });
@@ -90,7 +86,6 @@ class StrandProduct {
   Index start_of(Range group) const { return group.begin * padded_cols_; }
 
   View<const T> matrix_;
-  bool triangular_;
   const ImplicitTerms& terms_;
   Vector offset_dots_;
   Index width_;
