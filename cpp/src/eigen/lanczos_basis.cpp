@@ -26,8 +26,6 @@ void LanczosBasis::reserve(Index k) {
   const Index capacity = lanczos_capacity(k, width_, problem_.room());
   if (capacity <= basis_.rows) return;
   Matrix storage(locked + capacity, problem_.matrix.size);
-  const Index likely = least(capacity, 3 * k + 4 * width_);  // Few solves use less.
-  page_in(problem_.team, storage.top(locked + likely));
   Matrix h = Matrix::zeros(capacity, capacity);
   copy(problem_.locked, storage);
   copy(basis_.top(size_), storage.row_range({locked, storage.rows}));

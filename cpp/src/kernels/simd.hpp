@@ -254,10 +254,6 @@ TOPSVD_INLINE void for_each_vector(Range cols, Body body) {
 /// nothing else, so such a caller must be inlined too.
 TOPSVD_INLINE void fetch(std::uintptr_t address) {
   const auto* line = reinterpret_cast<const void*>(address);  // NOLINT(*-int-to-ptr)
-#ifdef __AVX512F__
-  // These cores read memory faster into L1 than into L2. Intel's have few fill buffers for L1.
-  if (__builtin_cpu_is("amd")) return __builtin_prefetch(line, 0, 3);
-#endif
   __builtin_prefetch(line, 0, 2);
 }
 

@@ -149,18 +149,6 @@ Matrix zeros(Team& team, Index rows, Index cols) {
   return result;
 }
 
-void page_in(Team& team, Block fresh) {
-  constexpr Index page = page_bytes / bytes_of<double>;
-  constexpr Index huge_page = huge_page_bytes / bytes_of<double>;
-  const Index entries = fresh.rows * fresh.stride;
-  const int workers = static_cast<int>(least(team.workers_for(real(entries)), entries / huge_page));
-  if (workers < 2) return;
-  team.run(workers, [&](int worker) {
-    const Range span = share(entries, worker, workers, huge_page);
-    for (Index i = span.begin; i < span.end; i += page) fresh.data[i] = 0;
-  });
-}
-
 void copy(Team& team, ConstBlock from, Block to) {
   const int workers = team.workers_for(real(from.rows * from.cols));
   team.run(workers, [&](int worker) {

@@ -19,9 +19,6 @@ void clear_share(View<T> array, int part, int parts) {
 
 /// Its workers each touch their own share first, which is most of what a new matrix costs.
 Matrix zeros(Team& team, Index rows, Index cols);
-/// For the first rows of a new matrix, which stay uninitialised. Workers that later share out their
-/// columns would all wait on the same few huge pages, while the system cleared them.
-void page_in(Team& team, Block fresh);
 /// Workers share out the columns, so `to` may be earlier rows of the same block.
 void copy(Team& team, ConstBlock from, Block to);
 
