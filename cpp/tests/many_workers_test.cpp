@@ -59,7 +59,7 @@ TEST(ThreadedGram, OnSharedCoresGivesTheSameBitsEachTime) {
       reordered += first(i, j) != plain(i, j) ? 1 : 0;
     }
   }
-  EXPECT_GT(reordered, 0);  // Or the relay was never run.
+  EXPECT_GT(reordered, 0);  // Or the rows were not cut into further portions.
 }
 
 TEST_F(ThreadedCrowd, SharesThePanelsOfAGramMatrix) {

@@ -8,7 +8,6 @@
 #include <map>
 
 #include "support/portions.hpp"
-#include "support/relay.hpp"
 #include "support/resources.hpp"
 #include "support/system.hpp"
 #include "support/team.hpp"
@@ -76,21 +75,6 @@ TEST(Team, StartsHelpersForSmallJobsOnlyIfEnoughOfThemAreToCome) {
   Team lasting(64);
   lasting.expect(16 * job);
   EXPECT_GT(lasting.workers_for(job), 1);
-}
-
-TEST(ThreadedRelay, RunsEveryLegInOrderWhileOneWorkerIsHeldUp) {
-  constexpr int workers = 3;
-  constexpr int legs = 7;
-  Team team(workers);
-  std::vector<std::vector<int>> seen(workers + 1);
-  std::atomic<int> by_others = 0;
-  run_relay(team, workers, legs, [&](int worker, int lane, int leg) {
-    while (worker == 0 && by_others < workers * legs) std::this_thread::yield();
-    seen[lane].push_back(leg);
-    if (worker > 0) ++by_others;
-  });
-  EXPECT_EQ(by_others, workers * legs);
-  for (const auto& lane : seen) EXPECT_EQ(lane, (std::vector{0, 1, 2, 3, 4, 5, 6}));
 }
 
 TEST(Portions, CoverTheWholeInOrder) {

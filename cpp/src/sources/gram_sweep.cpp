@@ -6,7 +6,6 @@
 #include "sources/gram_panels.hpp"
 #include "sources/sparse/gram_panel.hpp"
 #include "support/portions.hpp"
-#include "support/relay.hpp"
 #include "support/shares.hpp"
 
 namespace topsvd {
@@ -16,7 +15,6 @@ namespace {
 constexpr Index panels_per_sum = 32;
 
 constexpr int phases = 4;
-constexpr Index legs_per_lane = 7;
 
 /// How the workers are arranged.
 struct Layout {
@@ -137,18 +135,11 @@ Layout layout_for(const GramJob& job, Index panel_rows, bool long_sums) {
 Portions portions_for(const GramJob& job, Layout layout) {
   constexpr Index fewest_panels = 4;
   const Index most = layout.parts > 1 ? 0 : job.storage.outer() / layout.panel_rows / fewest_panels;
-  return {layout.groups, most, gram_cycles(job.storage),
-          bytes_of_sums(job.storage.inner(), layout.long_sums), job.accumulator_budget / 8};
-}
-
-/// With a stretch each, all would wait for a worker that has to share its core. The further sums
-/// cost a few percent, which is too much otherwise.
-bool suits_relay(const GramJob& job, Layout layout, const Portions& portions) {
-  const int lanes = layout.groups + 1;
-  return job.team.shares_cores() && layout.parts == 1 && layout.groups > 1 &&
-         portions.count() == layout.groups &&
-         job.storage.outer() >= 2 * legs_per_lane * lanes * layout.panel_rows &&
-         lanes * bytes_of_sums(job.storage.inner(), layout.long_sums) <= job.accumulator_budget / 2;
+  // A worker that shares its core with a file's reader is slow, so further sums repay themselves.
+  const double worth = job.team.shares_cores() ? 8 : 1;
+  return {layout.groups, most, worth * gram_cycles(job.storage),
+          bytes_of_sums(job.storage.inner(), layout.long_sums),
+          std::min(worth / 8, 0.5) * job.accumulator_budget};
 }
 
 template <class Panel>
@@ -161,8 +152,7 @@ Matrix sweep_panels(const GramJob& job, const typename Panel::Input& input) {
   const auto panels = one_for_each(
       layout.groups, [&] { return Panel(job, input, layout.panel_rows, layout.parts); });
   const Portions portions = portions_for(job, layout);
-  const bool relays = suits_relay(job, layout, portions);
-  const int count = portions.count() + (relays ? 1 : 0);
+  const int count = portions.count();
   const Index below =
       job.standardization.quantizes ? Index{QuantizationSums::rows} : job.probes.rows;
   Matrix total(job.storage.inner() + below, job.storage.inner());
@@ -171,7 +161,7 @@ Matrix sweep_panels(const GramJob& job, const typename Panel::Input& input) {
   stretches.reserve(count);
   const auto cut = [&](int part, int parts) { return share(job.storage.outer(), part, parts); };
   for (int portion = 0; portion < count; ++portion) {
-    const Range span = relays ? cut(portion, count) : portions.span(portion, cut);
+    const Range span = portions.span(portion, cut);
     stretches.emplace_back(job, layout, span, portion == 0 ? Block(total) : others[portion - 1]);
   }
   // Workers that share a panel must finish each phase together. One that has its own need not wait.
@@ -181,18 +171,14 @@ Matrix sweep_panels(const GramJob& job, const typename Panel::Input& input) {
       for (int phase = 0; phase < phases; ++phase) body(phase, step);
     }
   };
-  const int legs = relays ? legs_per_lane : 1;
-  const auto run_leg = [&](int worker, int portion, int leg) {
-    Stretch& own = stretches[portion];
-    if (leg == 0 && portion == worker) panels[worker].clear({});
-    if (leg == 0) own.clear(0);
-    for_each_phase(share(own.panels(), leg, legs),
-                   [&](int phase, Index step) { own.run(panels[worker], phase, step, 0); });
-  };
-  if (relays) {
-    run_relay(team, layout.groups, legs, run_leg);
-  } else if (layout.parts == 1) {
-    portions.run(team, [&](int worker, int portion) { run_leg(worker, portion, 0); });
+  if (layout.parts == 1) {
+    portions.run(team, [&](int worker, int portion) {
+      Stretch& own = stretches[portion];
+      if (portion == worker) panels[worker].clear({});
+      own.clear(0);
+      for_each_phase({0, own.panels()},
+                     [&](int phase, Index step) { own.run(panels[worker], phase, step, 0); });
+    });
   } else {
     const auto for_each_part = [&](auto body) {
       team.run(layout.groups * layout.parts,
