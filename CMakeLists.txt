@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.24)
 project(topsvd VERSION 0.1.0 LANGUAGES CXX)
 
 option(TOPSVD_BUILD_TESTS "Build the C++ tests and the example" OFF)
+option(TOPSVD_INSTRUMENTS "Build in what only tests and benchmarks use" ${TOPSVD_BUILD_TESTS})
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
@@ -20,6 +21,7 @@ function(topsvd_configure target)
   target_include_directories(${target} PRIVATE ${topsvd_SOURCE_DIR}/cpp/include
                                                ${topsvd_SOURCE_DIR}/cpp/src)
   target_compile_options(${target} PRIVATE -Wall -Wextra -Wshadow -Wno-missing-field-initializers)
+  target_compile_definitions(${target} PRIVATE $<$<BOOL:${TOPSVD_INSTRUMENTS}>:TOPSVD_INSTRUMENTS>)
   set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_EXTENSIONS OFF)
 endfunction()
 
@@ -129,6 +131,9 @@ if(SKBUILD AND PROJECT_IS_TOP_LEVEL)
     cpp/bindings/streams.cpp
     cpp/bindings/sweeps.cpp
     cpp/bindings/variances.cpp)
+  if(TOPSVD_INSTRUMENTS)
+    target_sources(_core PRIVATE cpp/instruments/bindings.cpp)
+  endif()
   topsvd_configure(_core)
   set_target_properties(topsvd PROPERTIES CXX_VISIBILITY_PRESET hidden)
   target_compile_definitions(_core PRIVATE

@@ -10,7 +10,13 @@ import topsvd
 from topsvd._native import core
 from workloads import FULL, made
 
-pytestmark = [pytest.mark.benchmark(group="cores"), pytest.mark.full]
+pytestmark = [
+    pytest.mark.benchmark(group="cores"),
+    pytest.mark.full,
+    pytest.mark.skipif(
+        not hasattr(core, "rehearse"), reason="needs a build with TOPSVD_INSTRUMENTS"
+    ),
+]
 
 WORKERS = 64
 

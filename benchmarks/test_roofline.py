@@ -8,7 +8,12 @@ import pytest
 from topsvd._native import core, native
 from workloads import counts, made
 
-pytestmark = pytest.mark.benchmark(group="roofline")
+pytestmark = [
+    pytest.mark.benchmark(group="roofline"),
+    pytest.mark.skipif(
+        not hasattr(core, "bare_sweep"), reason="needs a build with TOPSVD_INSTRUMENTS"
+    ),
+]
 
 
 def noise(rows, columns, dtype):

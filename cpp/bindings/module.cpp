@@ -45,6 +45,9 @@ PYBIND11_MODULE(_core, module) {
   bindings::bind_streams(module);
   bindings::bind_sweeps(module);
   bindings::bind_variances(module);
+#ifdef TOPSVD_INSTRUMENTS
+  bindings::bind_instruments(module);
+#endif
   module.def("default_threads", &default_threads);
   module.def("ignore_present_thread_limits", &ignore_present_thread_limits);
   module.def("memory_limit", &memory_limit);

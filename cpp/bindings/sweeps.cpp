@@ -97,25 +97,6 @@ Accumulator merged(const Sweep& sweep, const std::vector<const Accumulator*>& pa
   });
 }
 
-/// One bare sweep, for the benchmarks of the kernels.
-py::array bare_sweep(const py::handle& data, const Doubles& vectors, bool in_float) {
-  const StoredMatrix matrix = stored_matrix(data);
-  const auto [rows, cols] = std::visit([](auto m) { return std::pair(m.rows, m.cols); }, matrix);
-  const Sweep sweep{vectors.shape(0) > 0 ? Sweep::Kind::apply_normal : Sweep::Kind::gram,
-                    {rows, cols},
-                    {.precision = in_float ? Precision::float32 : Precision::float64},
-                    Matrix::copy_of(as_block(vectors, cols))};
-  return to_array(of_block(sweep, data, 0, 0).sum);
-}
-
-/// For the benchmark of many cores.
-py::tuple rehearse(const py::function& call) {
-  Rehearsal rehearsal;  // NOLINT(misc-const-correctness): the call's teams write to it.
-  call();
-  return py::make_tuple(rehearsal.shared_seconds, rehearsal.longest_seconds,
-                        rehearsal.most_workers);
-}
-
 }  // namespace
 
 void bind_sweeps(py::module_& module) {
@@ -125,8 +106,6 @@ void bind_sweeps(py::module_& module) {
       .def("of_block", &of_block)
       .def("merged", &merged)
       .def(pickling<Sweep>());
-  module.def("bare_sweep", &bare_sweep);
-  module.def("rehearse", &rehearse);
 }
 
 }  // namespace topsvd::bindings

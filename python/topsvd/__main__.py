@@ -23,7 +23,7 @@ def _parser() -> argparse.ArgumentParser:
     add = parser.add_argument
     add("file", nargs="?", type=Path, help="a .npy, a sparse .npz or a .bed; none generates one")
     add("-k", type=int, help="the number of components (20)")
-    add("--method", "--m", choices=METHODS, default="auto")
+    add("--method", choices=METHODS, default="auto")
     add("--no-center", action="store_true", help="keep the column means")
     add("--scale", nargs="?", const="deviation", help="by 'deviation' (if alone) or 'binomial'")
     add("--missing", nargs="?", const="mean", help="fill gaps by 'mean' (if alone) or 'fit'")

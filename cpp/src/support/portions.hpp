@@ -18,12 +18,18 @@ class Tasks {
   /// Calls job(task) on some of the first `count`.
   template <class Job>
   void take(int worker, Index count, Job job) {
-    for (Index task = worker; task < count; task = in_turn_ ? task + workers_ : next_++) job(task);
+    for (Index task = worker; task < count; task = after(task)) job(task);
   }
 
  private:
+  Index after([[maybe_unused]] Index task) {
+#ifdef TOPSVD_INSTRUMENTS
+    if (Rehearsal::current != nullptr) return task + workers_;  // The first worker would take all.
+#endif
+    return next_++;
+  }
+
   int workers_;
-  bool in_turn_ = Rehearsal::is_on();  ///< The first worker would take them all.
   std::atomic<Index> next_;
 };
 

@@ -21,27 +21,7 @@ constexpr double cycles_worth_foreseeing = 2e6;
 
 struct Cancelled : std::exception {};
 
-thread_local Rehearsal* own_rehearsal = nullptr;
-
-void rehearse(int workers, const std::function<void(int)>& job) {
-  double longest = 0;
-  auto time = std::chrono::steady_clock::now();
-  for (int worker = 0; worker < workers; ++worker) {
-    job(worker);
-    const auto start = std::exchange(time, std::chrono::steady_clock::now());
-    const std::chrono::duration<double> taken = time - start;
-    own_rehearsal->shared_seconds += taken.count();
-    longest = std::max(longest, taken.count());
-  }
-  own_rehearsal->longest_seconds += longest;
-  own_rehearsal->most_workers = std::max(own_rehearsal->most_workers, workers);
-}
-
 }  // namespace
-
-Rehearsal::Rehearsal() { own_rehearsal = this; }
-Rehearsal::~Rehearsal() { own_rehearsal = nullptr; }
-bool Rehearsal::is_on() { return own_rehearsal != nullptr; }
 
 void Team::Counter::add(int amount) {
   value_ += amount;
@@ -140,7 +120,9 @@ int Team::start_helpers(int wanted) {
 
 /// No worker waits for another, so with too few threads each takes several workers' parts in turn.
 void Team::run_together(int workers, const std::function<void(int)>& parts) {
-  if (Rehearsal::is_on()) return rehearse(workers, parts);
+#ifdef TOPSVD_INSTRUMENTS
+  if (Rehearsal::current != nullptr) return Rehearsal::current->run(workers, parts);
+#endif
   if (!finished_) finished_ = std::make_unique<Counter>();
   const int threads = 1 + start_helpers(workers - 1);
   const auto take_parts = [&](int thread) {

@@ -12,6 +12,9 @@
 #include <vector>
 
 #include "support/view.hpp"
+#ifdef TOPSVD_INSTRUMENTS
+#include "../../instruments/rehearsal.hpp"
+#endif
 
 namespace topsvd {
 
@@ -34,22 +37,6 @@ auto one_for_each(int workers, Make make) {
   for (int worker = 0; worker < workers; ++worker) made.push_back(make());
   return made;
 }
-
-/// While one lives, its thread's teams run their workers one after another, and time them. That
-/// shows how a job would divide among more cores than the machine has.
-class Rehearsal {
- public:
-  Rehearsal();
-  Rehearsal(const Rehearsal&) = delete;
-  Rehearsal& operator=(const Rehearsal&) = delete;
-  ~Rehearsal();
-
-  static bool is_on();
-
-  double shared_seconds = 0;   ///< Of all the workers, in steps that had several.
-  double longest_seconds = 0;  ///< Of the slowest worker in each of those steps.
-  int most_workers = 1;
-};
 
 /// Helpers start when work first needs them and end with the call. So nothing runs between
 /// calls, concurrent calls share nothing, and a forked child inherits no dead pool.
