@@ -31,6 +31,7 @@ add_library(topsvd STATIC
   cpp/src/accuracy/rounding_model.cpp
   cpp/src/accuracy/stopping_rule.cpp
   cpp/src/decompose.cpp
+  cpp/src/eigen/drift.cpp
   cpp/src/eigen/lanczos.cpp
   cpp/src/eigen/lanczos_basis.cpp
   cpp/src/eigen/polish.cpp

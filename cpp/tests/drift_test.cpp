@@ -75,5 +75,27 @@ TEST(Drift, BeyondTheToleranceMakesLanczosStartAgain) {
   EXPECT_GE(spoilt.products, solve_with_one_error(0, 0).products + 6);
 }
 
+TEST(Drift, ThatARestartCutsOffGoesOnLeaking) {
+  const auto may_skip_after_keeping = [](Index count) {
+    const Expansion clean{Matrix::zeros(1, 3), Matrix::zeros(1, 1)};
+    clean.within(0, 0) = 1;
+    Drift drift;
+    drift.allow(1, 0, 1);
+    drift.note_full_step(clean, 1);
+    EXPECT_TRUE(drift.try_to_skip(clean));
+    // The first kept vector has an error along the second.
+    const Matrix square = Matrix::zeros(2, 2);
+    const Matrix kept = Matrix::zeros(2, 2);
+    square(1, 0) = 1e-3;
+    kept(0, 1) = kept(1, 0) = 1;
+    Team team(1);
+    drift.note_restart(team, square, kept.top(count));
+    drift.note_full_step(clean, 1);
+    return drift.may_skip();
+  };
+  EXPECT_TRUE(may_skip_after_keeping(2));
+  EXPECT_FALSE(may_skip_after_keeping(1));
+}
+
 }  // namespace
 }  // namespace topsvd

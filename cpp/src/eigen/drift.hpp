@@ -1,74 +1,61 @@
 // How far Lanczos may let its basis drift from orthogonality, to save sweeps of it.
 #pragma once
 
-#include <cfloat>
 #include <cmath>
 
-#include "linalg/blocks.hpp"
+#include "linalg/orthogonalize.hpp"
 
 namespace topsvd {
 
 /// A new block is orthogonal to all but the last two already, apart from a leak that starts as
-/// rounding and grows at each step (Simon, 1984). So every second block may skip the older ones
-/// while the leak, which the steps between measure, is far below the tolerance. The recurrence
-/// stays exact, and the price is that its matrix H is not quite symmetric.
+/// rounding and grows at each step (Simon, 1984). So blocks may skip the older ones while the leak
+/// is far below the tolerance, and two full steps then clear it. The recurrence stays exact, and
+/// the price is that its matrix H is not quite symmetric. H's upper triangle is free of the leak.
 class Drift {
  public:
-  /// In a block that skips, as `extend_basis` takes it. The error that this leaves is in the leak.
+  /// In a block that skips, as `extend_basis` takes it.
   static constexpr double bearable_growth = 16;
 
-  /// `tolerance` is the least that any residual will have, and `top` the largest value in size.
-  void allow(double tolerance, double top) {
-    bearable_ = share_of_tolerance * tolerance;
-    top_ = top;
-  }
+  /// `tolerance` is the least that any residual will have, of which `used` has drifted already.
+  /// `top` is the largest value in size.
+  void allow(double tolerance, double used, double top);
 
-  /// A step has removed `along_older` from its block, and divided it by `within`.
-  void note_full_step(ConstBlock along_older, ConstBlock within) {
-    leak_ = along_older.cols > 0 ? std::sqrt(sum_of_squares(along_older)) : HUGE_VAL;
-    may_skip_ = is_bearable(within);
-  }
-  bool may_skip() const { return may_skip_; }
-  /// Whether a block that was divided by `within` may stay as it is.
-  bool try_to_skip(ConstBlock within) {
-    may_skip_ = false;
-    if (!is_bearable(within)) return false;
-    skipped_ = true;
-    return true;
-  }
+  /// A step has expanded its images in the whole basis, whose first vectors are the `older` ones.
+  void note_full_step(const Expansion& images, Index older);
+  /// Whether the next block is likely to be allowed to skip.
+  bool may_skip() const { return !restarted_ && is_bearable(leak_after(shortest_)); }
+  /// Whether images that were expanded in the last two blocks alone may stay as they are.
+  bool try_to_skip(const Expansion& images);
+  bool has_skipped() const { return worst_ > 0; }
 
-  /// H is about to be replaced by the part that is symmetric.
-  void note_restart(ConstBlock square) {
-    earlier_ = error(square);
-    may_skip_ = false;
-  }
+  /// The basis is about to shrink to the `kept` eigenvectors of that triangle.
+  void note_restart(Team& team, ConstBlock square, ConstBlock kept);
 
   /// A bound on what the drift adds to any residual, from the square part of H. Making the
   /// final vectors orthonormal may add as much again as the asymmetry itself.
-  double error(ConstBlock square) const {
-    if (!skipped_) return 0;
-    double squares = 0;
-    for (Index i = 0; i < square.rows; ++i) {
-      for (Index j = 0; j < i; ++j) squares += std::pow(square(i, j) - square(j, i), 2);
-    }
-    return earlier_ + 2 * std::sqrt(squares);
-  }
+  double error(ConstBlock square) const;
 
  private:
-  static constexpr double share_of_tolerance = 1e-4;
+  /// However loose the tolerance, one projection must take out nearly all of a leak.
+  static constexpr double largest_leak = 1e-5;
 
-  bool is_bearable(ConstBlock within) const {
-    double shortest = HUGE_VAL;
-    for (Index i = 0; i < within.rows; ++i) shortest = std::min(shortest, within(i, i));
-    return (std::max(leak_, DBL_EPSILON * top_) + earlier_) * top_ < bearable_ * shortest;
-  }
+  void note_sizes(const Expansion& images);
+  double leak_after(double shortest) const;
+  bool is_bearable(double leak) const { return leak < largest_leak && leak * top_ < bearable_; }
 
   double bearable_ = 0;
   double top_ = 0;
-  double leak_ = HUGE_VAL;
-  double earlier_ = 0;
-  bool may_skip_ = false;
-  bool skipped_ = false;
+  double shortest_ = 0;  ///< The least that the last block's vectors were divided by.
+
+  // Foreseen overlaps with the older blocks: of the last one, the one before, and the most so far.
+  double last_ = 0;
+  double before_ = 0;
+  double worst_ = 0;
+  bool restarted_ = false;
+
+  double noise_ = HUGE_VAL;  ///< What a product has along the older blocks, where nothing leaks.
+  double discarded_ = 0;     ///< The kept vectors' error outside their span, which leaks too.
+  double earlier_ = 0;       ///< The `error` of the bases before this.
 };
 
 }  // namespace topsvd

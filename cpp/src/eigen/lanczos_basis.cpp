@@ -63,7 +63,7 @@ void LanczosBasis::step(Index k) {
 /// The last step in a basis that fills the space relies on its orthogonality.
 double LanczosBasis::allow_drift(double tolerance, double top) {
   const double drifted = drift();
-  if (basis_.rows < problem_.room()) drift_.allow(tolerance, top);
+  if (basis_.rows < problem_.room()) drift_.allow(tolerance, drifted, top);
   return drifted;
 }
 
@@ -78,7 +78,9 @@ RitzPairs LanczosBasis::ritz_pairs(Index k, Index spare) {
 RitzPairs LanczosBasis::solve_projection(Index count) const {
   const ConstBlock square = h_.top(done_).left(done_);
   count = least(count, done_);
-  Spectrum spectrum = projected_eigenpairs(problem_.team, square, squared_norms_, count);
+  Spectrum spectrum = drift_.has_skipped()
+                          ? top_eigenpairs(problem_.team, transpose_of(square), count)
+                          : projected_eigenpairs(problem_.team, square, squared_norms_, count);
   const Matrix couplings = couplings_of(spectrum.vectors);
   RitzPairs pairs{.values = std::move(spectrum.values),
                   .product_norms = combined_norms(spectrum.vectors, squared_norms_),
@@ -127,13 +129,13 @@ void LanczosBasis::extend_by_images(Range fresh, Block coordinates) {
     const Expansion full = extend(fresh, recent.size());
     copy(full.along_basis.col_range(own), coordinates);
     copy(full.within, coordinates.col_range(fresh));
-    drift_.note_full_step(full.along_basis.left(locked + recent.begin), full.within);
+    drift_.note_full_step(full, locked + recent.begin);
     return;
   }
   const Expansion local = extend_basis(team, problem_.random, basis_.row_range(recent),
                                        basis_.row_range(fresh), 0, Drift::bearable_growth);
   copy(local.along_basis, coordinates.col_range(recent));
-  if (drift_.try_to_skip(local.within)) {
+  if (drift_.try_to_skip(local)) {
     copy(local.within, coordinates.col_range(fresh));
     size_ = fresh.end;
     return;
@@ -158,7 +160,7 @@ void LanczosBasis::restart(Index k, RitzPairs pairs) {
   const Matrix couplings = couplings_of(pairs.vectors);
   recombine(problem_.team, pairs.vectors, basis_.top(done_));
   copy(problem_.team, basis_.row_range({done_, size_}), basis_.row_range({keep, keep + width_}));
-  drift_.note_restart(h_.top(done_));
+  drift_.note_restart(problem_.team, h_.top(done_), pairs.vectors);
   fill_zero(h_);
   copy(couplings, h_.col_range({keep, keep + width_}));
   squared_norms_.resize(keep);
