@@ -8,47 +8,18 @@
 
 namespace topsvd {
 
-class CheckSchedule {
- public:
-  explicit CheckSchedule(double product_time) : product_time_(product_time) {}
+/// How many steps to take before the next check, after one that left the worst residual at `ratio`
+/// times its tolerance. A check costs as much as `cost` steps.
+///
+/// A residual seldom gains more than a digit in a step, so a check before then would fail. And
+/// waiting sqrt(steps cost) / 2 balances the checks against the steps that may overshoot.
+inline Index steps_until_next_check(Index steps, double cost, double ratio) {
+  const double digits = std::fmin(std::log10(ratio + 1), 8.0);
+  const double safe = std::min(digits, 10 * std::sqrt(cost));
+  return std::llround(std::max({1.0, safe, std::sqrt(real(steps) * cost) / 2}));
+}
 
-  /// A check just before a restart is free, so one that is likely to fail waits for that.
-  bool is_due(Index steps, Index basis_size, Index steps_before_restart) const {
-    if (steps_before_restart == 0) return true;
-    return steps >= next_ && (hopeful_ || real(steps_before_restart) > steps_per_check(basis_size));
-  }
-
-  /// After a check that left the worst residual at `ratio` times its tolerance.
-  void plan_next(Index steps, Index basis_size, double ratio) {
-    const double cost = steps_per_check(basis_size);
-    const double digits = std::fmin(std::log10(ratio + 1), 99.0);
-    const double recent = (last_digits_ - digits) / real(steps - last_steps_);
-    // Residuals seldom fall more than tenfold a step, or much faster than they have just done.
-    const double fastest = cost > 0.5 ? std::clamp(1.25 * recent, 0.3, 1.0) : 1;
-    const double safe =
-        std::min({10 * std::sqrt(cost), digits / fastest, 8 * std::max(1.0, std::sqrt(cost))});
-    // Where checks are dear, this balances them against the steps that may overshoot.
-    const double thrifty = std::min(std::sqrt(real(steps) * cost) / 2, real(steps) / 3);
-    // Nor do residuals fall much slower.
-    const double ample = last_steps_ > 0 && recent > 0 ? std::ceil(digits / recent) : HUGE_VAL;
-    const double wait = std::max({1.0, safe, std::min(thrifty, ample)});
-    next_ = steps + std::llround(wait);
-    hopeful_ = ample <= 2 * wait;
-    last_digits_ = digits;
-    last_steps_ = steps;
-  }
-
- private:
-  double steps_per_check(Index basis_size) const {
-    const double size = real(basis_size);
-    return size * size * (0.2 * size + 150) / product_time_;
-  }
-
-  double product_time_;
-  Index next_ = 1;
-  bool hopeful_ = true;
-  Index last_steps_ = 0;
-  double last_digits_ = 1e9;
-};
+/// In cycles, for the eigenpairs of a projection of this size.
+inline double check_time(Index size) { return real(size * size) * (0.2 * real(size) + 150); }
 
 }  // namespace topsvd

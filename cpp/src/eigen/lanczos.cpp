@@ -70,11 +70,12 @@ std::variant<RitzPairs, Setback> lanczos_attempt(const EigenProblem& problem, In
                                             problem.matrix.size, problem.start, problem.locked);
   LanczosStart start(problem, block);
   LanczosBasis basis(problem, block.vectors);
-  CheckSchedule checks(problem.matrix.product_time);
+  Index next_check = 1;
   for (Index k = problem.k, steps = 1;; ++steps) {
     basis.step(k);
     const bool last = problem.matrix.products_left() == 0 || basis.exhausted();
-    const bool due = checks.is_due(steps, basis.done(), basis.steps_before_restart());
+    // A check just before a restart is free, since the restart needs the Ritz pairs too.
+    const bool due = steps >= next_check || basis.steps_before_restart() == 0;
     if (!last && (basis.done() <= k || !due)) continue;
 
     RitzPairs pairs = basis.ritz_pairs(k, basis.exhausted() ? 0 : start.spare_pairs(basis));
@@ -101,7 +102,8 @@ std::variant<RitzPairs, Setback> lanczos_attempt(const EigenProblem& problem, In
       return basis.finished(pairs.first(found), judged, met && !repeated);
     }
     if (basis.steps_before_restart() == 0) start.note_restart(basis, pairs);
-    checks.plan_next(steps, basis.done(), ratio);
+    const double cost = check_time(basis.done()) / problem.matrix.product_time;
+    next_check = steps + steps_until_next_check(steps, cost, ratio);
   }
 }
 
