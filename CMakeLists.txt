@@ -51,12 +51,14 @@ add_library(topsvd STATIC
   cpp/src/linalg/symmetric_product.cpp
   cpp/src/linalg/triangular.cpp
   cpp/src/linalg/tridiagonal.cpp
+  cpp/src/model/apply.cpp
+  cpp/src/model/dense_rows.cpp
   cpp/src/model/gaps.cpp
+  cpp/src/model/sparse_rows.cpp
   cpp/src/operator/column_stats.cpp
   cpp/src/operator/gram_matrix.cpp
   cpp/src/operator/observed_columns.cpp
   cpp/src/operator/operator.cpp
-  cpp/src/operator/project.cpp
   cpp/src/plan/cost_model.cpp
   cpp/src/plan/gram_planner.cpp
   cpp/src/plan/plan.cpp

@@ -12,8 +12,6 @@ class Input {
  public:
   explicit Input(const py::handle& data);
 
-  /// Null unless it is a dense matrix in memory.
-  const RawMatrix* dense() const { return source_ ? nullptr : std::get_if<RawMatrix>(&stored_); }
   const Source& open(Team& team);
 
  private:

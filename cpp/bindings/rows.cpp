@@ -1,10 +1,12 @@
 // What is done with rows outside a solve: reading and projecting them.
+#include <pybind11/stl.h>
+
 #include "decompose.hpp"
 #include "gil.hpp"
 #include "input.hpp"
+#include "model/apply.hpp"
 #include "model/gaps.hpp"
 #include "module.hpp"
-#include "operator/project.hpp"
 
 namespace topsvd::bindings {
 namespace {
@@ -52,28 +54,51 @@ py::array filled_gaps(const py::handle& data, const py::handle& given,
   return to_array(changes);
 }
 
-py::array scores_of(const py::handle& data, Index rows, const py::handle& given, bool in_float,
-                    Index first_row, int threads) {
+void require_features(Index given, const Model& model) {
+  if (given == model.components.cols) return;
+  throw std::invalid_argument("X has " + std::to_string(given) + " features, but components_ has " +
+                              std::to_string(model.components.cols));
+}
+
+/// The scores, and the distances or None. `units` is None, "standardized" or "own".
+py::tuple applied(const py::handle& data, const py::handle& given, bool in_float,
+                  const std::optional<std::string>& units, Index first_row, int threads) {
   const BoundModel bound(given);
-  const Model& projection = bound.model;
-  const RawMatrix& raw = projection.components;
-  const auto [scores, out] = new_output(rows, raw.rows, in_float);
-  const auto require_shape = [&](Index given_rows, Index given_cols) {
-    if (given_rows != rows || given_cols != raw.cols || rows < 1) {
-      throw std::invalid_argument("X has " + std::to_string(given_cols) +
-                                  " features, but components_ has " + std::to_string(raw.cols));
-    }
-  };
-  Input input(data);
-  if (const RawMatrix* dense = input.dense()) {
-    require_shape(dense->rows, dense->cols);
-    if (project_few_rows(*dense, projection, out)) return scores;
+  const StoredMatrix matrix = stored_matrix(data);
+  const auto [rows, cols] = std::visit([](auto m) { return std::pair(m.rows, m.cols); }, matrix);
+  require_features(cols, bound.model);
+  const auto [scores, out] = new_output(rows, bound.model.size(), in_float);
+  RowResults results{.scores = out, .in_own_units = units == "own"};
+  py::object distances = py::none();
+  if (units) {
+    py::array_t<double> array(rows);
+    results.distances = array.mutable_data();
+    distances = array;
   }
+  // Among busy threads, taking the GIL back would cost far more than a call of a few microseconds.
+  constexpr double few_products = 1e5;
+  if (real(rows) * real(cols) * real(bound.model.size() + 4) < few_products) {
+    Team alone(1);
+    apply_model(alone, matrix, bound.model, results, first_row);
+  } else {
+    without_gil([&] {
+      Team team(thread_count(threads), check_signals);
+      apply_model(team, matrix, bound.model, results, first_row);
+    });
+  }
+  return py::make_tuple(scores, distances);
+}
+
+py::array applied_by_products(const py::handle& data, const py::handle& given, bool in_float,
+                              int threads) {
+  const BoundModel bound(given);
+  const auto [rows, cols] = data.attr("shape").cast<std::pair<Index, Index>>();
+  require_features(cols, bound.model);
+  const auto [scores, out] = new_output(rows, bound.model.size(), in_float);
+  Input input(data);
   without_gil([&, &output = out] {
     Team team(thread_count(threads), check_signals);
-    const Source& source = input.open(team);
-    require_shape(source.storage().rows, source.storage().cols);
-    project(team, source, projection, output, first_row);
+    apply_by_products(team, input.open(team), bound.model, output);
   });
   return scores;
 }
@@ -88,6 +113,12 @@ py::array dense_rows(const py::handle& data, Index first, Index count, double mi
   return rows;
 }
 
+py::array lengths_of(const Doubles& rows) {
+  Vector lengths(rows.shape(0));
+  kernels<double>().add_lengths(as_block(rows, rows.shape(1)), lengths.data());
+  return to_array(lengths);
+}
+
 void check_indices(const py::handle& data) {
   const StoredMatrix matrix = stored_matrix(data);
   without_gil([&] {
@@ -99,8 +130,10 @@ void check_indices(const py::handle& data) {
 }  // namespace
 
 void bind_rows(py::module_& module) {
-  module.def("project", &scores_of);
+  module.def("apply_model", &applied);
+  module.def("apply_by_products", &applied_by_products);
   module.def("fill_gaps", &filled_gaps, py::arg(), py::arg(), py::arg().noconvert(), py::arg());
+  module.def("lengths", &lengths_of);
   module.def("dense_rows", &dense_rows);
   module.def("check_indices", &check_indices);
 }

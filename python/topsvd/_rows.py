@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,14 +10,32 @@ import scipy.sparse as sp
 from topsvd._native import FLOAT32, Array, Projection, core, native
 
 _CELLS_PER_SLICE = 1 << 18
-_ENTRIES_PER_SPARSE_SLICE = 1 << 20
+
+
+def apply(
+    model: Projection, block: Any, first: int, threads: int, units: str | None = None
+) -> tuple[Array, Array]:
+    """The scores, and with `units` each row's distance from its reconstruction, as float64.
+
+    The units are "standardized", or X's "own".
+    """
+    dtype = model.dtype_for(block.dtype)
+    if model.ridges is not None:
+        found, distances = _apply_after_filling(model, block, first, threads, units)
+        return found.astype(dtype, copy=False), distances
+    by_columns = type(block) is not np.ndarray and getattr(block, "format", None) == "csc"
+    # A product with a matrix by columns prepares every component, which few entries do not repay.
+    if by_columns and (units or block.nnz < block.shape[1]):
+        block = tidy_copy(block)
+    return core.apply_model(native(block), model, dtype == FLOAT32, units, first, threads)
 
 
 def scores(model: Projection, block: Any, first: int, threads: int) -> Array:
-    dtype = model.dtype_for(block.dtype)
-    if model.ridges is not None:
-        return _after_filling(scores, model, block, first, threads).astype(dtype, copy=False)
-    return core.project(native(block), block.shape[0], model, dtype == FLOAT32, first, threads)
+    return apply(model, block, first, threads)[0]
+
+
+def distances(model: Projection, block: Any, first: int, threads: int) -> Array:
+    return apply(model, block, first, threads, "own")[1]
 
 
 def ridges(signal: Array, noise: float) -> Array:
@@ -34,14 +51,17 @@ def ridges(signal: Array, noise: float) -> Array:
     return ratios.clip(1e-15, 1e30)
 
 
-def _after_filling(measure: Any, model: Projection, block: Any, first: int, threads: int) -> Array:
-    plain, pieces = model._replace(ridges=None, missing_code=math.nan), []
+def _apply_after_filling(
+    model: Projection, block: Any, first: int, threads: int, units: str | None
+) -> tuple[Array, Any]:
+    filling = model._replace(missing_code=math.nan)
+    plain, pieces = filling._replace(ridges=None), []
     for start, rows in dense_slices(block, model.missing_code):
-        if np.isinf(rows).any():
-            scores(plain, rows, first + start, 1)  # It names the entry.
-        core.fill_gaps(rows, model._replace(missing_code=math.nan), rows, threads)
-        pieces.append(measure(plain, rows, first + start, threads))
-    return np.concatenate(pieces)
+        # An infinity leaves its row's gaps NaN. Those count as the centre, so only it is refused.
+        core.fill_gaps(rows, filling, rows, threads)
+        pieces.append(apply(plain, rows, first + start, threads, units))
+    found, distances = zip(*pieces, strict=True)
+    return np.concatenate(found), units and np.concatenate(distances)
 
 
 def require_finite(block: Any, first: int = 0) -> None:
@@ -76,56 +96,9 @@ def tidy_copy(block: Any) -> Any:
     return rows
 
 
-def distances(
-    model: Projection, block: Any, first: int, threads: int, *, standardized: bool = False
-) -> Array:
-    """Each row's distance from its reconstruction, in X's units unless `standardized`."""
-    if model.ridges is not None:
-        return _after_filling(
-            partial(distances, standardized=standardized), model, block, first, threads
-        )
-    exact = model._replace(components=model.components.astype(np.float64), gains=None)
-    ones = np.ones(block.shape[1])
-    scale = ones if model.scale is None else model.scale
-    centre = 0 * ones if model.centre is None else model.centre
-    units = 1 / scale if standardized else ones
-    patterns = exact.components * (1 if standardized else model.units)
-
-    def measured(rows: Array, start: int) -> Array:
-        fitted = scores(exact, rows, first + start, threads) @ patterns
-        gaps = np.isnan(rows)
-        errors = (np.where(gaps, 0 if model.fill is None else model.fill, rows) - centre) * units
-        return lengths(errors - fitted)
-
-    if not sp.issparse(block):
-        slices = dense_slices(block, model.missing_code)
-        return np.concatenate([measured(rows, start) for start, rows in slices])
-    core.check_indices(native(block))
-    per_row = max(block.nnz / block.shape[0], len(patterns), 1)
-    step, pieces = max(1, int(_ENTRIES_PER_SPARSE_SLICE / per_row)), []
-    for start in range(0, block.shape[0], step):
-        rows = tidy_copy(block[start : start + step])
-        found = scores(exact, rows, first + start, threads)
-        if model.fill is not None:
-            gaps = np.isnan(rows.data) | (rows.data == model.missing_code)
-            rows.data[gaps] = model.fill[rows.indices[gaps]]
-        squares, sizes = _expanded(rows, centre, units, found, patterns)
-        pieces.append(np.sqrt(np.maximum(squares, 0)))
-        cancelled = np.flatnonzero(~(squares > 1e-6 * sizes))
-        for at, part in dense_slices(rows[cancelled]) if len(cancelled) else ():
-            pieces[-1][cancelled[at : at + len(part)]] = measured(part, 0)
-    return np.concatenate(pieces)
-
-
 def lengths(rows: Array) -> Array:
-    """Euclidean lengths of float64 rows, whose squares need not be in range."""
-    with np.errstate(over="ignore", under="ignore"):
-        result = np.sqrt(np.einsum("ij,ij->i", rows, rows))
-    extreme = ~((result > 1e-140) & (result < 1e140))
-    if extreme.any():
-        extreme[extreme] = rows[extreme].any(axis=1)
-        result[extreme] = np.hypot.reduce(rows[extreme], axis=1, initial=0)
-    return result
+    """Euclidean lengths of rows, whose squares need not be in range."""
+    return core.lengths(rows)
 
 
 def peak_phases(rows: Array) -> Array:
@@ -140,15 +113,3 @@ def with_sign_rule(rows: Array, dtype: np.dtype[Any]) -> tuple[Array, Array]:
     turned = (rows / phases[..., None]).astype(dtype)
     np.put_along_axis(turned.imag, np.abs(rows).argmax(axis=-1, keepdims=True), 0, -1)
     return turned, phases
-
-
-def _expanded(
-    rows: Any, centre: Array, units: Array, found: Array, patterns: Array
-) -> tuple[Array, Array]:
-    """||(x - centre) units - found patterns||^2 from stored entries, and the size of its terms."""
-    rows = rows.multiply(units).tocsr()
-    centre = centre * units
-    sizes = rows.multiply(rows).sum(axis=1) + centre @ centre
-    along = scores(Projection(patterns, centre), rows, 0, 0)
-    fitted = np.einsum("ij,ij->i", found @ (patterns @ patterns.T) - 2 * along, found)
-    return sizes - 2 * (rows @ centre) + fitted, sizes

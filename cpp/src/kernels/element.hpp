@@ -102,4 +102,9 @@ struct RawMatrix {
   }
 };
 
+TOPSVD_INLINE RawMatrix raw_view(ConstBlock block) {
+  return {reinterpret_cast<const std::byte*>(block.data), block.rows, block.cols, 8 * block.stride,
+          8};
+}
+
 }  // namespace topsvd

@@ -8,6 +8,7 @@
 #include "kernels/pivot.hpp"
 #include "kernels/quantize.hpp"
 #include "kernels/reflections.hpp"
+#include "kernels/rows.hpp"
 #include "kernels/sparse.hpp"
 #include "kernels/staging.hpp"
 #include "kernels/strands.hpp"
@@ -28,11 +29,11 @@ constexpr StrandKernels<T> strand_kernels = {piece_size<T>, pack_runs<T>, strand
                                              flush_runs<T>};
 
 template <class T>
-constexpr Kernels<T> table = {dots<T>,           combine<T>,        pack_quads<T>, wide_dots<T>,
-                              wide_combine<T>,   strand_kernels<T>, pivot<T>,      gemm<T>,
-                              gram<T>,           quantize<T>,       transpose<T>,  stage<T>,
-                              column_moments<T>, row_moments<T>,    gather<T>,     scatter<T>,
-                              multiply_slab<T>};
+constexpr Kernels<T> table = {
+    dots<T>,           combine<T>,       pack_quads<T>,     wide_dots<T>,   wide_combine<T>,
+    strand_kernels<T>, pivot<T>,         gemm<T>,           gram<T>,        quantize<T>,
+    transpose<T>,      stage<T>,         column_moments<T>, row_moments<T>, gather<T>,
+    scatter<T>,        multiply_slab<T>, standardize<T>,    add_lengths<T>, combine_rows<T>};
 
 constexpr KernelSet set(const char* name) noexcept {
   return {name,

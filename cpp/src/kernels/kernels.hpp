@@ -198,6 +198,13 @@ struct Kernels {
   void (*scatter)(const SparseBatch<T>& batch, View<const T> coefficients, View<T> table);
   /// sums += columns^T slab, with one row for each column. Both have `slab_width` in each row.
   void (*multiply_slab)(SlabColumns<T> columns, const T* slab, View<T> sums);
+  /// rows = (rows - offsets) factors, with one of each for each column.
+  void (*standardize)(View<T> rows, const T* offsets, const T* factors);
+  /// Lengthens each of `lengths` by a row at right angles to it. No square need be in range.
+  void (*add_lengths)(View<const T> rows, double* lengths);
+  /// out = the sum of `count` chosen rows of the table, each times its weight.
+  void (*combine_rows)(View<const T> table, const Index* chosen, const double* weights, Index count,
+                       double* out);
 };
 
 inline constexpr Index sturm_points = 8;

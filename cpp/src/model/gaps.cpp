@@ -67,6 +67,7 @@ class RowFiller {
     double change = 0;
     for (const Index c : gaps) {
       const double value = model_.centre_of(c) + row(0, c) * model_.unit_of(c);
+      if (std::isinf(value)) continue;  // It comes from an infinite entry, which is refused later.
       const double step = (value - std::exchange(filled[c], value)) / model_.scale_of(c);
       change += step * step;
     }

@@ -5,8 +5,10 @@ import math
 import os
 import uuid
 import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, TypeAlias
 
 import numpy as np
 
@@ -16,7 +18,34 @@ _BEST_DEFLATE_RATIO = 1032
 _LONGEST_NPY_HEADER = 10_000
 
 
-def write_atomically(path: str | os.PathLike[str], arrays: dict[str, Any]) -> None:
+Place: TypeAlias = str | os.PathLike[str] | IO[bytes]
+
+
+@contextmanager
+def opened(place: Place) -> Iterator[IO[bytes]]:
+    """A path or a binary file, as a file that can seek. A file is read from where it stands."""
+    if isinstance(place, str | os.PathLike):
+        with Path(place).open("rb") as file:
+            yield file
+    else:
+        yield io.BytesIO(_binary(place, "read").read())
+
+
+def _binary(file: Any, method: str) -> Any:
+    if isinstance(file, io.TextIOBase) or not hasattr(file, method):
+        raise TypeError(
+            f"a {type(file).__name__} is neither a path nor a binary file; give a path, or a file "
+            f"that was opened with mode '{method[0]}b'"
+        )
+    return file
+
+
+def write(path: Place, arrays: dict[str, Any]) -> None:
+    """A path is replaced atomically."""
+    if not isinstance(path, str | os.PathLike):
+        np.savez(buffer := io.BytesIO(), **arrays)
+        _binary(path, "write").write(buffer.getvalue())
+        return
     target = Path(path).resolve()
     partial = target.with_name(f".topsvd-{uuid.uuid4().hex}.partial")
     try:
@@ -31,7 +60,7 @@ def write_atomically(path: str | os.PathLike[str], arrays: dict[str, Any]) -> No
 
 class Archive:
     def __init__(self, file: IO[bytes]) -> None:
-        self._size = os.fstat(file.fileno()).st_size
+        self._size = file.seek(0, os.SEEK_END)
         self._zip = zipfile.ZipFile(file)
 
     def read(self, name: str, most_bytes: float) -> Array:
@@ -50,4 +79,4 @@ class Archive:
             raise ValueError(f"{name} does not hold the {shape} of {dtype} that it declares")
         flat = np.frombuffer(raw, dtype, offset=data.tell())
         array = flat.reshape(shape, order="F" if fortran_order else "C")
-        return array.astype(dtype.newbyteorder("="), order="C")
+        return array.astype(dtype.newbyteorder("="))

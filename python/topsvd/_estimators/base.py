@@ -7,7 +7,7 @@ entries that are still as the fit left them.
 import os
 from dataclasses import fields
 from functools import partial
-from typing import Any, ClassVar
+from typing import IO, Any, ClassVar
 
 import numpy as np
 import scipy.sparse as sp
@@ -15,7 +15,7 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils.validation import check_is_fitted
 
 from topsvd import _rows
-from topsvd._estimators import model_file
+from topsvd._estimators import export, model_file
 from topsvd._estimators.columns import check_columns
 from topsvd._estimators.state import Fitted, precise
 from topsvd._inputs import open_matrix
@@ -32,6 +32,12 @@ class Projector(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
     def _adopt(self, state: Fitted) -> None:
         self.__dict__.update(vars(state))
 
+    def _lay_out_for(self, matrix: Matrix) -> None:
+        """A sparse row needs a few columns of `components_`, so each of those is kept in one
+        piece."""
+        if matrix.sparse:
+            self.components_: Array = np.asfortranarray(self.components_)
+
     def _model(self, dtype: np.dtype[Any] = FLOAT64) -> Projection:
         """For rows of this dtype."""
         return Projection(floats(self.components_))
@@ -47,6 +53,8 @@ class Projector(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         if not (variances >= 0).all():
             raise ValueError("explained_variance_ has a negative entry or a NaN; correct it")
         exact = getattr(self, "_deviations", np.empty(0))
+        if self._rounded_variances(exact, variances).tobytes() == variances.tobytes():
+            return exact
         roots = np.sqrt(variances.astype(np.float64))
         return precise(variances, self._rounded_variances(exact, variances), exact, roots)
 
@@ -73,13 +81,13 @@ class Projector(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
             model = self._model(X.dtype)  # The short way, for callers with one row at a time.
             if model.ridges is None:
                 in_float = X.dtype.char == model.components.dtype.char == "f"
-                return core.project(X, len(X), model, in_float, 0, threads)
+                return core.apply_model(X, model, in_float, None, 0, threads)[0]
         matrix = self._open_fitted(X)
         return matrix.scores(self._model(matrix.dtype), threads)
 
     def inverse_transform(self, X: Any) -> Any:
         """The rows, in the original units, that have the scores X."""
-        check_is_fitted(self)
+        self._require_fitted()
         model = self._model()
         scores = _scores_from(X, len(model.components))
         if scores.shape[-1] != len(model.components):
@@ -88,12 +96,11 @@ class Projector(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
                 "components; pass scores from transform"
             )
         dtype = model.dtype_for(scores.dtype)
-        patterns = model.components.astype(np.float64)
         if model.gains is not None:
-            patterns *= self._score_deviations()[:, None]
+            scores = scores * self._score_deviations().astype(dtype)
+        rows = scores.astype(dtype, copy=False) @ model.components
         if model.scale is not None:
-            patterns *= model.units
-        rows = scores @ patterns.astype(dtype)
+            rows *= model.units.astype(dtype)
         if model.centre is not None:
             rows += model.centre.astype(dtype)
         return rows
@@ -102,13 +109,31 @@ class Projector(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         """For each row, the Euclidean distance to its reconstruction, in X's units."""
         return self._for_each_row(X, _rows.distances)
 
+    def to_affine(self) -> tuple[Array, Array]:
+        """`(weight, bias)`, for which ``X @ weight.T + bias`` is `transform(X)` on complete rows.
+
+        The centre, the scale and any whitening are folded in. It is the layout of
+        `torch.nn.Linear`. Both are new arrays, in the dtype of `components_`.
+        """
+        check_is_fitted(self)
+        return export.affine(self._model())
+
+    def to_sklearn(self) -> Any:
+        """A fitted estimator or pipeline of scikit-learn's own classes, which transforms alike.
+
+        It pickles without topsvd, and converters such as skl2onnx take it. A model with
+        ``missing="fit"`` is refused.
+        """
+        check_is_fitted(self)
+        return export.as_scikit_learns(self, self._model())
+
     def summary(self, n_features: int = 3) -> Summary:
         """A table of each component's variance, its share and its strongest features."""
         check_is_fitted(self)
         return summarize(self, integer("n_features", n_features, 0))
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the fitted model to `path`, atomically, for `topsvd.load`."""
+    def save(self, path: str | os.PathLike[str] | IO[bytes]) -> None:
+        """Write the fitted model for `topsvd.load`: to a path, atomically, or to a binary file."""
         check_is_fitted(self)
         kind = next(kind for kind in type(self).__mro__ if kind.__module__ == "topsvd")
         defaults = kind().get_params()
@@ -135,9 +160,12 @@ class Projector(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         dtype = model.dtype_for(matrix.dtype)
         return matrix.map_rows(function, (), dtype, thread_count(self.n_threads))
 
-    def _open_fitted(self, X: Any) -> Matrix:
-        if not self.__sklearn_is_fitted__():
+    def _require_fitted(self) -> None:
+        if not self.__sklearn_is_fitted__():  # scikit-learn's own test takes as long as a few rows.
             check_is_fitted(self)
+
+    def _open_fitted(self, X: Any) -> Matrix:
+        self._require_fitted()
         matrix = open_matrix(X, getattr(self, "missing_values", None))
         check_columns(self, matrix)
         return matrix
@@ -175,7 +203,8 @@ def _scores_from(X: Any, count: int) -> Any:
         return np.asarray(X)
     one_row = getattr(X, "ndim", None) == 1 or (isinstance(X, list | tuple) and np.ndim(X) == 1)
     block = InMemory(np.atleast_2d(X) if one_row else X).block
-    _rows.require_finite(block)
+    if not (type(block) is np.ndarray and block.dtype.kind == "f" and np.isfinite(block).all()):
+        _rows.require_finite(block)
     if block.dtype.kind == "V" and not sp.issparse(block):
         block = _rows.dense_rows(block, 0, len(block)).astype(FLOAT32)
     return block[0] if one_row else block

@@ -7,7 +7,6 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from sklearn.base import clone
-from sklearn.utils.validation import check_is_fitted
 
 from topsvd._estimators.base import Projector, floats
 from topsvd._estimators.outliers import as_if_left_out, limit_of, q_of_rows, t2_of_rows
@@ -92,7 +91,7 @@ class CentredProjector(Projector):
 
     def hotelling_t2(self, X: Any) -> Any:
         """Each row's sum of squared scores over their variances: how extreme it is in the model."""
-        check_is_fitted(self)
+        self._require_fitted()
         return self._for_each_row(X, partial(t2_of_rows, self._whitening_gains()))
 
     def q_statistic(self, X: Any) -> Any:
@@ -167,7 +166,7 @@ class CentredProjector(Projector):
 
     def _gaussian(self, *, invertible: bool = False) -> tuple[Array, float]:
         """The model's variance along each component, and along every other direction."""
-        check_is_fitted(self)
+        self._require_fitted()
         noise = self._root_of_noise() * self._root_of_noise()
         variances = np.maximum(self._score_deviations() ** 2, noise)
         if not invertible:

@@ -1,11 +1,11 @@
 """`topsvd.load`."""
 
-import os
 from typing import Any
 
 import numpy as np
 
 from topsvd._estimators import model_file
+from topsvd._estimators.archive import Place
 from topsvd._estimators.incremental import IncrementalPCA
 from topsvd._estimators.pca import PCA
 from topsvd._estimators.truncated_svd import TruncatedSVD
@@ -13,8 +13,8 @@ from topsvd._estimators.truncated_svd import TruncatedSVD
 _CLASSES = {kind.__name__: kind for kind in (PCA, TruncatedSVD, IncrementalPCA)}
 
 
-def load(path: str | os.PathLike[str]) -> Any:
-    """The estimator that `save` wrote to `path`. Nothing in the file is executed.
+def load(path: Place) -> Any:
+    """The estimator that `save` wrote to a path or a binary file. Nothing in the file is executed.
 
     Raises
     ------

@@ -1,13 +1,12 @@
 """Model files: arrays with a JSON header, and no pickle. See docs/model-files.md."""
 
 import json
-import os
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from topsvd._estimators.archive import Archive, write_atomically
+from topsvd._estimators import archive
+from topsvd._estimators.archive import Archive, Place
 from topsvd._estimators.schema import check_fields, most_entries
 
 FORMAT_VERSION = 3
@@ -38,7 +37,7 @@ def require_known_version(version: int) -> None:
 
 
 def write(
-    path: str | os.PathLike[str],
+    path: Place,
     kind: str,
     parameters: dict[str, tuple[Any, Any]],
     feature_names: Any,
@@ -66,12 +65,12 @@ def write(
         "arrays": list(arrays),
         "values": {name: value for name, value in fields.items() if not _is_array(value)},
     }
-    write_atomically(path, {"header": np.array(json.dumps(header)), **arrays})
+    archive.write(path, {"header": np.array(json.dumps(header)), **arrays})
 
 
-def read(path: str | os.PathLike[str], defaults: dict[str, dict[str, Any]]) -> Contents:
+def read(path: Place, defaults: dict[str, dict[str, Any]]) -> Contents:
     """`defaults` has the parameters of each class."""
-    with Path(path).open("rb") as file:
+    with archive.opened(path) as file:
         try:
             return _contents(Archive(file), defaults)
         except NewerFormatError:
@@ -83,8 +82,8 @@ def read(path: str | os.PathLike[str], defaults: dict[str, dict[str, Any]]) -> C
             ) from error
 
 
-def _contents(archive: Archive, defaults: dict[str, dict[str, Any]]) -> Contents:
-    header = json.loads(str(archive.read("header", _LONGEST_HEADER_BYTES)))
+def _contents(entries: Archive, defaults: dict[str, dict[str, Any]]) -> Contents:
+    header = json.loads(str(entries.read("header", _LONGEST_HEADER_BYTES)))
     version = {"topsvd": header["version"]}[header["format"]]
     if type(version) is not int or version < 1:
         raise ValueError(f"its version is {version!r}")
@@ -93,7 +92,7 @@ def _contents(archive: Archive, defaults: dict[str, dict[str, Any]]) -> Contents
     fields, parameters = dict(header["values"]), dict(header["parameters"])
     # The counts come first, since they say how large the arrays may be.
     for name in sorted(header["arrays"], key=lambda name: not name.startswith("n_")):
-        array = archive.read(name, 16 * most_entries(name, fields))[()]
+        array = entries.read(name, 16 * most_entries(name, fields))[()]
         (parameters if name.startswith(_PARAMETER) else fields)[name.removeprefix(_PARAMETER)] = (
             array
         )

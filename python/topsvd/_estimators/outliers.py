@@ -12,11 +12,11 @@ _ROWS_BEYOND_A_QUANTILE = 10
 
 def t2_of_rows(gains: Array, model: Projection, block: Any, first: int, threads: int) -> Array:
     whitened = _rows.scores(model._replace(gains=gains), block, first, threads)
-    return np.einsum("ij,ij->i", whitened, whitened, dtype=np.float64)
+    return np.einsum("ij,ij->i", whitened, whitened)
 
 
 def q_of_rows(model: Projection, block: Any, first: int, threads: int) -> Array:
-    return _rows.distances(model, block, first, threads, standardized=True) ** 2
+    return _rows.apply(model, block, first, threads, "standardized")[1] ** 2
 
 
 def as_if_left_out(t2: Array, q: Array) -> tuple[Array, Array]:

@@ -130,6 +130,7 @@ n_components_, n_samples_, noise_variance_, n_features_in_, feature_names_in_
             magnitudes=np.hypot(found.centre, found.deviations),
         )
         self._adopt(state)
+        self._lay_out_for(matrix)
         self.n_samples_ = rows
         self.__dict__.pop("_fill", None)
         self.__dict__.pop("_weighted", None)
@@ -229,17 +230,15 @@ n_components_, n_samples_, noise_variance_, n_features_in_, feature_names_in_
 def _log_likelihoods(
     variances: Array, noise: float, model: Projection, block: Any, first: int, threads: int
 ) -> Array:
-    model = model._replace(gains=None)
-    scale = (
-        np.ones(block.shape[1]) if model.scale is None else model.scale[np.isfinite(model.scale)]
-    )
-    columns = len(scale)
-    distances = (_rows.scores(model, block, first, threads).astype("f8") ** 2 / variances).sum(
-        axis=1
-    )
-    log_volume = np.log(variances).sum()
-    if len(variances) < columns:
-        distances += _rows.distances(model, block, first, threads, standardized=True) ** 2 / noise
-        log_volume += (columns - len(variances)) * np.log(noise)
-    log_volume += 2 * np.log(scale).sum()
-    return -0.5 * (distances + log_volume + columns * np.log(2 * np.pi))
+    columns, log_volume = block.shape[1], np.log(variances).sum()
+    if model.scale is not None:
+        scale = model.scale[np.isfinite(model.scale)]
+        columns, log_volume = len(scale), log_volume + 2 * np.log(scale).sum()
+    others = max(columns - len(variances), 0)
+    units = "standardized" if others else None
+    whitened, off = _rows.apply(model._replace(gains=variances**-0.5), block, first, threads, units)
+    squares = np.einsum("ij,ij->i", whitened, whitened).astype(np.float64, copy=False)
+    if others:
+        squares += off**2 / noise
+        log_volume += others * math.log(noise)
+    return -0.5 * (squares + (log_volume + columns * math.log(2 * math.pi)))

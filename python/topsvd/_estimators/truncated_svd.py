@@ -107,6 +107,7 @@ n_features_in_, feature_names_in_
         deviations, passes = _deviations_of_scores(matrix, found, request)
         total = math.nan if math.isnan(found.norm) else float(lengths(found.deviations[None])[0])
         self._adopt(fitted(found._replace(passes=passes), len(found.s), deviations, total))
+        self._lay_out_for(matrix)
         remember_columns(self, matrix, names)
         warn_if_unconverged(found, request, stacklevel=3)
 

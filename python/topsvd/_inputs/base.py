@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
+import scipy.sparse as sp
 
 from topsvd import _rows
 from topsvd._inputs.arrays import in_memory
@@ -18,6 +19,8 @@ RowFunction: TypeAlias = Callable[[Any, int, int], Array]
 
 class Matrix(ABC):
     shape: tuple[int, int]
+    sparse = False
+    """For a matrix in blocks: whether the first block was, once that is known."""
     names: list[Any] | None = None
     """A frame's column labels."""
     coordinates: Any = None
@@ -74,6 +77,7 @@ class InMemory(Matrix):
             X, self.names = table
         self.block: Any = X if isinstance(X, Genotypes) else in_memory(X, code)
         self.shape = self.block.shape
+        self.sparse = type(self.block) is not np.ndarray and sp.issparse(self.block)
 
     @property
     def dtype(self) -> np.dtype[Any]:

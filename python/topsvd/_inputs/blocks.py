@@ -37,8 +37,6 @@ class Blocked(Matrix):
 
     lines_are_rows: bool | None = None
     """Set where only one of the two is quick to read."""
-    sparse = False
-    """Whether the first block was, once that is known."""
 
     def source(self, threads: int) -> object:
         return self

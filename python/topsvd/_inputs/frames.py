@@ -5,6 +5,7 @@ through narwhals.
 """
 
 import numbers
+import sys
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,15 +29,39 @@ def read_frame(X: Any, code: Any) -> Table | None:
     if is_instance(X, "pandas", "DataFrame"):
         return Table(_from_pandas(X, code), X.columns.tolist())
     if is_instance(X, "pyarrow", "RecordBatch"):
-        import pyarrow as pa
-
-        X = pa.Table.from_batches([X])
+        X = sys.modules["pyarrow"].Table.from_batches([X])
+    if is_instance(X, "pyarrow", "Table") and (table := _from_arrow(X)):
+        return table
+    if is_instance(X, "polars", "DataFrame") and (table := _from_polars(X)):
+        return table
     import narwhals.stable.v2 as nw
 
     frame: Any = nw.from_native(X, eager_only=True, pass_through=True)
     if not isinstance(frame, nw.DataFrame):
         return None
     return Table(_stacked(_columns(frame, frame.columns), len(frame), code), frame.columns)
+
+
+def _from_arrow(table: Any) -> Table | None:
+    """None unless all columns are float32, or all are float64."""
+    pa, types = sys.modules["pyarrow"], table.schema.types
+    if len(table) == 0 or not types or types[0] not in (pa.float32(), pa.float64()):
+        return None
+    if types.count(types[0]) != len(types):
+        return None
+    parts = [
+        batch.to_tensor(null_to_nan=True, row_major=False).to_numpy()
+        for batch in table.to_batches()
+        if len(batch)
+    ]
+    return Table(parts[0] if len(parts) == 1 else np.concatenate(parts), table.column_names)
+
+
+def _from_polars(frame: Any) -> Table | None:
+    """The same."""
+    polars, types = sys.modules["polars"], set(frame.dtypes)
+    plain = types in ({polars.Float32}, {polars.Float64})
+    return Table(frame.to_numpy(), frame.columns) if plain else None
 
 
 def _from_pandas(frame: Any, code: Any) -> Any:

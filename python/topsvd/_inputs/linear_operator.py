@@ -31,7 +31,7 @@ class MatrixFree(Matrix):
 
     def scores(self, model: Projection, threads: int) -> Array:
         in_float = model.dtype_for(self.dtype) == FLOAT32
-        return core.project(self, self.shape[0], model, in_float, 0, threads)
+        return core.apply_by_products(self, model, in_float, threads)
 
     def multiply(self, transposed: bool, vectors: Array) -> Array:
         """X, or its transpose, times each row."""
