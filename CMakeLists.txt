@@ -89,6 +89,7 @@ add_library(topsvd STATIC
   cpp/src/svd/finalize.cpp
   cpp/src/svd/gram.cpp
   cpp/src/svd/iterative.cpp
+  cpp/src/svd/jacobi.cpp
   cpp/src/svd/qr_svd.cpp
   cpp/src/svd/refinement.cpp
   cpp/src/svd/remainder.cpp

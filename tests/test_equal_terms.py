@@ -12,7 +12,6 @@ import topsvd
 from contract import assert_contract, planted
 from stress import Stored
 from test_operators import STORES
-from topsvd._native import core, native
 
 
 @pytest.fixture(params=["tall", "wide"])
@@ -94,18 +93,6 @@ def test_a_wide_block_of_nearly_equal_images_stays_orthogonal(rng, shape, offset
     """Far off centre, all but one of a block's images are rounding, and that of equal entries."""
     X = planted(*shape, 0.5 ** np.arange(100.0)) + offset * rng.standard_normal(shape[1])
     assert_contract(X, topsvd.svd(Stored(X), 45, method="krylov", random_state=0))
-
-
-@pytest.mark.parametrize(
-    "store", [np.ascontiguousarray, np.asfortranarray, sp.csr_array, sp.csc_array]
-)
-@pytest.mark.parametrize("count", [4, 16])
-def test_a_product_with_millions_of_repeated_rows(rng, store, count):
-    rows, repeats = rng.choice([0, 0.1, 0.7, 1.9], (4, 4)), 2**19
-    V = rng.normal(size=(count, 4))
-    exact = V @ rows.astype(np.longdouble).T @ rows * repeats
-    found = core.bare_sweep(native(store(np.tile(rows, (repeats, 1)))), V, False)
-    assert np.abs(found - exact).max() <= 16 * np.finfo(float).eps * np.abs(exact).max()
 
 
 def test_long_sparse_columns_of_repeated_entries(rng):

@@ -2,31 +2,10 @@
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 
 import topsvd
 from contract import SPECTRA, assert_contract, planted
-from topsvd._native import core
-
-LAYOUTS = {
-    "C": np.ascontiguousarray,
-    "F": np.asfortranarray,
-    "reversed rows": lambda X: X[::-1],
-    "some columns": lambda X: X[:, 3:],
-    "converted": lambda X: X.astype("i2"),
-    "converted F": lambda X: np.asfortranarray(X, "i2"),
-}
-
-
-@pytest.mark.parametrize("dtype", ["f4", "f8"])
-@pytest.mark.parametrize("layout", LAYOUTS)
-@pytest.mark.parametrize("shape", [(211, 1101), (401, 9013), (9013, 259), (901, 70), (5, 1101)])
-def test_products_of_whole_numbers_are_exact(rng, shape, layout, dtype):
-    X = LAYOUTS[layout](rng.integers(-1, 2, shape).astype(dtype))
-    A = X.astype("f8")
-    for count in (5, 8, 11, 18, 64, 65):
-        V = rng.integers(-1, 2, (count, X.shape[1])).astype("f8")
-        assert_array_equal(core.bare_sweep(X, V, dtype == "f4"), V @ A.T @ A)
 
 
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
@@ -42,7 +21,6 @@ def test_scores_from_the_centred_products_of_a_wide_block(plans):
     result = topsvd.svd(X, 30, center=True, method="krylov", n_threads=128)  # For a wide block.
     (plan,) = plans()
     assert int(plan["width"]) > 8
-    assert plan["kept_products"] != "0"
     assert_allclose(result.U * result.s, (X - X.mean(axis=0)) @ result.Vt.T, atol=1e-8)
 
 

@@ -38,7 +38,7 @@ const Source& Input::open(Team& team) {
 void Input::open_products() {
   const auto [rows, cols] = data_.attr("shape").cast<std::pair<Index, Index>>();
   source_ = std::make_unique<ProductSource>(
-      rows, cols, element_of_attribute(data_),
+      rows, cols, element_of_attribute(data_), !data_.attr("takes_blocks").cast<bool>(),
       [this](bool transposed, ConstBlock vectors, Block products) {
         with_gil([&] {
           const auto result = data_.attr("multiply")(transposed, to_array(vectors)).cast<Doubles>();

@@ -66,7 +66,8 @@ std::unique_ptr<Source> open(Team& /*team*/, const OperatorView& matrix) {
     product(row_major(strided(vectors)), images);
     copy(ConstBlock{images.data(), products.rows, products.cols, products.cols}, products);
   };
-  return std::make_unique<ProductSource>(matrix.rows, matrix.cols, Element::float64, multiply);
+  return std::make_unique<ProductSource>(matrix.rows, matrix.cols, Element::float64, false,
+                                         multiply);
 }
 
 template <class Stored>

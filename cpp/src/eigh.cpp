@@ -9,6 +9,7 @@
 #include "accuracy/eigenpair_rule.hpp"
 #include "decompose.hpp"
 #include "eigen/rayleigh_ritz.hpp"
+#include "linalg/symmetric.hpp"
 #include "operator/operator.hpp"
 #include "plan/cost_model.hpp"
 #include "plan/validate.hpp"
@@ -58,7 +59,6 @@ class SymmetricSolve {
   }
 
   Outcome::Verdict iterate(const Plan& plan, const Machine& machine) {
-    if (request_.log) request_.log(plan.describe());
     const Operator matrix(context_, plan.arithmetic, plan.transposed);
     const Index rows = least(plan.k, std::ssize(request_.start) / size());
     const Matrix start = plan.resumes ? std::move(found_.vectors)
@@ -94,6 +94,32 @@ class SymmetricSolve {
     orthonormalize(context_.team, random_, pairs.vectors);
     measure(pairs.vectors, exact_images(pairs.vectors));
     if (pairs.stop != Stop::by_rule) return Outcome::Verdict::out_of_products;
+    return is_accurate() ? Outcome::Verdict::accurate : Outcome::Verdict::rounding;
+  }
+
+  Outcome::Verdict as_dense(const Plan& plan) {
+    const Matrix entries = Operator(context_, plan.arithmetic, plan.transposed).dense();
+    const double half = which_ == Which::smallest ? -0.5 : 0.5;
+    constexpr Index band = 32;  // Keeps both sides of the transpose in cache.
+    for (Index left = 0; left < size(); left += band) {
+      for (Index i = left; i < size(); ++i) {
+        for (Index j = left; j < least(left + band, i + 1); ++j) {
+          entries(i, j) = half * (entries(i, j) + entries(j, i));
+        }
+      }
+    }
+    const SymmetricEigensolver solver(context_.team, entries);
+    const Spectrum pairs = solver.pairs(task_.k);
+    const double other_end = solver.values({size() - 1, size()})[0];
+    norm_ = std::max({norm_, std::abs(pairs.values[0]), std::abs(other_end)});
+    const Matrix misfits = exact_images(pairs.vectors);
+    found_ = {.vectors = Matrix::copy_of(pairs.vectors)};
+    for (Index i = 0; i < task_.k; ++i) {
+      const double value = which_ == Which::smallest ? -pairs.values[i] : pairs.values[i];
+      for (Index c = 0; c < size(); ++c) misfits(i, c) -= value * pairs.vectors(i, c);
+      found_.values.push_back(value);
+      found_.residuals.push_back(norm(misfits, i));
+    }
     return is_accurate() ? Outcome::Verdict::accurate : Outcome::Verdict::rounding;
   }
 
@@ -225,8 +251,10 @@ Eigenpairs symmetric_eigenpairs(const Source& source, Team& team, const Request&
     log.require(2);
     Outcome outcome;
     for (std::optional plan = symmetric_plan(task, machine, log.budget()); plan;
-         plan = escalate_symmetric(task, log.budget(), *plan, outcome)) {
-      outcome.verdict = solve.iterate(*plan, machine);
+         plan = escalate_symmetric(task, machine, log.budget(), *plan, outcome)) {
+      if (request.log) request.log(plan->describe());
+      outcome.verdict =
+          plan->is_iterative() ? solve.iterate(*plan, machine) : solve.as_dense(*plan);
     }
     if (outcome.verdict == Outcome::Verdict::out_of_products) reason = Reason::pass_limit;
   }

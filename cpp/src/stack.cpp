@@ -1,6 +1,8 @@
 #include "stack.hpp"
 
+#include "plan/validate.hpp"
 #include "sources/dense/source.hpp"
+#include "svd/jacobi.hpp"
 
 namespace topsvd {
 
@@ -17,17 +19,30 @@ void decompose_stack(Team& team, Index count, const std::function<RawMatrix(Inde
   const bool shared_out = count >= team.size();
   const double cycles = cycles_for_any_solve + 20 * real(first.rows) * real(first.cols);
   const int workers = shared_out ? team.workers_for(real(count) * cycles) : 1;
+  // NaN sends a member to the driver, but a missing code would go unseen.
+  const bool by_jacobi = suits_jacobi(checked_task(DenseSource(first).storage(), each)) &&
+                         each.center_values.empty() && !each.missing_value;
+  const Index batch = by_jacobi ? 64 : 1;
   std::atomic<Index> next = 0;
   std::vector<std::optional<MemberError>> faults(workers);
   team.run(workers, [&](int worker) {
     Team alone(1, [&] { team.checkpoint(); });
-    for (Index i = next++; i < count; i = next++) {
+    std::optional<JacobiSvd> jacobi;
+    if (by_jacobi) jacobi.emplace(first.rows, first.cols, each);
+    const auto solve = [&](Index i) {
+      if (const Decomposition* found = jacobi ? jacobi->solve(member(i)) : nullptr)
+        return keep(i, *found);
+      keep(i, decompose(DenseSource(member(i)), shared_out ? alone : team, each));
+    };
+    for (Index begin = next.fetch_add(batch); begin < count; begin = next.fetch_add(batch)) {
       team.checkpoint();
-      try {
-        keep(i, decompose(DenseSource(member(i)), shared_out ? alone : team, each));
-      } catch (const std::invalid_argument& error) {
-        faults[worker].emplace(i, error.what());
-        next = count;  // Every earlier member has been taken, and will be finished.
+      for (Index i = begin; i < least(begin + batch, count) && !faults[worker]; ++i) {
+        try {
+          solve(i);
+        } catch (const std::invalid_argument& error) {
+          faults[worker].emplace(i, error.what());
+          next = count;  // Every earlier member has been taken, and will be finished.
+        }
       }
     }
   });

@@ -14,7 +14,8 @@ add_executable(topsvd_tests
   plan_test.cpp
   rounding_model_test.cpp
   spectrum_estimate_test.cpp
-  support_test.cpp)
+  support_test.cpp
+  sweeps_test.cpp)
 topsvd_configure(topsvd_tests)
 target_link_libraries(topsvd_tests PRIVATE topsvd::topsvd GTest::gtest_main)
 gtest_discover_tests(topsvd_tests DISCOVERY_MODE PRE_TEST)

@@ -220,21 +220,23 @@ TEST_P(Plans, ASymmetricSolveIsPolishedInDoubleOnce) {
   const Outcome rounding{.verdict = Verdict::rounding};
   const Plan first = symmetric_plan(given, machine, ample);
   EXPECT_EQ(std::pair(first.step, first.arithmetic.precision), std::pair(lanczos, f32));
-  const Plan second = escalate_symmetric(given, ample, first, rounding).value_or(first);
+  const Plan second = escalate_symmetric(given, machine, ample, first, rounding).value_or(first);
   EXPECT_EQ(std::pair(second.step, second.arithmetic.precision), std::pair(polish, f64));
-  EXPECT_FALSE(escalate_symmetric(given, ample, second, rounding));
-  EXPECT_FALSE(escalate_symmetric(given, {2}, first, rounding));
+  EXPECT_FALSE(escalate_symmetric(given, machine, ample, second, rounding));
+  EXPECT_FALSE(escalate_symmetric(given, machine, {2}, first, rounding));
 }
 
-TEST_P(Plans, ASlowSymmetricSolveTakesTheWholeSpaceIfThatFits) {
-  for (const Index size : {1000, 9000}) {
+TEST_P(Plans, ASlowSymmetricSolveTurnsToTheDenseEigensolverIfThatFits) {
+  for (const Index size : {2000, 90'000}) {
     const Task given = task(dense(size, size), 5);
     const Plan first = symmetric_plan(given, machine, ample);
     const auto next =
-        escalate_symmetric(given, ample, first, {.verdict = Verdict::out_of_products});
-    EXPECT_EQ(first.most_products < 1000, size == 1000);
-    EXPECT_EQ(next.value_or(first).block_width == size, size == 1000);
+        escalate_symmetric(given, machine, ample, first, {.verdict = Verdict::out_of_products});
+    EXPECT_EQ(first.step, lanczos);
+    EXPECT_EQ(next.value_or(first).step == Step::dense_eigensolver, size == 2000);
   }
+  EXPECT_EQ(symmetric_plan(task(dense(900, 900), 400), machine, ample).step,
+            Step::dense_eigensolver);
 }
 
 TEST_P(Plans, GuessesGetABlockOfTheirOwnWherePassesAreFew) {

@@ -13,7 +13,7 @@ import scipy.sparse as sp
 
 from topsvd._inputs.base import Matrix
 from topsvd._inputs.complex import Complex, RealFormOperator
-from topsvd._lapack import by_lapack, fits_as_dense
+from topsvd._lapack import by_lapack, fits_as_dense, suits_lapack
 from topsvd._native import Array, Request, contract
 from topsvd._rows import lengths, with_sign_rule
 from topsvd._solve import Decomposition, decompose
@@ -27,6 +27,10 @@ def decompose_complex(
             "missing, missing_values and scale='binomial' are for real data; fill and scale a "
             "complex X yourself"
         )
+    if report is None and suits_lapack(matrix.given, request):
+        return by_lapack(matrix.dense(), request)
+    if _is_quicker_transposed(matrix.given, request):
+        return _of_transpose(matrix, request, report)
     tol, floor = contract(request.tol, matrix.dtype)
     real = _real_request(request, tol / 2 if 0 <= tol < 1 else tol)
     stored = isinstance(matrix.given, np.ndarray) or sp.issparse(matrix.given)
@@ -40,6 +44,27 @@ def decompose_complex(
         if report is not None:
             report(found.passes, found.passes * matrix.given.size * matrix.dtype.itemsize, floor)
     return found
+
+
+def _is_quicker_transposed(Z: Any, request: Request) -> bool:
+    """The fused kernel needs contiguous rows. Centres, scales and starts belong to the columns."""
+    by_columns = type(Z) is np.ndarray and Z.strides[0] == Z.itemsize != Z.strides[1]
+    plain = not (request.centers or request.scales) and request.start is None
+    return by_columns and plain and request.max_passes is None
+
+
+def _of_transpose(matrix: Complex, request: Request, report: Any) -> Decomposition:
+    """If Z^T = U S V^H, then Z = conj(V) S U^T."""
+    try:
+        found = decompose_complex(Complex(matrix.given.T), request._replace(compute_u=True), report)
+    except ValueError:  # Solved as it is, Z gives the message with its own rows and columns.
+        return decompose_complex(matrix, request._replace(max_passes=2**40), report)
+    Vt, phases = with_sign_rule(np.asarray(found.U).T, matrix.dtype)
+    U = np.ascontiguousarray(found.Vt.T * phases) if request.compute_u else None
+    columns = matrix.shape[1]
+    return found._replace(
+        U=U, Vt=np.ascontiguousarray(Vt), centre=np.zeros(columns), scale=np.ones(columns)
+    )
 
 
 def _real_request(request: Request, tol: float) -> Request:
@@ -98,12 +123,16 @@ def _of_operator(matrix: Complex, request: Request, report: Any) -> Decompositio
 
 
 def _paired(found: Decomposition, dtype: np.dtype[Any], floor: float) -> Decomposition:
-    sides = [found.Vt] if found.U is None else [found.Vt, found.U.T]
-    sides = [np.ascontiguousarray(side, "f8").view("c16") for side in sides]
+    sides = [
+        np.ascontiguousarray(side).view(dtype)
+        for side in (found.Vt, *(() if found.U is None else [found.U.T]))
+    ]
     chosen = _independent([side.conj() @ side.T for side in sides])
     unit = found.s[0] or 1
     s, residuals = found.s[chosen] / unit, found.residuals[chosen] / unit
-    bases, mixtures = zip(*(_orthonormal(side[chosen]) for side in sides), strict=True)
+    bases, mixtures = zip(
+        *(_orthonormal(side[chosen].astype("c16")) for side in sides), strict=True
+    )
 
     # With V' = V C and U' = U D, A V' - U' S = U (S C - D S) + (A V - U S) C; and likewise for A^H.
     C, D = mixtures[0], mixtures[-1]
@@ -149,4 +178,6 @@ def _orthonormal(rows: Array) -> tuple[Array, Array]:
     for _ in range(2):  # One round loses orthogonality as the square of the condition number.
         step = np.linalg.inv(np.linalg.cholesky(rows.conj() @ rows.T).conj().T)
         rows, mixture = step.T @ rows, mixture @ step
+        if np.abs(step).sum(axis=0).max() < 2:
+            break
     return rows, mixture

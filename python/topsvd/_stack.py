@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from topsvd._lapack import by_lapack, suits_lapack
 from topsvd._native import Array, Request, core
 from topsvd._progress import reporter
 from topsvd._request import METHODS
@@ -30,7 +31,10 @@ def solve_stack(
         raise ValueError("a stack needs k: a share would keep a different number of each matrix")
     with reporter(progress) as report:
         needs_python = X.dtype.kind == "c" or np.ma.isMaskedArray(X) or request.missing == "fit"
-        flat = _in_turn(X, solve_one) if needs_python else _together(X, request)
+        if X.dtype.char in "FD" and suits_lapack(X, request):
+            flat = _all_by_lapack(X, request)
+        else:
+            flat = _in_turn(X, solve_one) if needs_python else _together(X, request)
         if report is not None and X.size > 0:
             worst = (flat["residuals"] / np.where(flat["s"] > 0, flat["s"], np.inf)).max()
             report(int(flat["passes"].max()), int(flat["passes"].mean() * X.nbytes), float(worst))
@@ -66,6 +70,23 @@ def _together(X: Array, request: Request) -> dict[str, Any]:
         "mean": found["mean"] if request.centers else None,
         "scale": found["scale"] if request.scales else None,
         "frobenius_error": errors.copy(),
+    }
+
+
+def _all_by_lapack(X: Array, request: Request) -> dict[str, Any]:
+    found = by_lapack(X.reshape(-1, *X.shape[-2:]), request)
+    real, count = X.real.dtype, len(found.s)
+    return {
+        "U": found.U,
+        "s": found.s.astype(real),
+        "Vt": found.Vt,
+        "residuals": found.residuals.astype(real),
+        "converged": np.full(count, found.converged),
+        "passes": np.full(count, found.passes),
+        "method": np.full(count, found.method),
+        "mean": found.centre if request.centers else None,
+        "scale": None,
+        "frobenius_error": found.frobenius_error,
     }
 
 

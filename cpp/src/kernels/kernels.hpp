@@ -91,8 +91,11 @@ inline constexpr int widest_strand_block = 64;        ///< In groups of those.
 /// One row from each strand.
 template <class T>
 struct StrandRows {
-  View<const T> rows;  ///< At least a piece long.
-  Index next_row;      ///< How many entries further on each strand continues.
+  View<const T> rows;        ///< At least a piece long.
+  Index next_row;            ///< How many entries further on each strand continues.
+  const T* shift = nullptr;  ///< Subtracted from each column as it is read, unless null.
+  const T* fill = nullptr;  ///< What a NaN in each column counts as, unless null. It needs `shift`.
+  T* edited = nullptr;      ///< With `shift`, room for the rows in whole pieces.
 };
 
 template <class T>

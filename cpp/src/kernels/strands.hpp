@@ -89,9 +89,35 @@ TOPSVD_INLINE void begin_piece(View<const T> a, Index first, Index bytes_on, con
   }
 }
 
+/// Points at the edited copy of each row's piece, which stands for the columns from `c` on.
+template <class T>
+TOPSVD_INLINE void point_at_edited(const StrandRows<T>& strands, Index c, const T** rows) {
+  TOPSVD_UNROLL for (Index i = 0; i < strand_count; ++i) {
+    rows[i] = strands.edited + c * strand_count + i * piece_size<T>;
+  }
+}
+
+/// Makes that copy, shifted and filled, of the piece that starts at column `first`. The fetches
+/// that are under way hide most of its time.
+template <bool Fills, class T>
+TOPSVD_INLINE void edit_piece(const StrandRows<T>& strands, Index c, Index first, const T** rows) {
+  constexpr int lanes = native_lanes<T>;
+  TOPSVD_UNROLL for (Index at = 0; at < piece_size<T>; at += lanes) {
+    const Vec<T> shift = load<lanes>(strands.shift + first + at);
+    const Vec<T> fill = Fills ? load<lanes>(strands.fill + first + at) : shift;
+    TOPSVD_UNROLL for (Index i = 0; i < strand_count; ++i) {
+      const Vec<T> value = load<lanes>(rows[i] + at) - shift;
+      store<lanes>(strands.edited + c * strand_count + i * piece_size<T> + at,
+                   !Fills           ? value
+                   : value == value ? value
+                                    : fill);  // NOLINT(*-redundant-*)
+    }
+  }
+}
+
 /// products = rows vectors^T. They are written in whole registers.
-template <int Width, class T>
-[[gnu::noinline]] void strand_dots(const StrandRows<T>& strands, const T* vectors, T* products) {
+template <int Width, bool Edits, class T>
+[[gnu::noinline]] void strand_dots(const StrandRows<T> strands, const T* vectors, T* products) {
   constexpr int lanes = native_lanes<T>;
   constexpr int run = strand_run<Width, T>;
   constexpr Index chunk = 72 / Width * piece_size<T>;  // Rounding grows with the length of a sum.
@@ -110,6 +136,14 @@ template <int Width, class T>
       const T* rows[strand_count];
       begin_piece(a, first, wanted + (wanted < row_bytes ? 0 : between_rows) - first * bytes_of<T>,
                   rows);
+      if constexpr (Edits) {
+        strands.fill != nullptr ? edit_piece<true>(strands, c, first, rows)
+                                : edit_piece<false>(strands, c, first, rows);
+        point_at_edited(strands, c, rows);
+        asm volatile(
+            "" ::
+                : "memory");  // Loading runs again is quicker than cutting them from registers.
+      }
       TOPSVD_UNROLL for (Index at = 0; at < piece_size<T>; at += run) {
         Vec<T> factors[strand_registers];
         TOPSVD_UNROLL for (Index r = 0; r < strand_registers; ++r) {
@@ -133,8 +167,8 @@ template <int Width, class T>
 }
 
 /// images += coefficients^T rows. The coefficients stay in registers, which spares most loads.
-template <int Width, class T>
-[[gnu::noinline]] void strand_combine(const StrandRows<T>& strands, const T* coefficients,
+template <int Width, bool Edits, class T>
+[[gnu::noinline]] void strand_combine(const StrandRows<T> strands, const T* coefficients,
                                       T* images) {
   constexpr int lanes = native_lanes<T>;
   constexpr int run = strand_run<Width, T>;
@@ -149,6 +183,7 @@ template <int Width, class T>
     const Index first = least(c, a.cols - piece_size<T>);
     const T* rows[strand_count];
     begin_piece(a, first, next - first * (bytes_of<T> / 2), rows);
+    if constexpr (Edits) point_at_edited(strands, c, rows);
     TOPSVD_UNROLL for (Index at = 0; at < piece_size<T>; at += run) {
       Vec<T> sums[strand_registers];
       TOPSVD_UNROLL for (int i = 0; i < strand_count; ++i) {
@@ -168,13 +203,13 @@ template <int Width, class T>
   }
 }
 
-template <class T>
-void strand_product(const StrandRows<T>& strands, Index count, const T* vectors,
-                    const PivotTerms& terms, const StrandSums<T>& out) {
+template <bool Edits, class T>
+void product_of(const StrandRows<T>& strands, Index count, const T* vectors,
+                const PivotTerms& terms, const StrandSums<T>& out) {
   with_strand_width(count, [&](auto constant) {
     constexpr int width = decltype(constant)::value;
     T products[round_up(Index{strand_count} * width, native_lanes<T>)];
-    strand_dots<width>(strands, vectors, products);
+    strand_dots<width, Edits>(strands, vectors, products);
     constexpr int lanes = native_lanes<double> < width ? native_lanes<double> : width;
     TOPSVD_UNROLL for (Index j = 0; j < width; j += lanes) {
       Vec<double, lanes> sums = {};
@@ -184,8 +219,15 @@ void strand_product(const StrandRows<T>& strands, Index count, const T* vectors,
       }
       add_to<lanes>(out.offset_sums + j, sums);
     }
-    strand_combine<width>(strands, products, out.images);
+    strand_combine<width, Edits>(strands, products, out.images);
   });
+}
+
+template <class T>
+void strand_product(const StrandRows<T>& strands, Index count, const T* vectors,
+                    const PivotTerms& terms, const StrandSums<T>& out) {
+  const auto product = strands.shift != nullptr ? product_of<true, T> : product_of<false, T>;
+  product(strands, count, vectors, terms, out);
 }
 
 inline void symmetric_strands(const StrandRows<double>& strands, Index count, const double* vectors,
@@ -194,8 +236,8 @@ inline void symmetric_strands(const StrandRows<double>& strands, Index count, co
   with_strand_width(count, [&](auto constant) {
     constexpr int width = decltype(constant)::value;
     const ConstBlock before = strands.rows.left(strands.rows.cols - piece_size<double>);
-    strand_dots<width, double>({before, strands.next_row}, vectors, products);
-    strand_combine<width>(strands, coefficients, images);
+    strand_dots<width, false, double>({before, strands.next_row}, vectors, products);
+    strand_combine<width, false>(strands, coefficients, images);
   });
 }
 

@@ -100,7 +100,8 @@ class DenseRows {
 
   struct Room {
     Array<T> tile;
-    Array<T> lines;  ///< A tile before it is transposed, or the part that the model explains.
+    Array<T> lines;  ///< The tile before it is transposed.
+    Array<T> explained;
     Array<T> scores;
   };
 
@@ -109,17 +110,17 @@ class DenseRows {
   Tiling tiling_of(Index most_rows) const {
     constexpr Index tile_bytes = Index{128} << 10;
     const Index cols = terms_.cols;
-    const Index widest = (layout_.along ? 4096 : 512) / bytes_of<T>;
+    const Index widest = (layout_.along ? 4096 : 2048) / bytes_of<T>;
     const Index width = least(cols, round_up(ceil_div(cols, ceil_div(cols, widest)), 16));
-    const Index depth = std::clamp<Index>(tile_bytes / (width * bytes_of<T>) / 16 * 16, 32, 256);
+    const Index depth = std::clamp<Index>(tile_bytes / (width * bytes_of<T>) / 16 * 16,
+                                          layout_.along ? 32 : 96, 256);
     return {least(depth, most_rows), width};
   }
 
   Room room_for(Tiling tiling) const {
-    const bool needs_lines = !layout_.along || rescales_distances();
-    const Index side = needs_lines ? std::max(tiling.depth, tiling.width) : 0;
     return {{tiling.depth, tiling.width},
-            layout_.along ? Array<T>(least(side, tiling.depth), side) : Array<T>(side, side),
+            {layout_.along ? 0 : tiling.width, tiling.depth},
+            {rescales_distances() ? tiling.depth : 0, tiling.width},
             {tiling.depth, model_.size()}};
   }
 
@@ -199,7 +200,7 @@ class DenseRows {
       return tile;
     }
     const View<T> tile = shifted(rows, cols, room);
-    const View<T> explained = room.lines.top(tile.rows).left(tile.cols);
+    const View<T> explained = room.explained.top(tile.rows).left(tile.cols);
     fill_zero(explained);
     components_.add_rows(scores, cols, explained);
     for (Index i = 0; i < tile.rows; ++i) {

@@ -133,8 +133,12 @@ bool write_all_scores(Team& team, const CompressedMatrix& rows, const Structure&
   const Vector base = scores_of_zeros(team, model, columns);
   const double cycles = real(rows.entries() + 8 * rows.rows) * (4 + real(model.size()) / 2);
   std::atomic<bool> finite = true;
+  // Scores are sums, so entries at one position need no merging, unless their sum is judged.
+  const bool judged = !model.fill.empty() || !std::isnan(model.missing_code) ||
+                      rows.values.element == Element::boolean;
   for_each_sparse_row(
-      team, rows, structure, model, cycles, [&] { return Vector(model.size()); },
+      team, rows, {structure.sorted || !judged, structure.longest_line}, model, cycles,
+      [&] { return Vector(model.size()); },
       [&](Vector& scores, Index i, SparseRow& row) {
         for (Index e = 0; !model.scale.empty() && e < row.count; ++e) {
           row.values[e] /= model.scale[row.columns[e]];

@@ -16,6 +16,7 @@ struct ColumnStats {
   Vector centre_correction;  ///< What is to be subtracted; empty without centring.
   Vector fill_correction;    ///< What a missing entry counts as; empty if there is none.
   Vector implicit_zeros;     ///< As in Moments.
+  Vector lengths;            ///< Of the solvers' columns; only for a sparse matrix.
   Vector factor;             ///< Zero for a column of A that is zero.
   int exponent = 0;
   double weight = 0;  ///< The sum of the pass's weights.

@@ -46,6 +46,7 @@ class Description {
     const bool has_missing = std::any_of(missing, missing + cols, [](double x) { return x > 0; });
     const double* zeros = &columns_.moments(Moments::implicit_zeros, 0);
     stats_.implicit_zeros.assign(zeros, zeros + (storage_.sparse ? cols : 0));
+    stats_.lengths = Vector(storage_.sparse ? cols : 0);
     stats_.centre_remainder = Vector(cols);
     stats_.mean_correction = stats_.centre = stats_.deviations = stats_.factor = Vector(cols);
     stats_.centre_correction = Vector(request_.centers() ? cols : 0);
@@ -189,6 +190,7 @@ class Description {
       const auto square = [factor](double x) { return (x * factor) * (x * factor); };
       stats_.fits_float &= factor < 1e12;
       total.add(square(sizes[c].norm));
+      if (storage_.sparse) stats_.lengths[c] = sizes[c].norm * factor;
       irregular.add(irregular_weight(c) * square(sizes[c].norm));
       summed += columns_.moments(Moments::squares, c) * factor * factor;
       corrections += square(stats_.mean_correction[c]);

@@ -57,6 +57,11 @@ double Operator::apply_normal(ConstBlock vectors, Block images) const {
   return source_->apply_normal(context_.team, standardization_, vectors, images);
 }
 
+Matrix Operator::dense() const {
+  context_.log.begin();
+  return source_->dense(context_.team, standardization_);
+}
+
 Matrix Operator::r_factor() const {
   context_.log.begin();
   return source_->entries()->r_factor(context_.team, standardization_);

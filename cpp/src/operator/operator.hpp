@@ -29,6 +29,7 @@ class Operator {
   void apply(ConstBlock vectors, Block products) const;
   /// images = vectors B^T B. Returns what Source::apply_normal does.
   double apply_normal(ConstBlock vectors, Block images) const;
+  Matrix dense() const;
   Matrix r_factor() const;
   double discarded_squares(ConstBlock vectors) const;
 

@@ -101,7 +101,10 @@ Index usual_block_width(const Storage& storage, Index k) {
   if (storage.streamed) return round_up(k + 8, 4);
   // A sparse product loads a cache line of the block for each entry, so it may as well fill it.
   if (storage.sparse && storage.float_results() && k >= 32) return 16;
-  if (storage.sparse || storage.matrix_free) return k < 8 ? 4 : 8;
+  // Two vectors are the fewest that can tell a repeated value from a single one.
+  if (storage.one_at_a_time) return 2;
+  if (storage.sparse) return k < 8 ? 4 : 8;
+  if (storage.matrix_free) return k < 16 ? 4 : 8;
   return k < (storage.strided() ? 8 : 24) ? 4 : 8;
 }
 

@@ -115,14 +115,16 @@ std::optional<Plan> after_gram(const Planner& planner, const Plan& plan, const O
 }  // namespace
 
 Method Plan::method() const {
-  constexpr Method methods[] = {Method::krylov, Method::krylov, Method::randomized, Method::power,
-                                Method::gram,   Method::gram,   Method::gram,       Method::full};
+  constexpr Method methods[] = {Method::krylov, Method::krylov, Method::randomized,
+                                Method::power,  Method::gram,   Method::gram,
+                                Method::gram,   Method::full,   Method::full};
   return methods[static_cast<int>(step)];
 }
 
 std::string Plan::describe() const {
-  constexpr const char* names[] = {"lanczos", "polish", "subspace_iteration", "power",
-                                   "gram",    "refine", "probe_remainder",    "qr"};
+  constexpr const char* names[] = {"lanczos",         "polish", "subspace_iteration",
+                                   "power",           "gram",   "refine",
+                                   "probe_remainder", "qr",     "dense_eigensolver"};
   const auto name = [](Precision p) { return p == Precision::float32 ? "float32" : "float64"; };
   std::ostringstream text;
   text << names[static_cast<int>(step)] << ": k=" << k
@@ -136,7 +138,7 @@ std::string Plan::describe() const {
     text << " with_statistics=" << with_statistics << " quantizes=" << gram.quantizes
          << " skips_zeros=" << gram.skips_zeros << " probed=" << probed
          << " iterates=" << iterates_on_gram;
-  } else if (step != Step::qr) {
+  } else if (step < Step::qr) {
     text << " pairs=" << pairs.begin << ":" << pairs.end;
   }
   return text.str();
@@ -188,6 +190,12 @@ Sampling sampling_for(const Task& task, const Machine& machine) {
   Machine fewer = machine;
   fewer.threads = std::min(machine.threads, 16);
   return rows_worth_sampling(task, fewer);
+}
+
+bool suits_jacobi(const Task& task) {
+  const Storage& storage = task.storage;
+  const bool direct = task.method == Method::automatic || task.method == Method::full;
+  return direct && !task.scaled && !task.capped && storage.shorter() <= 8 && cells(storage) <= 200;
 }
 
 Plan make_plan(const Task& task, const Machine& machine, PassBudget budget) {

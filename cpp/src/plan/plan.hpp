@@ -40,7 +40,8 @@ enum class Step : std::uint8_t {
   gram,             ///< Form the Gram matrix, and find its eigenpairs.
   refine,           ///< Improve some of those with one product.
   probe_remainder,  ///< Show with one product that nothing lies beyond them.
-  qr
+  qr,
+  dense_eigensolver,  ///< For a symmetric matrix, on all of its entries.
 };
 
 struct Plan {
@@ -111,9 +112,12 @@ Plan revise_plan(const Task& task, const Machine& machine, PassBudget budget, co
 std::optional<Plan> escalate(const Task& task, const Machine& machine, PassBudget budget,
                              const Plan& plan, const Outcome& outcome);
 
+/// Whether members of a stack are so small, and so plainly asked for, that they skip the driver.
+bool suits_jacobi(const Task& task);
+
 /// The same two for one end of a symmetric matrix's spectrum, where a product is with A itself.
 Plan symmetric_plan(const Task& task, const Machine& machine, PassBudget budget);
-std::optional<Plan> escalate_symmetric(const Task& task, PassBudget budget, Plan plan,
-                                       const Outcome& outcome);
+std::optional<Plan> escalate_symmetric(const Task& task, const Machine& machine, PassBudget budget,
+                                       Plan plan, const Outcome& outcome);
 
 }  // namespace topsvd

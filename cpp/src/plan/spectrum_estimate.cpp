@@ -15,6 +15,7 @@ namespace {
 // Fitted to spectra from flat to i^-3, for k from 1 to 100.
 constexpr double fewest_steps = 0.5;
 constexpr double most_steps = 4;
+constexpr double most_steps_if_unseen = 2.5;
 
 /// A sample understates the flattest spectra most, and Lanczos that is given up is paid for twice.
 double steps_for(double flatness) {
@@ -177,6 +178,8 @@ SpectrumEstimate estimate_from(const Sampled& seen, const Request& request, Inde
     estimate.steps = fewest_steps;
   } else if (2 * k + 9 <= length(values) && values[2 * k + 8] > 0) {
     estimate.steps = steps_for(1 / std::log(values[k - 1] / values[2 * k + 8]));
+    // Structure that is spread over many columns is lost in the noise of a few of them.
+    if (8 * cols < all_columns) estimate.steps = std::min(estimate.steps, most_steps_if_unseen);
   }
   return estimate;
 }

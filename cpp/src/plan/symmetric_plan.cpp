@@ -8,8 +8,15 @@ namespace {
 
 using Verdict = Outcome::Verdict;
 
-/// A basis of all the space, with its projection and their workspace, then takes about 500 MB.
-constexpr Index largest_whole_space = 3000;
+/// A copy of the matrix and the dense eigensolver's workspace then take about 250 MB.
+constexpr Index largest_made_dense = 3000;
+
+/// One that is dense in memory already may be larger, since the copies are in proportion to it.
+bool may_make_dense(const Task& task, const Machine& machine) {
+  const Storage& storage = task.storage;
+  const bool held = !storage.sparse && !storage.matrix_free && !storage.streamed;
+  return storage.rows <= largest_made_dense || (held && 24 * cells(storage) < machine.memory / 4);
+}
 
 /// A dense product with A alone has half the arithmetic of a fused one, for the same read. A
 /// graph's components and symmetries repeat values, and too narrow a block must start again.
@@ -20,12 +27,10 @@ Index symmetric_block_width(const Machine& machine, const Storage& storage, Prec
   return widens ? std::max<Index>(width, 8) : width;
 }
 
-/// One product with a whole basis, which leaves a dense eigenproblem.
-Plan whole_space(const Task& task, Plan plan) {
-  plan.step = Step::lanczos;
-  plan.block_width = task.storage.rows;
+Plan by_dense_eigensolver(Plan plan) {
+  plan.step = Step::dense_eigensolver;
+  plan.arithmetic = {Precision::float64, false};
   plan.resumes = false;
-  if (!task.storage.matrix_free) plan.arithmetic.precision = Precision::float64;
   return plan;
 }
 
@@ -40,29 +45,30 @@ Plan symmetric_plan(const Task& task, const Machine& machine, PassBudget budget)
   plan.block_width = symmetric_block_width(machine, storage.oriented(plan.transposed),
                                            plan.arithmetic.precision, task.k);
   if (lanczos_capacity(task.k, plan.block_width, storage.rows) == storage.rows) {
-    return whole_space(task, plan);  // A basis that would fill the space may as well at once.
+    return by_dense_eigensolver(plan);  // The basis would fill the whole space.
   }
-  // Small values beside large ones converge slowly, so Lanczos stops once it has cost as much.
-  if (storage.rows <= largest_whole_space) {
-    const Precision precision = plan.arithmetic.precision;
-    const double whole = machine.time(product_cost(machine, storage, precision, storage.rows) +
-                                      eigensolver_cost(machine, storage.rows, storage.rows) * 2);
-    const double steps = lanczos_steps(task.k, plan.block_width);
-    const double limit =
-        steps * std::max(2.0, whole / lanczos_time(machine, storage, precision, task.k, 1));
-    if (limit + 3 < real(plan.most_products)) plan.most_products = std::llround(limit);
-  }
+  if (!may_make_dense(task, machine)) return plan;
+  const Precision precision = plan.arithmetic.precision;
+  const Index products = storage.matrix_free ? storage.rows + task.k : task.k;
+  const double dense_time = machine.time(product_cost(machine, storage, precision, products) +
+                                         eigensolver_cost(machine, storage.rows, task.k));
+  const double usual_time = lanczos_time(machine, storage, precision, task.k, 1);
+  if (dense_time < usual_time && !storage.matrix_free) return by_dense_eigensolver(plan);
+  // Small values beside large ones converge slowly, so Lanczos gives up in good time. An operator's
+  // products may be dear, so there it goes on for as many vectors as the dense matrix would take.
+  const double steps = lanczos_steps(task.k, plan.block_width);
+  const double limit = std::max({2 * steps, steps * dense_time / usual_time / 2,
+                                 storage.matrix_free ? real(storage.rows / plan.block_width) : 0});
+  if (limit + 3 < real(plan.most_products)) plan.most_products = std::llround(limit);
   return plan;
 }
 
-std::optional<Plan> escalate_symmetric(const Task& task, PassBudget budget, Plan plan,
-                                       const Outcome& outcome) {
+std::optional<Plan> escalate_symmetric(const Task& task, const Machine& machine, PassBudget budget,
+                                       Plan plan, const Outcome& outcome) {
   plan.most_products = budget.after(plan.closing_passes).left();
   if (outcome.verdict == Verdict::accurate || plan.most_products < 1) return std::nullopt;
   if (outcome.verdict == Verdict::out_of_products) {
-    const bool may =
-        task.storage.rows <= largest_whole_space && plan.block_width < task.storage.rows;
-    return may ? std::optional(whole_space(task, plan)) : std::nullopt;
+    return may_make_dense(task, machine) ? std::optional(by_dense_eigensolver(plan)) : std::nullopt;
   }
   if (plan.resumes || plan.most_products < products_for_a_stage) return std::nullopt;
   plan.arithmetic = improved(plan.arithmetic, task.storage, false).value_or(plan.arithmetic);

@@ -132,6 +132,8 @@ Index workspace_rows(const Plan& plan, Index size) {
       return 6 * least(size, plan.block_width);
     case Step::power:
       return 4 * plan.k + 8;
+    case Step::dense_eigensolver:
+      return 3 * size;
     case Step::qr:
       return 8 * size;
     default:

@@ -1,5 +1,7 @@
 #include "sources/complex.hpp"
 
+#include "sources/gram_sweep.hpp"
+
 namespace topsvd {
 namespace {
 
@@ -145,6 +147,24 @@ Moments ComplexSource::moments(Team& team, const Standardization& standardizatio
     copy(strided(own.table()), part_of(both.table(), part));
   }
   return both;
+}
+
+/// The real form repeats every row of R, turned. So its Gram matrix follows from R's, at half the
+/// work.
+Matrix ComplexSource::sum_panels(const GramJob& job) const {
+  if (!whole_ || storage_.transposed) return PanelSource::sum_panels(job);
+  const Index size = storage_.cols;
+  const Matrix of_r = whole_->gram(job.team, job.standardization, spread(job.probes), nullptr);
+  Matrix sums(size + job.probes.rows, size);
+  for (Index i = 0; i < size; i += 2) {
+    gather(of_r.row_range({i, i + 2}), sums.row_range({i, i + 1}));
+    for (Index c = 0; c < size; c += 2) {
+      sums(i + 1, c) = -sums(i, c + 1);
+      sums(i + 1, c + 1) = sums(i, c);
+    }
+  }
+  gather(of_r.row_range({size, of_r.rows}), sums.row_range({size, sums.rows}));
+  return sums;
 }
 
 ImplicitTerms ComplexSource::terms_of(const Standardization& /*standardization*/) const {

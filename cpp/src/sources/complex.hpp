@@ -32,6 +32,7 @@ class ComplexSource final : public PanelSource {
   PanelLoader<double> double_loader(const Standardization& standardization) const override {
     return real_form_loader<double>(standardization);
   }
+  Matrix sum_panels(const GramJob& job) const override;
   ImplicitTerms terms_of(const Standardization& standardization) const override;
   template <class T>
   PanelLoader<T> real_form_loader(const Standardization& standardization) const;

@@ -46,6 +46,13 @@ Matrix PanelSource::sum_panels(const GramJob& job) const {
                                     : sum_in(double_loader(standardization));
 }
 
+Matrix PanelSource::dense(Team& /*team*/, const Standardization& standardization) const {
+  Matrix entries(storage_.outer(), storage_.inner());
+  double_loader(standardization)({0, entries.rows}, entries);
+  terms_of(standardization).complete_panel<double>(entries, 0);
+  return entries;
+}
+
 Matrix PanelSource::r_factor(Team& team, const Standardization& standardization) const {
   const Index size = storage_.inner();
   const Index panel_rows = 256;

@@ -18,6 +18,7 @@ class PanelSource : public Source, public Entries {
   const Entries* entries() const final { return this; }
   Matrix gram(Team& team, const Standardization& standardization, ConstBlock probes,
               Moments* moments) const final;
+  Matrix dense(Team& team, const Standardization& standardization) const final;
   Matrix r_factor(Team& team, const Standardization& standardization) const final;
   double discarded_squares(Team& team, const Standardization& standardization,
                            ConstBlock vectors) const final;

@@ -42,12 +42,14 @@ double adjoint_error(Team& team, ConstBlock vectors, ConstBlock products, ConstB
 
 }  // namespace
 
-ProductSource::ProductSource(Index rows, Index cols, Element element, Multiply multiply)
+ProductSource::ProductSource(Index rows, Index cols, Element element, bool one_at_a_time,
+                             Multiply multiply)
     : Source({.rows = rows,
               .cols = cols,
               .element = element,
               .entries = 16 * real(rows + cols),  // A guess, for the plan.
               .matrix_free = true,
+              .one_at_a_time = one_at_a_time,
               .unfused = true}),
       multiply_(std::move(multiply)) {}
 

@@ -10,7 +10,7 @@ class ProductSource final : public Source {
   /// Writes X, or with `transposed` X^T, times each row of `vectors` to that row of `products`.
   using Multiply = std::function<void(bool transposed, ConstBlock vectors, Block products)>;
 
-  ProductSource(Index rows, Index cols, Element element, Multiply multiply);
+  ProductSource(Index rows, Index cols, Element element, bool one_at_a_time, Multiply multiply);
 
   std::unique_ptr<Source> oriented(bool transposed) const override {
     return copy_oriented(*this, transposed);

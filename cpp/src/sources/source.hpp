@@ -88,6 +88,12 @@ class Source {
   /// product with a unit vector; otherwise zero.
   virtual double apply_normal(Team& team, const Standardization& standardization,
                               ConstBlock vectors, Block images) const = 0;
+  /// All of B, which must be small enough to hold.
+  virtual Matrix dense(Team& team, const Standardization& standardization) const {
+    Matrix entries(storage_.outer(), storage_.inner());
+    apply(team, standardization, identity(storage_.inner()), {strided<double>(entries)});
+    return entries;
+  }
 
  protected:
   Source(const Source&) = default;

@@ -24,7 +24,8 @@ struct Storage {
   bool streamed = false;  ///< On disk or on a cluster: a read costs more than its arithmetic.
   /// On a cluster, how many blocks there are. Each gives a result of its own in every sweep.
   Index scattered_blocks = 0;
-  bool matrix_free = false;  ///< Only products are known.
+  bool matrix_free = false;    ///< Only products are known.
+  bool one_at_a_time = false;  ///< Those are made vector by vector, so a block saves nothing.
   /// Whether the stored lines, each of which lies in one piece, are X's rows or its columns.
   bool lines_are_rows = true;
   /// Whether a sweep across the lines is slow: it takes a piece of each, and fetches it twice.

@@ -1,6 +1,7 @@
 #include "svd/discarded.hpp"
 
 #include "linalg/blocks.hpp"
+#include "linalg/factorizations.hpp"
 
 namespace topsvd {
 namespace {
@@ -29,6 +30,83 @@ Squares probed_remainder(const Job& job, const Operator& matrix, const Solution&
   const double sum = 3 * squares_along(job, matrix, probes, solution.values[0]).sum / probe_count;
   return {sum, probe_margin * sum};
 }
+
+/// The difference of two sums cancels where the triplets explain a few large columns, such as
+/// timestamps beside counts. So what is left of the longest columns is measured directly, and only
+/// the others go by a difference.
+class LongColumnsApart {
+ public:
+  LongColumnsApart(const Job& job, const Operator& matrix, const Solution& solution)
+      : job_(job), matrix_(matrix), vectors_(solution.vectors) {
+    const Vector& lengths = job.stats.lengths;
+    long_ = descending_order(lengths);
+    const Index count = least(2 * solution.size() + 4, length(lengths));
+    for (Index i = length(lengths) - 1; i >= count; --i) others_ += std::pow(lengths[long_[i]], 2);
+    long_.resize(count);
+    error_ = others_ * job.stats.total_error / job.stats.total +
+             4 * matrix.rounding().of_half(solution.values[0]) * std::sqrt(others_);
+  }
+
+  bool fits() const {
+    const Storage& storage = matrix_.storage();
+    const double bytes =
+        8 * real(2 * vectors_.rows + length(long_)) * real(storage.rows + storage.cols);
+    return bytes <= std::max(256 * megabyte, 4 * storage.bytes);
+  }
+
+  Squares measure() const {
+    return {matrix_.storage().transposed ? past_left() : past_right(), error_};
+  }
+
+ private:
+  Matrix long_axes() const {
+    Matrix axes = Matrix::zeros(length(long_), matrix_.storage().cols);
+    for (Index i = 0; i < axes.rows; ++i) axes(i, long_[i]) = 1;
+    return axes;
+  }
+
+  Matrix without_long(ConstBlock block) const {
+    Matrix rest = Matrix::copy_of(block);
+    for (Index i = 0; i < rest.rows; ++i) {
+      for (const Index c : long_) rest(i, c) = 0;
+    }
+    return rest;
+  }
+
+  /// With T = A V^T, the other columns leave ||A_o||^2 - 2 T . (A V_o^T) + (T^T T) . (V_o V_o^T).
+  double past_right() const {
+    Team& team = job_.team;
+    const Index k = vectors_.rows;
+    const Matrix axes = long_axes();
+    project_out(team, vectors_, axes);
+    const Matrix others = without_long(vectors_);
+    const Matrix images(2 * k + axes.rows, matrix_.storage().rows);
+    matrix_.apply(stack(stack(vectors_, others), axes), images);
+    const Matrix products = inner_products(team, images.top(k), images.top(2 * k));
+    const Matrix overlaps = inner_products(team, others, others);
+    double sum = others_ + sum_of_squares(images.row_range({2 * k, images.rows}));
+    for (Index i = 0; i < k; ++i)
+      sum += dot(products.row(i), overlaps.row(i), k) - 2 * products(i, k + i);
+    return sum;
+  }
+
+  /// The vectors are U's, so the other columns leave ||A_o||^2 - ||U^T A_o||^2.
+  double past_left() const {
+    const Matrix columns(length(long_), matrix_.storage().rows);
+    Operator(job_, exact_arithmetic, false).apply(long_axes(), columns);
+    project_out(job_.team, vectors_, columns);
+    const Matrix images(vectors_.rows, matrix_.storage().cols);
+    matrix_.apply(vectors_, images);
+    return sum_of_squares(columns) + others_ - sum_of_squares(without_long(images));
+  }
+
+  const Job& job_;
+  const Operator& matrix_;
+  ConstBlock vectors_;
+  std::vector<Index> long_;
+  double others_ = 0;  ///< The sum of squares of the other columns.
+  double error_;
+};
 
 }  // namespace
 
@@ -63,6 +141,11 @@ std::optional<double> discarded_norm(const Job& job, const Plan& plan, const Sol
   const auto can_try = [&] {
     return job.log.budget().can_afford(storage.passes_per_product() + 1 + plan.closing_passes);
   };
+  if (storage.sparse && !storage.complex && job.log.budget().can_afford(3 + plan.closing_passes)) {
+    if (const LongColumnsApart apart(job, matrix, solution); apart.fits()) {
+      if (const Squares split = apart.measure(); accepted(split)) return root(split);
+    }
+  }
   if (storage.sparse && can_try()) {
     const Squares kept = squares_along(job, matrix, solution.vectors, solution.values[0]);
     tail = {job.stats.total - kept.sum, job.stats.total_error + kept.error};

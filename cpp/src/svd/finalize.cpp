@@ -124,22 +124,24 @@ bool keeps_contract(const Task& task, const Solution& solution) {
 
 }  // namespace
 
+void fix_sign(Block right, Block left, Index i, bool in_float) {
+  const double* row = right.row(i);
+  const auto size = [&](double x) { return std::abs(in_float ? static_cast<float>(x) : x); };
+  double peak = 0;
+  for (Index c = 0; c < right.cols; ++c) {
+    if (std::abs(row[c]) > std::abs(peak) && size(row[c]) > size(peak)) peak = row[c];
+  }
+  if (peak >= 0) return;
+  scale_row(right, i, -1);
+  if (left.rows > 0) scale_row(left, i, -1);
+}
+
 void fix_signs(Team& team, Block right, Block left, bool in_float) {
   const Index k = right.rows;
   const int workers =
       static_cast<int>(least(k, team.workers_for(real(k * (2 * right.cols + left.cols)))));
   team.run(workers, [&](int worker) {
-    for (Index i = worker; i < k; i += workers) {
-      const double* row = right.row(i);
-      const auto size = [&](double x) { return std::abs(in_float ? static_cast<float>(x) : x); };
-      double peak = 0;
-      for (Index c = 0; c < right.cols; ++c) {
-        if (std::abs(row[c]) > std::abs(peak) && size(row[c]) > size(peak)) peak = row[c];
-      }
-      if (peak >= 0) continue;
-      scale_row(right, i, -1);
-      if (left.rows > 0) scale_row(left, i, -1);
-    }
+    for (Index i = worker; i < k; i += workers) fix_sign(right, left, i, in_float);
   });
 }
 

@@ -13,4 +13,7 @@ Decomposition finalize(const Job& job, const Plan& plan, Solution solution, Reas
 /// The rows of `left`, if it has any, follow.
 void fix_signs(Team& team, Block right, Block left, bool in_float);
 
+/// The same for triplet i alone.
+void fix_sign(Block right, Block left, Index i, bool in_float);
+
 }  // namespace topsvd

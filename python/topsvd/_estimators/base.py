@@ -20,7 +20,7 @@ from topsvd._estimators.columns import check_columns
 from topsvd._estimators.state import Fitted, precise
 from topsvd._inputs import open_matrix
 from topsvd._inputs.base import InMemory, Matrix, RowFunction
-from topsvd._native import FLOAT32, FLOAT64, Array, Projection, core, result_dtype
+from topsvd._native import FLOAT32, FLOAT64, Array, Projection, result_dtype
 from topsvd._optional import is_instance
 from topsvd._request import integer, thread_count
 from topsvd._summary import Summary, summarize
@@ -78,10 +78,8 @@ class Projector(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         own, threads = self.__dict__, thread_count(self.n_threads)
         plain = type(X) is np.ndarray and X.ndim == 2 and X.dtype.char in "fd" and len(X) > 0
         if plain and X.shape[1] == own.get("n_features_in_") and "feature_names_in_" not in own:
-            model = self._model(X.dtype)  # The short way, for callers with one row at a time.
-            if model.ridges is None:
-                in_float = X.dtype.char == model.components.dtype.char == "f"
-                return core.apply_model(X, model, in_float, None, 0, threads)[0]
+            # The short way, for callers with one row at a time.
+            return _rows.scores(self._model(X.dtype), X, 0, threads)
         matrix = self._open_fitted(X)
         return matrix.scores(self._model(matrix.dtype), threads)
 

@@ -58,7 +58,7 @@ def _imputers(estimator: Any, model: Projection) -> dict[str, Any]:
     imputers = {}
     for name, code in codes.items():
         if code is not None and (name == "imputer" or not np.isnan(code)):
-            # Only an imputer with an indicator can be inverted. Fitted on no gaps, it adds no column.
+            # Only an imputer with an indicator has an inverse. Fitted on no gaps, it adds nothing.
             imputer = SimpleImputer(missing_values=code, add_indicator=True)
             imputer.fit(np.full((1, len(model.fill)), float(code == 0), model.components.dtype))
             imputer.statistics_ = np.array(model.fill, model.components.dtype)

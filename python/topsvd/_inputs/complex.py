@@ -42,6 +42,8 @@ class Complex(Matrix):
 class RealFormOperator(Complex):
     """Of (Z - centre) / scale, for a LinearOperator Z. None stands for the column means."""
 
+    takes_blocks = True  # The real form has each value twice, so a narrow block would start again.
+
     def __init__(self, Z: Any, centre: Array | None, scale: Array) -> None:
         super().__init__(Z)
         self._projects = centre is None  # A projection needs no accurate mean.

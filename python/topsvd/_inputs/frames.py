@@ -59,8 +59,8 @@ def _from_arrow(table: Any) -> Table | None:
 
 def _from_polars(frame: Any) -> Table | None:
     """The same."""
-    polars, types = sys.modules["polars"], set(frame.dtypes)
-    plain = types in ({polars.Float32}, {polars.Float64})
+    polars, types = sys.modules["polars"], set(map(type, frame.dtypes))
+    plain = len(types) == 1 and next(iter(types)) in (polars.Float32, polars.Float64)
     return Table(frame.to_numpy(), frame.columns) if plain else None
 
 

@@ -18,6 +18,7 @@ class MatrixFree(Matrix):
         self._dtype = result_dtype(check_dtype(np.dtype(X.dtype)))
         check_shape(X.shape)
         self.shape = (int(X.shape[0]), int(X.shape[1]))
+        self.takes_blocks = _takes_blocks(X, False)
 
     @property
     def dtype(self) -> np.dtype[Any]:

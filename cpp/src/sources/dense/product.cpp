@@ -61,10 +61,10 @@ class Product {
 
   void apply_normal(Block images) const {
     if (!job_.storage.suits_strands(count_, active_kernels().widest_strands) ||
-        !stager_.in_place()) {
+        !stager_.suits_registers()) {
       return apply_normal_by_tiles(images);
     }
-    const StrandProduct<T> strands(job_.layout.lines, scaled_, terms_, offset_dots_, workers_);
+    const StrandProduct<T> strands(stager_, scaled_, terms_, offset_dots_, workers_);
     const auto clear = [&](int worker) { strands.clear(worker); };
     sum_portions(images, clear, [&](int worker, Range span, PartialImages<Block>& own) {
       strands.add_rows(job_.team, worker, span, own);

@@ -1,6 +1,7 @@
 // The fused product of a block of vectors with rows that can be read where they lie.
 #pragma once
 
+#include "sources/dense/tiles.hpp"
 #include "sources/implicit_terms.hpp"
 #include "support/shares.hpp"
 
@@ -10,16 +11,18 @@ template <class T>
 class StrandProduct {
  public:
   /// `vectors` and `offset_dots` are from ImplicitTerms::prepare.
-  StrandProduct(const RawMatrix& matrix, View<const T> vectors, const ImplicitTerms& terms,
+  StrandProduct(const Stager<T>& stager, View<const T> vectors, const ImplicitTerms& terms,
                 const Vector& offset_dots, int workers)
-      : matrix_(matrix.view<T>()),
+      : stager_(stager),
+        matrix_(stager.layout().lines.template view<T>()),
         terms_(terms),
         offset_dots_(offset_dots),
         width_(vectors.rows),
         piece_(kernels<T>().strands.piece),
-        padded_cols_(round_up(matrix.cols, piece_)),
+        padded_cols_(round_up(matrix_.cols, piece_)),
         vectors_(Array<T>::zeros(1, round_up(width_, quad) * padded_cols_)),
-        recents_(workers, 1, vectors_.cols) {
+        recents_(workers, 1, vectors_.cols),
+        edited_(workers, 1, stager.in_place() ? 0 : strand_count * padded_cols_) {
     offset_dots_.resize(round_up(width_, quad));
     for_each_strand_group(width_, [&](Range group) {
       kernels<T>().strands.pack(vectors.row_range(group), vectors_.data + start_of(group));
@@ -38,7 +41,7 @@ class StrandProduct {
       team.checkpoint();
       double offset_sums[widest_strand_block] = {};
       for (Index step = first; step < steps.piece(first, steps_per_flush).end; ++step) {
-        add_tile(tile_at(span, step), recent, offset_sums);
+        add_tile(tile_at(span, step), edited_[worker].data, recent, offset_sums);
       }
       for_each_strand_group(width_, [&](Range group) {
         kernels<T>().strands.flush(recent + start_of(group), total.sums.row_range(group));
@@ -65,7 +68,7 @@ class StrandProduct {
     return {first, 1, {rest - first, least(strand_count, span.end - first)}};
   }
 
-  void add_tile(const Tile& tile, T* images, double* offset_sums) const {
+  void add_tile(const Tile& tile, T* edited, T* images, double* offset_sums) const {
     double offsets[strand_count];
     double gains[strand_count];
     terms_.of_rows(tile.first, tile.gap, offsets, gains);
@@ -76,7 +79,8 @@ class StrandProduct {
     for_each_strand_group(width_, [&](Range group) {
       const Index count = round_up(group.size(), quad);
       const Index start = start_of(group);
-      kernels<T>().strands.product({rows, matrix_.stride}, count, vectors_.data + start,
+      kernels<T>().strands.product({rows, matrix_.stride, stager_.shift(), stager_.fill(), edited},
+                                   count, vectors_.data + start,
                                    {offsets, gains, offset_dots_.data() + group.begin},
                                    {images + start, offset_sums + group.begin});
     });
@@ -85,6 +89,7 @@ class StrandProduct {
   /// Where some of the vectors, or their images, begin among the runs.
   Index start_of(Range group) const { return group.begin * padded_cols_; }
 
+  const Stager<T>& stager_;
   View<const T> matrix_;
   const ImplicitTerms& terms_;
   Vector offset_dots_;
@@ -93,6 +98,7 @@ class StrandProduct {
   Index padded_cols_;
   Array<T> vectors_;
   Shares<T> recents_;
+  Shares<T> edited_;
 };
 
 }  // namespace topsvd

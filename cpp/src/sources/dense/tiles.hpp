@@ -61,6 +61,17 @@ class Stager {
     return layout_.lines.readable_as<T>() && !standardization_.changes_entries();
   }
 
+  /// Whether the fused kernel can make the changes itself: a shift and a fill for each place in a
+  /// line.
+  bool suits_registers() const {
+    const bool per_place = layout_.lines_are_rows && !shift_.empty() && prescale_.empty() &&
+                           !standardization_.has_zero_weights &&
+                           std::isnan(standardization_.missing_code);
+    return in_place() || (layout_.lines.readable_as<T>() && per_place);
+  }
+  const T* shift() const { return from_index(shift_, 0); }
+  const T* fill() const { return from_index(fill_, 0); }
+
   void stage(Range outer, Range inner, View<T> to, Upcoming upcoming = {}) const {
     const bool columns_are_outer = layout_.along != layout_.lines_are_rows;
     const Index col = columns_are_outer ? outer.begin : inner.begin;
