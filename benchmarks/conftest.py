@@ -60,6 +60,11 @@ def ratio_in_turn(call, baseline):
 
 
 @pytest.fixture
+def seconds():
+    return seconds_of
+
+
+@pytest.fixture
 def measure(benchmark):
     """Times a call, and records labels and its peak memory above what was in use before it."""
 

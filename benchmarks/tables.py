@@ -217,12 +217,15 @@ def latency(results: Results) -> str:
     return table(["", "topsvd", "scikit-learn", "Ratio"], rows)
 
 
+DUELS = ("everyday", "tables", "backends", "patch", "serving")
+
+
 def all_tables(levels: Sequence[Results]) -> dict[str, str]:
     results = levels[0]
     return {
         "machine": machine(results),
         "everyday_summary": everyday_summary(results),
-        **{group: duels(results, group) for group in ("everyday", "tables", "backends")},
+        **{group: duels(results, group) for group in DUELS},
         "headline": headline(results),
         "losses": losses(results),
         "peers": contest(results, list(PEERS)),

@@ -4,8 +4,10 @@ from functools import partial
 
 import numpy as np
 import pytest
+import scipy.linalg
 import scipy.sparse as sp
 import scipy.sparse.linalg as sla
+from scipy.sparse.csgraph import laplacian
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.neighbors import kneighbors_graph
 
@@ -15,12 +17,12 @@ from workloads import counts, generated
 pytestmark = [pytest.mark.full, pytest.mark.benchmark(group="backends")]
 
 
-def test_complex(duel):
-    Z = generated(8_000, 4_000, "f4").view("c8")
+@pytest.mark.parametrize(("rows", "order"), [(400, "C"), (8_000, "C"), (8_000, "F")])
+def test_complex(duel, rows, order):
+    Z = np.asarray(generated(rows, rows // 2, "f4").view("c8"), order=order)
     rivals = {"`svds`": partial(sla.svds, Z, 20, tol=1e-2, random_state=0)}  # It squares `tol`.
-    assert duel(
-        "`svd`, 8,000 x 2,000 complex64, k=20", partial(topsvd.svd, Z, 20), rivals
-    ).converged
+    about = f"`svd`, {rows:,} x {rows // 4:,} complex64 in {order} order, k=20"
+    assert duel(about, partial(topsvd.svd, Z, 20), rivals).converged
 
 
 def kernel():
@@ -41,12 +43,30 @@ def test_symmetric(duel, make):
     assert duel(f"`eigh`, {about}, k=20", partial(topsvd.eigh, A, 20), rivals).converged
 
 
-@pytest.mark.parametrize("shape", [(16, 16), (64, 32)])
+@pytest.mark.parametrize("size", [200, 1_500])
+def test_many_smallest_values(duel, size):
+    A, k = np.cov(generated(3 * size, size, "f8").T), size // 5
+    rivals = {"`scipy.linalg.eigh`": partial(scipy.linalg.eigh, A, subset_by_index=(0, k - 1))}
+    about = f"`eigh`, the {k} smallest of a {size:,} x {size:,} covariance matrix"
+    assert duel(about, partial(topsvd.eigh, A, k, which="smallest"), rivals).converged
+
+
+@pytest.mark.parametrize("side", [40, 250])
+def test_shift(duel, side):
+    path = sp.diags_array([np.ones(side - 1)] * 2, offsets=[1, -1])
+    L = sp.csr_array(laplacian(sp.kronsum(path, path)))
+    rivals = {"`eigsh`": partial(sla.eigsh, L, 10, sigma=-1e-3, tol=1e-6)}
+    about = f"`eigh(sigma=)`, a Laplacian of {side**2:,} nodes, k=10"
+    assert duel(about, partial(topsvd.eigh, L, 10, sigma=-1e-3), rivals).converged
+
+
+@pytest.mark.parametrize("shape", [(3, 3), (16, 16), (64, 32)])
 def test_stack(duel, shape):
     X = np.random.default_rng(0).normal(size=(10_000, *shape))
     rivals = {"`numpy.linalg.svd`": partial(np.linalg.svd, X, full_matrices=False)}
-    about = f"`svd`, 10,000 matrices of {shape[0]} x {shape[1]}, k=4"
-    assert duel(about, partial(topsvd.svd, X, 4), rivals).converged.all()
+    k = min(4, *shape)
+    about = f"`svd`, 10,000 matrices of {shape[0]} x {shape[1]}, k={k}"
+    assert duel(about, partial(topsvd.svd, X, k), rivals).converged.all()
 
 
 def test_scanpy(duel):

@@ -35,6 +35,8 @@ def test_page(page, tmp_path, monkeypatch):
         "PCA",
         "TruncatedSVD",
         "IncrementalPCA",
+        "patch",
+        "compat.eigsh",
         "compat.svds",
         "compat.randomized_svd",
     ],

@@ -1,6 +1,7 @@
 """The stand-in for scanpy.pp.pca. These need the `backends` extra."""
 
 import tracemalloc
+from functools import partial
 
 import dask.array as da
 import numpy as np
@@ -30,6 +31,7 @@ def cells(rng):
         {"mask_var": None, "dtype": "f8"},
         {"layer": "dense", "key_added": "k"},
         {"zero_center": False},
+        {"svd_solver": "arpack"},
     ],
 )
 def test_it_writes_what_scanpy_writes(cells, options, tmp_path):
@@ -62,7 +64,8 @@ def test_scaling_wherever_the_matrix_is(cells, rows, place, kind, tmp_path):
     assert_allclose(lengths, np.linalg.svd(A).S[:3], rtol=1e-4)
 
 
-def test_a_wide_mask_copies_no_more_than_a_few_blocks(rng, monkeypatch):
+def test_a_mask_too_large_to_gather_copies_no_more_than_a_few_blocks(rng, monkeypatch):
+    monkeypatch.setattr("topsvd._inputs.subset._SHARE_OF_MEMORY", 1e-4)
     monkeypatch.setattr("topsvd._inputs.files._BLOCK_BYTES", 1 << 20)
     data = anndata.AnnData(rng.random((50_000, 200), "f4"))
     tracemalloc.start()
@@ -77,3 +80,32 @@ def test_an_anndata_is_not_a_matrix(cells):
         topsvd.svd(cells, 2)
     with pytest.raises(ValueError, match="mask_var='nope'"):
         topsvd.scanpy.pca(cells, mask_var="nope")
+
+
+def test_a_bare_matrix_and_the_default_count(cells, request):
+    request.addfinalizer(partial(setattr, scanpy.settings, "N_PCS", scanpy.settings.N_PCS))
+    scanpy.settings.N_PCS = 4
+    ours, theirs = (pca(cells.X, return_info=True) for pca in (topsvd.scanpy.pca, scanpy.pp.pca))
+    for found, expected in zip(ours, theirs, strict=True):
+        assert_allclose(found, expected, atol=2e-3)
+
+
+def test_the_scales_are_stored_as_scanpy_stores_them(cells):
+    expected = scanpy.pp.scale(cells.copy(), copy=True).var
+    topsvd.scanpy.pca(cells, 3, scale=True, mask_var=None)
+    assert_allclose(cells.var[["mean", "std"]], expected[["mean", "std"]], rtol=1e-5)
+
+
+def test_a_bad_entry_is_placed_among_all_the_genes(cells):
+    cells.layers["dense"][7, 80] = np.inf
+    with pytest.raises(ValueError, match="row 7, column 80"):
+        topsvd.scanpy.pca(cells, 3, layer="dense", mask_var=np.arange(90) >= 50)
+    assert not cells.obsm
+
+
+def test_use_and_out(cells):
+    scores, loadings = topsvd.scanpy.pca(cells, 3, use="layers.dense", out=True)
+    assert not cells.obsm
+    topsvd.scanpy.pca(cells, 3, layer="dense", out={"embedding": "obsm.a", "loadings": "varm.b"})
+    assert_allclose(cells.obsm["a"], scores)
+    assert_allclose(cells.varm["b"], loadings)

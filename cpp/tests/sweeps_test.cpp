@@ -119,8 +119,8 @@ TEST(RepeatedRows, DoNotDrift) {
     const CompressedMatrix sparse{rows,
                                   cols,
                                   by_rows,
-                                  {starts.data(), false},
-                                  {indices.data(), false},
+                                  {starts.data(), length(starts)},
+                                  {indices.data(), length(indices)},
                                   stored(entries, 1, rows * cols, true)};
     for (const StoredMatrix& matrix :
          {StoredMatrix(stored(entries, rows, cols, by_rows)), StoredMatrix(sparse)}) {

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from topsvd._estimators.loading import load
     from topsvd._estimators.pca import PCA
     from topsvd._estimators.truncated_svd import TruncatedSVD
+    from topsvd._patch import patch, unpatch
 
 # Without `compat` and `scanpy`, which a star import would put in place of other packages.
 __all__ = [
@@ -31,9 +32,11 @@ __all__ = [
     "eigh",
     "load",
     "open_bed",
+    "patch",
     "plot",
     "show_config",
     "svd",
+    "unpatch",
     "varimax",
 ]
 
@@ -43,6 +46,8 @@ _HOMES = {
     "TruncatedSVD": "_estimators.truncated_svd",
     "IncrementalPCA": "_estimators.incremental",
     "load": "_estimators.loading",
+    "patch": "_patch",
+    "unpatch": "_patch",
 }
 
 

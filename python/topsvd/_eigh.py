@@ -1,6 +1,6 @@
 """`topsvd.eigh` and its result."""
 
-import warnings
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -8,14 +8,13 @@ from typing import Any
 import numpy as np
 
 from topsvd import _request as check
+from topsvd._eigenpairs import ENDS, eigenpairs
 from topsvd._inputs import open_matrix
 from topsvd._inputs.base import Matrix
-from topsvd._native import Array, Request, core, result_dtype
+from topsvd._native import Array, Request, result_dtype
 from topsvd._optional import is_instance
 from topsvd._progress import Progress, reporter
-from topsvd._solve import ConvergenceWarning, plan_logger
-
-_ENDS = ("largest", "smallest", "magnitude")
+from topsvd._solve import report_unconverged
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +50,7 @@ def eigh(
     k: int,
     *,
     which: str = "largest",
+    sigma: float | None = None,
     tol: float | None = None,
     max_passes: int | None = None,
     start: Any = None,
@@ -64,11 +64,14 @@ def eigh(
     ----------
     A : matrix of shape (n, n)
         An array, a sparse matrix or a LinearOperator, which needs only `matvec`. It need not be
-        definite, but one that is not symmetric to rounding is refused.
+        definite, but one that is further from symmetric than `tol` is refused.
     k : int
         From 1 to n.
     which : {"largest", "smallest", "magnitude"}
         The highest values, the lowest, or those furthest from zero.
+    sigma : float
+        In place of `which`: the values nearest this one, the nearest first. A must be in memory,
+        since A less this shift is factorised. The shift may be an eigenvalue.
     start : (n, m) array
         Columns to start from, such as an earlier result's `vectors`.
     tol, max_passes, random_state, n_threads, progress
@@ -90,28 +93,38 @@ def eigh(
         seed=check.seed_from(random_state),
         threads=check.thread_count(n_threads),
     )
-    end = _ENDS.index(check.choice("which", which, _ENDS))
+    check.choice("which", which, ENDS)
     with reporter(progress) as report:
-        source = matrix.source(request.threads)
-        values, rows, residuals, reason, passes = core.eigenpairs(
-            source, request, end, report, plan_logger()
-        )
+        if sigma is None:
+            found = eigenpairs(matrix, request, which, report)
+        else:
+            from topsvd._shift_invert import nearest
+
+            found = nearest(matrix, request, _shift(sigma, which), report)
+    values, rows, residuals, reason, passes = found
     if reason != "converged":
         advice = (
             "raise max_passes or tol"
             if reason == "pass_limit"
             else "make A exactly symmetric, or raise tol"
         )
-        warnings.warn(
+        report_unconverged(
             f"eigh stopped after {passes} passes without confirming its answer; the largest "
             f"residual is {residuals.max():.1e}, beside values of up to {abs(values).max():.1e}: "
             f"{advice}",
-            ConvergenceWarning,
             stacklevel=2,
         )
     dtype = result_dtype(matrix.dtype)
     values, vectors, residuals = (x.astype(dtype, copy=False) for x in (values, rows.T, residuals))
     return EighResult(values, vectors, residuals, reason == "converged", passes)
+
+
+def _shift(sigma: Any, which: str) -> float:
+    if not math.isfinite(shift := check.real("sigma", sigma, "None or a number")):
+        raise ValueError(f"sigma={sigma} is not finite; give a number")
+    if which != "largest":
+        raise ValueError("give sigma or which, not both")
+    return shift
 
 
 def _open(A: Any) -> Matrix:

@@ -111,5 +111,8 @@ def with_sign_rule(rows: Array, dtype: np.dtype[Any]) -> tuple[Array, Array]:
     """Complex rows over their `peak_phases`, with exactly real peaks, and those phases."""
     phases = peak_phases(rows)
     turned = (rows / phases[..., None]).astype(dtype)
-    np.put_along_axis(turned.imag, np.abs(rows).argmax(axis=-1, keepdims=True), 0, -1)
+    peaks, sizes = np.abs(rows).argmax(axis=-1, keepdims=True), np.abs(turned)
+    # Rounding must not hand the lead to another entry of the same size.
+    lead, largest = sizes.argmax(axis=-1, keepdims=True), sizes.max(axis=-1, keepdims=True)
+    np.put_along_axis(turned, peaks, np.where(lead == peaks, largest, np.nextafter(largest, 2)), -1)
     return turned, phases

@@ -4,6 +4,7 @@ import logging
 import math
 import warnings
 from collections.abc import Callable
+from contextvars import ContextVar
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,6 +19,17 @@ class ConvergenceWarning(UserWarning):
     """A result did not reach `tol`. Its residuals say how near it came."""
 
     __module__ = "topsvd"
+
+
+raises_if_unconverged = ContextVar("raises_if_unconverged", default=False)
+"""For a caller that has another way to the answer. A warnings filter would hold for every
+thread."""
+
+
+def report_unconverged(message: str, stacklevel: int) -> None:
+    if raises_if_unconverged.get():
+        raise ConvergenceWarning(message)
+    warnings.warn(message, ConvergenceWarning, stacklevel=stacklevel + 1)
 
 
 class Decomposition(NamedTuple):
@@ -107,9 +119,8 @@ def warn_if_unconverged(found: Decomposition, request: Request, stacklevel: int)
         advice = "raise max_passes or tol"
     else:
         advice = "rounding is the limit, so raise tol or give float64 entries"
-    warnings.warn(
+    report_unconverged(
         f"method {found.method!r} stopped after {found.passes} passes without confirming its "
         f"answer; {state}: {advice}",
-        ConvergenceWarning,
-        stacklevel=stacklevel + 1,
+        stacklevel + 1,
     )

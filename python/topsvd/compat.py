@@ -1,4 +1,4 @@
-"""Stand-ins for SciPy's `svds` and scikit-learn's `randomized_svd`, with their conventions."""
+"""Stand-ins for functions of SciPy, scikit-learn and PyTorch, with their conventions."""
 
 import math
 import numbers
@@ -9,13 +9,18 @@ from scipy.sparse.linalg import aslinearoperator
 
 from topsvd import _request as check
 from topsvd._dispatch import solve
+from topsvd._eigh import eigh
 from topsvd._inputs import as_given, open_real_or_complex
 from topsvd._inputs.base import Matrix
+from topsvd._lowrank import pca_lowrank, svd_lowrank
 from topsvd._native import Array, Request
 from topsvd._rows import peak_phases
 from topsvd._solve import warn_if_unconverged
 
-__all__ = ["randomized_svd", "svds"]
+__all__ = ["eigsh", "pca_lowrank", "randomized_svd", "svd_lowrank", "svds"]
+
+
+_ENDS = {"LM": "magnitude", "LA": "largest", "SA": "smallest", "SM": "largest"}
 
 
 def svds(
@@ -69,13 +74,65 @@ def svds(
         max_passes=None if maxiter is None else 4 + 2 * products * _whole("maxiter", maxiter, 1),
         start=None if v0 is None else _start(A, matrix, np.atleast_1d(v0)),
         compute_u=return_singular_vectors in (True, "u"),
-        seed=check.seed_from(random_state if rng is None else rng),
+        seed=check.seed_from(_generator(random_state if rng is None else rng)),
     )
     U, s, Vt = _triplets(matrix, request)
     if not return_singular_vectors:
         return s[::-1].copy()
     left = U[:, ::-1].copy() if request.compute_u else None
     return left, s[::-1].copy(), None if return_singular_vectors == "u" else Vt[::-1].copy()
+
+
+def eigsh(
+    A: Any,
+    k: int = 6,
+    M: Any = None,
+    sigma: float | None = None,
+    which: str = "LM",
+    v0: Any = None,
+    ncv: int | None = None,
+    maxiter: int | None = None,
+    tol: float = 0,
+    return_eigenvectors: bool = True,
+    Minv: Any = None,
+    OPinv: Any = None,
+    mode: str = "normal",
+    rng: Any = None,
+) -> Any:
+    """`scipy.sparse.linalg.eigsh`: k eigenpairs of a real symmetric matrix, in SciPy's order.
+
+    `tol` of 0 asks for machine precision. `maxiter` allows that many rounds of `ncv` products, and
+    running out gives a `ConvergenceWarning`. ``which="SM"`` is solved as ``sigma=0``. `M`, `Minv`,
+    `OPinv`, another `mode`, ``which="BE"``, and `sigma` with any `which` but "LM" are refused.
+
+    Examples
+    --------
+    >>> from topsvd.compat import eigsh
+    >>> eigsh([[3.0, 0, 0], [0, -4, 0], [0, 0, 1]], 2)[0]
+    array([-4.,  3.])
+    """
+    lacking = {"M": M is not None, "Minv": Minv is not None, "OPinv": OPinv is not None}
+    lacking |= {f"mode={mode!r}": mode != "normal", "which='BE'": which == "BE"}
+    lacking |= {f"sigma with which={which!r}": sigma is not None and which != "LM"}
+    for name in (name for name, given in lacking.items() if given):
+        raise ValueError(f"{name} is not offered; leave it out, or use scipy.sparse.linalg.eigsh")
+    k = _whole("k", k, 1)
+    products = max(2 * k + 1, 20) if ncv is None else _whole("ncv", ncv, k + 1)
+    values, vectors = eigh(
+        aslinearoperator(A) if hasattr(A, "matvec") else A,
+        k,
+        which="largest" if sigma is not None else _ENDS[check.choice("which", which, _ENDS)],
+        sigma=0 if which == "SM" else sigma,
+        tol=min(max(check.real("tol", tol, "a number"), 0), 0.5),
+        max_passes=None if maxiter is None else 30 + 2 * products * _whole("maxiter", maxiter, 1),
+        start=v0,
+        random_state=_generator(rng),
+    )
+    if return_eigenvectors:
+        order = np.argsort(values, kind="stable")
+        return values[order], vectors[:, order]
+    # Without vectors or a shift, ARPACK gives the most wanted last.
+    return values[::-1].copy() if sigma is None else np.sort(values)
 
 
 def randomized_svd(
@@ -129,6 +186,14 @@ def _triplets(matrix: Matrix, request: Request) -> tuple[Any, Array, Array]:
     found = solve(matrix, request._replace(needs_error=False), False)
     warn_if_unconverged(found, request, stacklevel=3)
     return found.U, found.s.astype(found.Vt.real.dtype), found.Vt
+
+
+def _generator(seed: Any) -> Any:
+    """SciPy also takes a SeedSequence, a BitGenerator, a list of integers and `numpy.random`."""
+    if seed is np.random:
+        return np.random.mtrand._rand
+    others = (np.random.SeedSequence, np.random.BitGenerator, list, tuple, np.ndarray)
+    return np.random.default_rng(seed) if isinstance(seed, others) else seed
 
 
 def _whole(name: str, value: Any, low: int, high: int | None = None) -> int:

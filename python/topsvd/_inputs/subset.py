@@ -6,19 +6,24 @@ import numpy as np
 import scipy.sparse as sp
 
 from topsvd._inputs.arrays import as_array
-from topsvd._native import Array
+from topsvd._native import Array, core
 from topsvd._optional import is_instance
 
-_SMALL_ENTRIES = 1 << 22
-_SMALL_SHARE = 0.25
+_SHARE_OF_MEMORY = 0.125
 
 
 def some_columns(X: Any, columns: Array) -> Any:
-    """`columns` must ascend. A small part of a matrix in memory is gathered; others are sliced."""
+    """`columns` must ascend. They are gathered once if that takes little memory, or else block by
+    block."""
     if is_instance(X, "dask.array", "Array"):
         return X[:, columns]
     held = isinstance(X, np.ndarray) or sp.issparse(X)
-    if held and (len(columns) <= _SMALL_SHARE * X.shape[1] or X.size <= _SMALL_ENTRIES):
+    entry_bytes = X.dtype.itemsize + 4 * sp.issparse(X)
+    if (
+        held
+        and X.size * entry_bytes * len(columns) / X.shape[1]
+        <= _SHARE_OF_MEMORY * core.memory_limit()
+    ):
         return _taken(X, columns)
     return _Subset(X, columns)
 
@@ -46,7 +51,7 @@ class _Subset:
 
 
 def _taken(block: Any, columns: Array) -> Any:
-    return block[:, columns] if sp.issparse(block) else as_array(block)[:, columns]
+    return block[:, columns] if sp.issparse(block) else as_array(block).take(columns, axis=1)
 
 
 def _joined(parts: list[Any], axis: int) -> Any:
