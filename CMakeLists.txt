@@ -68,12 +68,14 @@ add_library(topsvd STATIC
   cpp/src/plan/validate.cpp
   cpp/src/sources/blocks.cpp
   cpp/src/sources/complex.cpp
+  cpp/src/sources/dense/genotypes.cpp
   cpp/src/sources/dense/moments.cpp
   cpp/src/sources/dense/product.cpp
   cpp/src/sources/dense/source.cpp
   cpp/src/sources/gram_sweep.cpp
   cpp/src/sources/panel_source.cpp
   cpp/src/sources/products.cpp
+  cpp/src/sources/residual.cpp
   cpp/src/sources/sparse/compressed.cpp
   cpp/src/sources/sparse/exchange.cpp
   cpp/src/sources/sparse/gram.cpp
@@ -128,6 +130,7 @@ if(SKBUILD AND PROJECT_IS_TOP_LEVEL)
     cpp/bindings/bound_request.cpp
     cpp/bindings/input.cpp
     cpp/bindings/module.cpp
+    cpp/bindings/regression.cpp
     cpp/bindings/rows.cpp
     cpp/bindings/scipy_lapack.cpp
     cpp/bindings/solve.cpp

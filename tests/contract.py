@@ -72,6 +72,26 @@ def standardize(X, center=False, scale=False, weights=None):
     return A.astype("c16" if A.dtype.kind == "c" else "f8")
 
 
+def residualize(X, covariates, center, scale):
+    """By Gram-Schmidt in extended precision. The covariates must be independent."""
+    A = dense(X).astype(np.longdouble)
+    seen = ~np.isnan(A)
+    A = np.where(seen, A, A.sum(axis=0, where=seen) / np.maximum(seen.sum(axis=0), 1))
+    sizes, basis = np.linalg.norm(A, axis=0), np.empty((0, len(A)), np.longdouble)
+    for row in np.vstack([np.ones((int(center), len(A))), covariates.T]).astype(np.longdouble):
+        for _ in range(2):
+            row = row - basis @ row @ basis
+        basis = np.vstack([basis, row / np.linalg.norm(row)])
+    for _ in range(2):
+        A = A - basis.T @ (basis @ A)
+    if scale is True:  # A column that is explained but for rounding is not scaled up.
+        noise = 2 * np.finfo(result_dtype(X)).eps * sizes
+        A[:, np.linalg.norm(A, axis=0) <= noise] = 0
+        spreads = np.linalg.norm(A - A.mean(axis=0), axis=0)
+        scale = np.where(spreads > noise, spreads / np.sqrt(len(A) - 1), 1)
+    return (A if scale is False else A / scale).astype("f8")
+
+
 def singular_values(A):
     """LAPACK crawls through the subnormals that many equal rows leave, so those are merged."""
     if min(A.shape) < 500:
@@ -104,13 +124,24 @@ def default_tol(dtype):
 
 
 def assert_contract(
-    X, result, center=False, scale=False, tol=None, must_converge=True, weights=None, energy=None
+    X,
+    result,
+    center=False,
+    scale=False,
+    tol=None,
+    must_converge=True,
+    weights=None,
+    energy=None,
+    covariates=None,
 ):
     dtype = result_dtype(X)
     assert [np.asarray(part).dtype for part in result] == [dtype, np.finfo(dtype).dtype, dtype]
     eps = np.finfo(dtype).eps
     tol = default_tol(dtype) if tol is None else tol
-    A = standardize(X, center, scale, weights)
+    if covariates is None:
+        A = standardize(X, center, scale, weights)
+    else:
+        A = residualize(X, covariates, center, scale)
     unit = np.abs(A).max() or 1.0
     A /= unit
     U, s, Vt = (np.asarray(part, np.result_type(part.dtype, "f8")) for part in result)
@@ -137,7 +168,9 @@ def assert_contract(
     assert (np.abs(s - exact[:k]) <= allowed).all(), "not the largest values"
     if result.frobenius_error is not None:
         error = np.linalg.norm(A - U * s @ Vt)
-        assert abs(result.frobenius_error / unit - error) <= 0.01 * error + floor, "tail"
+        # A regression's rounding, which the residuals include, is in every column of A.
+        slack = floor + (0 if covariates is None else result.residuals.min() / unit)
+        assert abs(result.frobenius_error / unit - error) <= 0.01 * error + slack, "tail"
     if energy is not None and exact[0] > 0:
         goal, values = energy * (exact**2).sum(), exact[:k]
         only_noise_left = k == len(exact) or exact[k] <= 2 * floor

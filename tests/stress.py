@@ -1,10 +1,14 @@
 """A seeded differential run against LAPACK: python tests/stress.py [CASES [FIRST_SEED]]."""
 
 import sys
+import tempfile
 import warnings
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import scipy.sparse as sp
 from scipy.sparse.linalg import aslinearoperator
 
@@ -19,6 +23,7 @@ from contract import (
     singular_values,
     standardize,
 )
+from plink import write_bed
 
 
 def random_values(rng, size):
@@ -320,8 +325,76 @@ def run_completion(seed):
     return True
 
 
+def run_covariates(seed):
+    """The covariates explain from none of each column to nearly all of it."""
+    rng = np.random.default_rng(seed)
+    n, p, q = int(rng.integers(12, 300)), int(rng.integers(2, 150)), int(rng.integers(1, 6))
+    dtype, layout = np.dtype(rng.choice(["f4", "f8"])), rng.choice(list(LAYOUTS)[:-1])
+    X = planted(n, p, np.maximum(random_values(rng, min(n, p)), 1e-3), seed) * n**0.5
+    if layout in ("csr", "csc"):
+        X *= rng.random(X.shape) < rng.uniform(0.1, 1)
+    C = rng.normal(size=(n, q))
+    C[:, 0] = np.arange(n) % 3 == 0 if rng.random() < 0.5 else C[:, 0]
+    strength = 10 ** rng.uniform(-1, 0.7 * dtype.itemsize if seed % 3 else 1.2 * dtype.itemsize)
+    X += np.abs(X).max() * strength * C @ (rng.normal(size=(q, p)) * (rng.random(p) < rng.random()))
+    C = (C + rng.choice([0, 0, 30]) * rng.normal(size=q)) * 10 ** rng.uniform(-6, 6, q)
+    X = (X * 10 ** rng.choice([0, 0, 0, -3.0 * dtype.itemsize, 3.0 * dtype.itemsize])).astype(dtype)
+    options = {
+        "center": bool(rng.random() < 0.7),
+        "scale": [False, True, 10 ** rng.uniform(-1, 1, p)][rng.integers(3)],
+        "tol": [None, 0, 10 ** -rng.uniform(1, 12)][rng.choice(3, p=[0.7, 0.1, 0.2])],
+        "energy": float(rng.uniform(0.1, 0.99)) if rng.random() < 0.1 else None,
+        "covariates": C,
+    }
+    if missing := "mean" if rng.random() < 0.15 else None:
+        X[rng.random(X.shape) < 0.05] = np.nan
+    k = None if options["energy"] else int(rng.integers(1, min(n - q - 1, p, 12) + 1))
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", topsvd.ConvergenceWarning)
+        result = topsvd.svd(
+            LAYOUTS[layout](X), k, method=str(rng.choice(METHODS)), missing=missing, **options
+        )
+    rounding_may_limit = (
+        options["tol"] is not None or strength > 100 or result.s[-1] < 1e-4 * result.s[0]
+    )
+    assert_contract(X, result, must_converge=not rounding_may_limit, **options)
+    return result.converged
+
+
+def run_files(seed):
+    """Parquet files, or some people and variants of PLINK files."""
+    rng = np.random.default_rng(seed)
+    X, center = random_matrix(rng), bool(rng.random() < 0.7)
+    X = X.astype("f4") if X.dtype == np.float16 else X
+    with tempfile.TemporaryDirectory() as folder:
+        if seed % 100 < 50:
+            scale, table = False, pa.table({"v": pa.array(list(X))})
+            for i, part in enumerate(np.array_split(np.arange(len(X)), rng.integers(1, 4))):
+                pq.write_table(table.take(part), f"{folder}/{i}.parquet", rng.integers(1, 500))
+            opened = topsvd.open_parquet(folder)
+        else:
+            scale, calls = (
+                "binomial",
+                rng.choice([0, 0, 0, 1, 1, 2, -1], (len(X) + 1, X.shape[1] + 1)),
+            )
+            people, variants = (rng.random(size) < rng.uniform(0.3, 1.2) for size in calls.shape)
+            people[0] = variants[0] = True
+            parts = np.array_split(calls, rng.integers(1, 3), axis=1)
+            paths = [write_bed(Path(folder, f"{i}.bed"), part) for i, part in enumerate(parts)]
+            opened = topsvd.open_bed(paths, people=people, variants=variants)
+            X = np.where(calls < 0, np.nan, calls).astype("f4")[people][:, variants]
+        k, method = (
+            int(rng.integers(1, min(*X.shape, 8) + 1)),
+            str(rng.choice(["auto", *METHODS[2:]])),
+        )
+        result = topsvd.svd(opened, k, center=center, scale=scale, missing="mean", method=method)
+    assert_contract(X, result, center, scale)
+    return True
+
+
 def special_runner(seed):
     runners = {49: run_plateau, 27: run_sequence, 17: run_completion, 37: run_completion}
+    runners |= {7: run_covariates, 23: run_covariates, 47: run_covariates, 13: run_files}
     return run_symmetric if seed % 10 == 8 else runners.get(seed % 50)
 
 

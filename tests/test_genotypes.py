@@ -5,6 +5,7 @@ import os
 import pickle
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -49,8 +50,8 @@ def test_new_people_take_the_fitted_frequencies(tmp_path):
     expected = standardize(as_floats(dosages[70:]), model.mean_, model.scale_) @ model.components_.T
     assert_allclose(model.transform(new), expected, atol=1e-4)
     bim = tmp_path / "20.bim"
-    bim.write_text(bim.read_text().replace("A\tG", "G\tA", 1))
-    with pytest.raises(ValueError, match="variants or alleles"):
+    bim.write_text(bim.read_text().replace("A\tG", "C\tT"))
+    with pytest.raises(ValueError, match="other alleles for them: v0, v1"):
         model.transform(topsvd.open_bed(tmp_path / "20.bed"))
 
 
@@ -166,19 +167,46 @@ def test_real_genotypes_agree_with_plink2(tmp_path):
     def plink(*arguments):
         subprocess.run(["plink2", *arguments], cwd=tmp_path, check=True, capture_output=True)
 
+    def assert_agree(vectors, values):
+        theirs = pd.read_csv(tmp_path / "x.eigenvec", sep="\t").to_numpy()[:, -5:]
+        assert_allclose(np.abs((vectors * theirs).astype("f8").sum(axis=0)), 1, atol=1e-4)
+        assert_allclose(values, np.loadtxt(tmp_path / "x.eigenval"), rtol=1e-4)
+
     raw = REAL_GENOTYPES.read_bytes()
     while raw.startswith(b"\x1f\x8b"):
         raw = gzip.decompress(raw)
     (tmp_path / "x.vcf").write_bytes(raw)
-    plink("--vcf", "x.vcf", "--maf", "0.01", "--make-bed", "--out", "x")
+    plink(
+        "--vcf",
+        "x.vcf",
+        "--maf",
+        "0.01",
+        "--set-all-var-ids",
+        "@:#$r$a",
+        "--new-id-max-allele-len",
+        "999",
+        "--make-bed",
+        "--out",
+        "x",
+    )
     with (tmp_path / "x.bed").open("r+b") as file:
         people, variants = topsvd.open_bed(tmp_path / "x.bed").shape
         for variant in range(variants):
             file.seek(3 + variant * -(-people // 4) + variant % (people // 4))
             file.write(b"\x55")  # Four missing calls.
     plink("--bfile", "x", "--pca", "5", "meanimpute", "--out", "x")
-    opened = topsvd.open_bed(tmp_path / "x.bed")
+    words = ["x", "-k", "5", "--scale", "binomial", "--missing", "mean", "--out", "."]
+    subprocess.run([sys.executable, "-m", "topsvd", *words], cwd=tmp_path, check=True)
+    ours, theirs = (pd.read_csv(tmp_path / f"{name}.eigenvec", sep="\t") for name in ("pca", "x"))
+    assert list(ours.columns) == list(theirs.columns)
+    assert ours.iloc[:, :-5].equals(theirs.iloc[:, :-5])
+    assert_agree(ours.to_numpy()[:, -5:], np.loadtxt(tmp_path / "pca.eigenval"))
+
+    whole = topsvd.open_bed(tmp_path / "x")
+    (tmp_path / "people").write_text("".join(f"0 {name}\n" for name in whole.people[::2]))
+    subset = ["--keep", "people", "--maf", "0.05", "--write-snplist"]
+    plink("--bfile", "x", *subset, "--pca", "5", "meanimpute", "--out", "x")
+    chosen = (tmp_path / "x.snplist").read_text().split()
+    opened = topsvd.open_bed(tmp_path / "x", people=whole.people[::2], variants=chosen)
     U, s, _ = topsvd.svd(opened, 5, center=True, **HOW)
-    assert_allclose(s**2 / opened.shape[1], np.loadtxt(tmp_path / "x.eigenval"), rtol=1e-4)
-    theirs = np.loadtxt(tmp_path / "x.eigenvec", usecols=range(2, 7))
-    assert_allclose(np.abs((U * theirs).sum(axis=0)), 1, atol=1e-4)
+    assert_agree(U, s**2 / len(chosen))

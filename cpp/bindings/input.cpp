@@ -13,6 +13,28 @@ Element element_of_attribute(const py::handle& data) {
   return *element;
 }
 
+/// From a topsvd._native.Residual.
+Regression regression_of(const py::handle& data) {
+  const auto [rows, cols] = data.attr("shape").cast<std::pair<Index, Index>>();
+  const auto per_column = [&, size = cols](const char* name) {
+    const DoubleSpan held(data.attr(name), size);
+    const std::span<const double> values = held;
+    return Vector(values.begin(), values.end());
+  };
+  Regression regression{
+      .entries = {.shift = per_column("shift"),
+                  .fill = per_column("fill"),
+                  .missing_code = data.attr("missing_code").cast<double>()},
+      .left = Matrix::copy_of(as_block(data.attr("left").cast<Doubles>(), rows)),
+      .right = Matrix::copy_of(as_block(data.attr("right").cast<Doubles>(), cols)),
+      .gains = per_column("gains"),
+      .lengths = per_column("lengths"),
+      .subtracted_ratio = data.attr("subtracted_ratio").cast<double>()};
+  regression.entries.allows_missing = !regression.entries.fill.empty();
+  if (regression.left.rows != regression.right.rows) throw py::value_error("the ranks differ");
+  return regression;
+}
+
 }  // namespace
 
 Input::Input(const py::handle& data) : data_(data) {
@@ -20,6 +42,9 @@ Input::Input(const py::handle& data) : data_(data) {
     const auto parts = py::reinterpret_borrow<py::list>(data);
     stored_ = stored_matrix(parts[0]);
     imaginary_ = stored_matrix(parts[1]);
+  } else if (py::isinstance<py::tuple>(data) && py::hasattr(data, "gains")) {
+    stored_ = stored_matrix(data.attr("block"));
+    regression_ = regression_of(data);
   } else if (py::isinstance<py::array>(data) || py::isinstance<py::tuple>(data)) {
     stored_ = stored_matrix(data);
   } else if (py::hasattr(data, "multiply")) {
@@ -31,6 +56,8 @@ Input::Input(const py::handle& data) : data_(data) {
 
 const Source& Input::open(Team& team) {
   if (imaginary_) source_ = std::make_unique<ComplexSource>(team, stored_, *imaginary_);
+  if (regression_)
+    source_ = std::make_unique<ResidualSource>(team, stored_, *std::move(regression_));
   if (!source_) source_ = open_source(team, stored_);
   return *source_;
 }

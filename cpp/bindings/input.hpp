@@ -1,9 +1,10 @@
 // Opens what topsvd._inputs gives: a matrix in memory, a list of the real and the imaginary part of
-// one, blocks, or products.
+// one, the residuals of a regression, blocks, or products.
 #pragma once
 
 #include "arrays.hpp"
 #include "sources/blocks.hpp"
+#include "sources/residual.hpp"
 
 namespace topsvd::bindings {
 
@@ -30,6 +31,7 @@ class Input {
   py::handle data_;
   StoredMatrix stored_;
   std::optional<StoredMatrix> imaginary_;
+  std::optional<Regression> regression_;
   std::unique_ptr<Source> source_;
 
   py::object head_;

@@ -20,12 +20,13 @@ std::vector<std::string> instruction_sets() {
   return names;
 }
 
-/// A ValueError with a `column`, so that Python can add that column's name.
+/// A ValueError with a `row` and a `column`, so that Python can add their names.
 void translate_refused_entry(std::exception_ptr thrown) {  // NOLINT(*-unnecessary-value-param)
   try {
     if (thrown) std::rethrow_exception(thrown);
   } catch (const RefusedEntry& refused) {
     const py::object error = py::handle(PyExc_ValueError)(refused.what());
+    error.attr("row") = refused.position.row;
     error.attr("column") = refused.position.col;
     py::set_error(PyExc_ValueError, error);
   }
@@ -40,6 +41,7 @@ PYBIND11_MODULE(_core, module) {
   Py_AtExit(retire_blas);  // A daemon thread may be inside it.
   pybind11::register_local_exception_translator(bindings::translate_refused_entry);
   bindings::bind_decompose(module);
+  bindings::bind_regression(module);
   bindings::bind_rows(module);
   bindings::bind_stacks(module);
   bindings::bind_streams(module);

@@ -8,6 +8,7 @@ namespace topsvd::bindings {
 void load_lapack();
 void bind_decompose(pybind11::module_& module);
 void bind_instruments(pybind11::module_& module);
+void bind_regression(pybind11::module_& module);
 void bind_rows(pybind11::module_& module);
 void bind_stacks(pybind11::module_& module);
 void bind_streams(pybind11::module_& module);

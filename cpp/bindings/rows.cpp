@@ -7,6 +7,7 @@
 #include "model/apply.hpp"
 #include "model/gaps.hpp"
 #include "module.hpp"
+#include "sources/dense/genotypes.hpp"
 
 namespace topsvd::bindings {
 namespace {
@@ -73,7 +74,7 @@ py::tuple applied(const py::handle& data, const py::handle& given, bool in_float
   if (units) {
     py::array_t<double> array(rows);
     results.distances = array.mutable_data();
-    distances = array;
+    distances = std::move(array);
   }
   // Among busy threads, taking the GIL back would cost far more than a call of a few microseconds.
   constexpr double few_products = 1e5;
@@ -113,6 +114,25 @@ py::array dense_rows(const py::handle& data, Index first, Index count, double mi
   return rows;
 }
 
+py::array gathered_calls(const py::handle& data,
+                         const py::array_t<std::int64_t, py::array::c_style>& people,
+                         const py::array_t<bool, py::array::c_style>& swapped) {
+  const auto calls = std::get<RawMatrix>(stored_matrix(data));
+  const std::span chosen(people.data(), people.size());
+  const auto is_listed = [&](std::int64_t i) { return i >= 0 && i < calls.rows; };
+  if (!calls.packed() || swapped.size() != calls.cols || !std::ranges::all_of(chosen, is_listed)) {
+    throw py::value_error("the people or the swaps do not fit the genotypes");
+  }
+  const Index width = ceil_div(people.size(), 4);
+  py::array_t<std::uint8_t> codes({calls.cols, width});
+  const View<std::uint8_t> out{codes.mutable_data(), calls.cols, width, width};
+  without_gil([&] {
+    Team team(thread_count(0), check_signals);
+    gather_calls(team, calls, chosen, swapped.data(), out);
+  });
+  return codes;
+}
+
 py::array lengths_of(const Doubles& rows) {
   Vector lengths(rows.shape(0));
   kernels<double>().add_lengths(as_block(rows, rows.shape(1)), lengths.data());
@@ -135,6 +155,7 @@ void bind_rows(py::module_& module) {
   module.def("fill_gaps", &filled_gaps, py::arg(), py::arg(), py::arg().noconvert(), py::arg());
   module.def("lengths", &lengths_of);
   module.def("dense_rows", &dense_rows);
+  module.def("gather_calls", &gathered_calls);
   module.def("check_indices", &check_indices);
 }
 

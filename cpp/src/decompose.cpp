@@ -96,6 +96,15 @@ int thread_count(int requested) {
   return requested > 0 ? requested : default_threads();
 }
 
+std::pair<ColumnStats, Index> describe_columns(const Source& source, Team& team,
+                                               const Request& request) {
+  const Task task = checked_task(source.storage(), request);
+  PassLog log(task.storage, pass_cap(task.storage, request), request.progress);
+  ColumnStats stats = column_stats(source, team, log, request, task.tol, nullptr);
+  log.flush();
+  return {std::move(stats), log.budget().used};
+}
+
 Decomposition decompose(const Source& source, Team& team, const Request& request) {
   const MemoryPool pool;
   const Storage& storage = source.storage();

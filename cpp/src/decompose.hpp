@@ -1,6 +1,7 @@
 // The whole job, from any source.
 #pragma once
 
+#include "operator/column_stats.hpp"
 #include "request.hpp"
 #include "sources/source.hpp"
 
@@ -27,5 +28,9 @@ struct Decomposition {
 int thread_count(int requested);
 
 Decomposition decompose(const Source& source, Team& team, const Request& request);
+
+/// Its first stage alone, and the passes that it took.
+std::pair<ColumnStats, Index> describe_columns(const Source& source, Team& team,
+                                               const Request& request);
 
 }  // namespace topsvd

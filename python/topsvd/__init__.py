@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from topsvd._config import show_config
 from topsvd._eigh import eigh
 from topsvd._inputs.bed import open_bed
+from topsvd._inputs.parquet import open_parquet
 from topsvd._result import SVDResult
 from topsvd._solve import ConvergenceWarning
 from topsvd._svd import svd
@@ -32,6 +33,7 @@ __all__ = [
     "eigh",
     "load",
     "open_bed",
+    "open_parquet",
     "patch",
     "plot",
     "show_config",

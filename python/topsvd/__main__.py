@@ -21,14 +21,15 @@ _WORDS = {"scale": ("deviation", "binomial"), "missing": MISSING}
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="python -m topsvd", description=__doc__)
     add = parser.add_argument
-    add("file", nargs="?", type=Path, help="a .npy, a sparse .npz or a .bed; none generates one")
+    add("file", nargs="?", type=Path, help=".npy, sparse .npz, Parquet or .bed; none generates one")
+    add("--column", action="append", metavar="NAME", help="of Parquet, to read; it may be repeated")
     add("-k", type=int, help="the number of components (20)")
     add("--method", choices=METHODS, default="auto")
     add("--no-center", action="store_true", help="keep the column means")
     add("--scale", nargs="?", const="deviation", help="by 'deviation' (if alone) or 'binomial'")
     add("--missing", nargs="?", const="mean", help="fill gaps by 'mean' (if alone) or 'fit'")
     add("--missing-values", type=float, metavar="CODE", help="a value that means missing")
-    add("--out", type=Path, metavar="FOLDER", help="write scores.npy and model.npz there")
+    add("--out", type=Path, metavar="FOLDER", help="write the scores and the model there")
     add("--no-numpy", action="store_true", help="skip the slow comparison")
     add("--rows", type=int, default=10_000, help="of the generated matrix")
     add("--columns", type=int, default=2_500, help="of the generated matrix")
@@ -43,7 +44,10 @@ def _run(arguments: Any) -> None:
         setattr(arguments, name, given and choice(f"--{name}", given, words))
     show_config()
     file = arguments.file
-    X = generated(arguments.rows, arguments.columns) if file is None else read_matrix(file)
+    if file is None:
+        X = generated(arguments.rows, arguments.columns)
+    else:
+        X = read_matrix(file, arguments.column)
     shape = open_matrix(X).shape
     arguments.k = min(20, *shape) if arguments.k is None else arguments.k
     extras = (arguments.scale, arguments.missing, arguments.missing_values, arguments.out)
@@ -59,7 +63,7 @@ def main() -> None:
     parser = _parser()
     try:
         _run(parser.parse_args())
-    except (OSError, ValueError, TypeError, MemoryError) as error:
+    except (ImportError, OSError, ValueError, TypeError, MemoryError) as error:
         message = str(error).replace("missing='mean'", "--missing mean")
         parser.exit(2, f"error: {message}\n")
 

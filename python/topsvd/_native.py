@@ -16,6 +16,7 @@ __all__ = [
     "Masked",
     "Projection",
     "Request",
+    "Residual",
     "contract",
     "core",
     "native",
@@ -134,6 +135,22 @@ class Genotypes(NamedTuple):
     @property
     def dtype(self) -> np.dtype[Any]:
         return FLOAT32
+
+
+class Residual(NamedTuple):
+    """topsvd::Regression, with its matrix: ``(block - shift - left.T @ right) * gains``."""
+
+    block: Any
+    shape: tuple[int, int]
+    shift: Array | None
+    fill: Array | None
+    """What a missing entry of ``block - shift`` counts as."""
+    missing_code: float
+    left: Array
+    right: Array
+    gains: Array
+    lengths: Array | None = None
+    subtracted_ratio: float = 0.0
 
 
 def native(block: Any) -> Any:

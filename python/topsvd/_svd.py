@@ -29,6 +29,7 @@ def svd(
     scale: Any = False,
     missing: str | None = None,
     missing_values: float | None = None,
+    covariates: Any = None,
     tol: float | None = None,
     max_passes: int | None = None,
     start: Any = None,
@@ -63,6 +64,9 @@ def svd(
         given the rest of its row. NaN, masked entries and nulls are missing.
     missing_values : number
         A further value that means missing.
+    covariates : matrix of shape (n, q)
+        Decompose what is left of each column after least squares on these columns, and on a
+        constant if `center` is true. ``scale=True`` then uses the deviations of what is left.
     tol : float in [0, 1)
         The residual allowed, relative to each value: by default 1e-6 for float64 results and
         1e-4 for float32. 0 asks for the rounding floor.
@@ -108,9 +112,11 @@ def svd(
         **check.standardization(matrix, center, scale, missing, missing_values),
     )
     if is_stack(X):
+        if covariates is not None:
+            raise ValueError("covariates cannot be combined with a stack; solve each matrix apart")
         X = widened(X, matrix.dtype, missing_values)
         return solve_stack(X, request, progress, partial(_of_member, request))
-    found = solve(matrix, request, progress)
+    found = solve(matrix, request, progress, covariates)
     warn_if_unconverged(found, request, stacklevel=2)
     return result_of(found, matrix, request, compute_u)
 

@@ -1,5 +1,6 @@
 """A stand-in for `scanpy.pp.pca`. It works on AnnData objects, and does not import scanpy."""
 
+import math
 import re
 import sys
 from collections.abc import Mapping
@@ -12,6 +13,7 @@ from topsvd._estimators.pca import PCA
 from topsvd._estimators.truncated_svd import TruncatedSVD
 from topsvd._inputs.subset import some_columns
 from topsvd._native import Array
+from topsvd._svd import svd
 
 __all__ = ["pca"]
 
@@ -34,6 +36,7 @@ def pca(
     use: Any = None,
     zero_center: bool | None = True,
     scale: bool = False,
+    regress_out: Any = None,
     svd_solver: str | None = None,
     chunked: bool = False,
     chunk_size: int | None = None,
@@ -68,6 +71,10 @@ def pca(
     scale : bool
         Divide each gene by its standard deviation, without making a sparse matrix dense. What was
         subtracted and divided by goes to ``var["mean"]`` and ``var["std"]``.
+    regress_out : str or list of str
+        Columns of `obs` to regress out of each gene first, with a constant, as
+        `scanpy.pp.regress_out` does. A categorical one stands for its categories. The matrix is
+        left as it is.
     svd_solver : str
         The name of one of scanpy's exact solvers, such as "arpack", asks for the rounding floor.
         None, "auto" and "randomized" meet the default `tol` of `topsvd.svd`.
@@ -102,16 +109,19 @@ def pca(
         "tol": 0.0 if svd_solver in _EXACT_SOLVERS else None,
         "random_state": seed,
     }
+    centres |= regress_out is not None
     model: Any = (
         PCA(center=centres, scale=scale, **options)
         if check.flag("scale", scale) or centres
         else TruncatedSVD(**options)
-    )
+    ).set_output(transform="default")
     genes_asked = _one_mask(mask_var, mask, use_highly_variable)
 
     if not hasattr(type(data), "obsm"):
-        if out is not False or any(place is not None for place in (layer, obsm, use)):
-            raise ValueError("layer, obsm, use and out need an AnnData, but data is a bare matrix")
+        if out is not False or any(place is not None for place in (layer, obsm, use, regress_out)):
+            raise ValueError(
+                "layer, obsm, use, out and regress_out need an AnnData, but data is a bare matrix"
+            )
         X = data if hasattr(data, "shape") else np.asarray(data)
         genes = _genes(None, None if genes_asked is _IF_MARKED else genes_asked, X.shape[1])
         scores = _fit(model, X, genes, n_comps, None).astype(dtype, copy=False)
@@ -132,9 +142,10 @@ def pca(
         raise ValueError(
             "a backed view cannot take the results; pass copy=True, or call its to_memory()"
         )
-    scores = _fit(model, X, genes, n_comps, data.var_names if of_genes else None).astype(
-        dtype, copy=False
-    )
+    if regress_out is not None:
+        model = _Regressed(_covariates(data.obs, regress_out), scale, options)
+    names = data.var_names if of_genes else None
+    scores = _fit(model, X, genes, n_comps, names).astype(dtype, copy=False)
     components = np.zeros(
         (X.shape[1], len(model.components_)),
         model.components_.dtype if genes_asked is None else "f8",
@@ -163,6 +174,36 @@ def pca(
     return data if copy else None
 
 
+class _Regressed:
+    """The little of a PCA's interface that `pca` uses, on `svd` with covariates."""
+
+    n_components: int
+
+    def __init__(self, covariates: Any, scale: bool, options: dict[str, Any]) -> None:
+        self._options = {"center": True, "scale": scale, "covariates": covariates, **options}
+
+    def fit_transform(self, X: Any) -> Array:
+        U, s, self.components_ = found = svd(X, self.n_components, **self._options)
+        self._mean, self.scale_ = found.mean, found.scale
+        norm = math.hypot(found.frobenius_error, *s.tolist())
+        self.explained_variance_ = s**2 / max(X.shape[0] - 1, 1)
+        self.explained_variance_ratio_ = (s / (norm or 1)) ** 2
+        return U * s
+
+
+def _covariates(obs: Any, keys: Any) -> Any:
+    keys = [keys] if isinstance(keys, str) else list(keys)
+    if not keys or not all(key in obs.columns for key in keys):
+        raise ValueError(f"regress_out={keys!r} must name columns of obs, from {list(obs.columns)}")
+    for key in keys:
+        if (gaps := obs[key].isna()).any():
+            raise ValueError(
+                f"obs[{key!r}] is missing for the cell {gaps.idxmax()!r}, so it cannot be "
+                "regressed out; fill it, or drop that cell"
+            )
+    return sys.modules["pandas"].get_dummies(obs[list(dict.fromkeys(keys))])
+
+
 def _fit(model: Any, X: Any, genes: Array, n_comps: int | None, names: Any) -> Any:
     X = X if len(genes) == X.shape[1] else some_columns(X, genes)
     if n_comps is None:
@@ -170,7 +211,7 @@ def _fit(model: Any, X: Any, genes: Array, n_comps: int | None, names: Any) -> A
         n_comps = max(1, min(usual, min(X.shape) - 1))
     model.n_components = check.integer("n_comps", n_comps, 1, min(X.shape))
     try:
-        return model.set_output(transform="default").fit_transform(X)
+        return model.fit_transform(X)
     except ValueError as error:
         if (column := getattr(error, "column", None)) is not None:
             gene = error.column = int(genes[column])  # type: ignore[attr-defined]

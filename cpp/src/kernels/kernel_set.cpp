@@ -48,7 +48,8 @@ constexpr KernelSet set(const char* name) noexcept {
           dot,
           find_reflections,
           reflect,
-          reflect_columns};
+          reflect_columns,
+          count_calls};
 }
 
 }  // namespace TOPSVD_ISA

@@ -280,6 +280,8 @@ struct KernelSet {
   /// The same for several such groups in turn, whose `lower`s are stacked, where `columns` is the
   /// transpose of `below`. Its rows, and the vectors, are whole cache lines long.
   void (*reflect_columns)(ConstBlock vectors, ConstBlock lower, Block above, Block columns);
+  /// How often each of the four 2-bit codes occurs among one variant's first `count` calls.
+  void (*count_calls)(const std::uint8_t* bytes, Index count, Index* counts);
 };
 
 /// The best set that this CPU runs, or the one that TOPSVD_ISA names.

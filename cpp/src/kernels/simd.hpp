@@ -89,6 +89,21 @@ TOPSVD_INLINE Vec<double, Lanes> load_as_double(const T* from) {
   return __builtin_convertvector(load<Lanes>(from), Vec<double, Lanes>);
 }
 
+inline constexpr bool has_lookup_of_four = vector_bytes >= 32;
+
+/// For each lane, the entry of the table that its index's two lowest bits name. The table repeats
+/// its four floats all along a register.
+template <class Table, class Indices>
+TOPSVD_INLINE Table look_up_four(Table table, [[maybe_unused]] Indices indices) {
+#ifdef __AVX512F__
+  return _mm512_maskz_permutevar_ps(0xffff, table, __m512i(indices));
+#elif defined(__AVX2__)
+  return _mm256_permutevar_ps(table, __m256i(indices));
+#else
+  return table;  // It is never called.
+#endif
+}
+
 /// Left to itself, GCC works out every address of an unrolled tile beforehand, and spills them.
 template <class T>
 TOPSVD_INLINE T* opaque(T* pointer) {

@@ -1,7 +1,7 @@
 // Converts stored rows to the working type, and shifts, scales and fills them.
 #pragma once
 
-#include "kernels/decoders.hpp"
+#include "kernels/genotypes.hpp"
 
 namespace topsvd::TOPSVD_ISA {
 
@@ -116,23 +116,11 @@ TOPSVD_INLINE void stage_genotypes(const RawMatrix& from, Affine<T> map, Index i
   }
   T values[4];
   map_values(dosages, map, i, {0, 4}, values);
-  constexpr int lanes = native_lanes<T>;
-  using Calls = std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>;
-  Vec<Calls, lanes> low_bits;
-  for (int lane = 0; lane < lanes; ++lane) low_bits[lane] = Calls{1} << (2 * lane);
-  const Vec<T> choices[] = {spread<Vec<T>>(values[0]), spread<Vec<T>>(values[1]),
-                            spread<Vec<T>>(values[2]), spread<Vec<T>>(values[3])};
+  const CallDecoder<T> decoder(values);
   Index c = 0;
   for (; c < from.cols && (first + c) % 4 != 0; ++c) to[c] = values[code(c)];
   for (const std::byte* at = from.data + (first + c) / 4; c + 16 <= from.cols; c += 16, at += 4) {
-    const auto calls = read<std::uint32_t, Calls, __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__>(at);
-    TOPSVD_UNROLL for (int lane = 0; lane < 16; lane += lanes) {
-      const auto word = spread<Vec<Calls, lanes>>(calls >> (2 * lane));
-      const auto even = (word & low_bits) == 0;
-      store<lanes>(to + c + lane, (word & (low_bits + low_bits)) == 0
-                                      ? (even ? choices[0] : choices[1])
-                                      : (even ? choices[2] : choices[3]));
-    }
+    decoder.decode(at, to + c);
   }
   for (; c < from.cols; ++c) to[c] = values[code(c)];
 }

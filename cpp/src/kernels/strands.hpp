@@ -107,10 +107,9 @@ TOPSVD_INLINE void edit_piece(const StrandRows<T>& strands, Index c, Index first
     const Vec<T> fill = Fills ? load<lanes>(strands.fill + first + at) : shift;
     TOPSVD_UNROLL for (Index i = 0; i < strand_count; ++i) {
       const Vec<T> value = load<lanes>(rows[i] + at) - shift;
+      const auto is_number = value == value;  // NOLINT(*-redundant-*)
       store<lanes>(strands.edited + c * strand_count + i * piece_size<T> + at,
-                   !Fills           ? value
-                   : value == value ? value
-                                    : fill);  // NOLINT(*-redundant-*)
+                   Fills ? (is_number ? value : fill) : value);
     }
   }
 }
@@ -140,9 +139,8 @@ template <int Width, bool Edits, class T>
         strands.fill != nullptr ? edit_piece<true>(strands, c, first, rows)
                                 : edit_piece<false>(strands, c, first, rows);
         point_at_edited(strands, c, rows);
-        asm volatile(
-            "" ::
-                : "memory");  // Loading runs again is quicker than cutting them from registers.
+        // Loading the runs again is quicker than cutting them out of registers.
+        asm volatile("" ::: "memory");
       }
       TOPSVD_UNROLL for (Index at = 0; at < piece_size<T>; at += run) {
         Vec<T> factors[strand_registers];

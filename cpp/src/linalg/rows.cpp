@@ -52,4 +52,10 @@ void scale_row(Block block, Index row, double factor) {
   for (Index j = 0; j < block.cols; ++j) block(row, j) *= factor;
 }
 
+void scale_columns(Block block, const Vector& factors) {
+  for (Index i = 0; i < block.rows; ++i) {
+    for (Index j = 0; j < length(factors); ++j) block(i, j) *= factors[j];
+  }
+}
+
 }  // namespace topsvd

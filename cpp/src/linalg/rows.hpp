@@ -13,5 +13,7 @@ Matrix scaled(ConstBlock block, double factor);
 /// Each row over its largest magnitude, so that its squares are in range.
 Matrix unit_peaks(ConstBlock block);
 void scale_row(Block block, Index row, double factor);
+/// Without any factors, it changes nothing.
+void scale_columns(Block block, const Vector& factors);
 
 }  // namespace topsvd

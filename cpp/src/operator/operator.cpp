@@ -36,9 +36,15 @@ Operator::Operator(const Context& context, Arithmetic arithmetic, bool transpose
   for (Index c = 0; c < length(standardization_.offset); ++c) {
     squares += std::pow(standardization_.offset[c] * standardization_.factor[c], 2);
   }
+  double implicit_norm = std::sqrt(context.stats.weight * squares);
+  if (const double ratio = storage().subtracted_ratio; ratio > 0) {
+    // The source subtracts in double, whatever the precision of the rest.
+    implicit_norm =
+        ratio * std::sqrt(context.stats.total) * DBL_EPSILON / epsilon_of(arithmetic.precision);
+  }
   rounding_ = {.precision = arithmetic.precision,
                .long_sums = storage().sparse || storage().matrix_free,
-               .implicit_norm = std::sqrt(context.stats.weight * squares)};
+               .implicit_norm = implicit_norm};
 }
 
 double Operator::centring_error() const {

@@ -53,6 +53,22 @@ Matrix PanelSource::dense(Team& /*team*/, const Standardization& standardization
   return entries;
 }
 
+void PanelSource::write_rows(Team& team, Range rows, const Output& out) const {
+  const Standardization none;
+  const PanelLoader<double> load = double_loader(none);
+  const Index panel_rows = std::clamp<Index>(65536 / storage_.inner(), 16, 1024);
+  const int workers = team.workers_for(real(4 * rows.size() * storage_.inner()));
+  team.run(workers, [&](int worker) {
+    const Range span = share(rows.size(), worker, workers);
+    const Matrix buffer(least(panel_rows, span.size()), storage_.inner());
+    for (Index first = span.begin; first < span.end; first += panel_rows) {
+      const Block panel = buffer.top(span.piece(first, panel_rows).size());
+      load({rows.begin + first, rows.begin + first + panel.rows}, panel);
+      out.write(first, 0, strided(panel));
+    }
+  });
+}
+
 Matrix PanelSource::r_factor(Team& team, const Standardization& standardization) const {
   const Index size = storage_.inner();
   const Index panel_rows = 256;

@@ -23,6 +23,9 @@ class PanelSource : public Source, public Entries {
   double discarded_squares(Team& team, const Standardization& standardization,
                            ConstBlock vectors) const final;
 
+  /// Writes some of B's rows as they are, with no standardization.
+  void write_rows(Team& team, Range rows, const Output& out) const;
+
   /// Several workers may call a loader at once.
   virtual PanelLoader<float> float_loader(const Standardization& standardization) const = 0;
   virtual PanelLoader<double> double_loader(const Standardization& standardization) const = 0;

@@ -8,13 +8,6 @@
 namespace topsvd {
 namespace {
 
-void scale_columns(Block block, const Vector& gains, double unit = 1) {
-  if (gains.empty()) return;
-  for (Index i = 0; i < block.rows; ++i) {
-    for (Index j = 0; j < block.cols; ++j) block(i, j) *= gains[j] / unit;
-  }
-}
-
 /// Subtracting the mean is a projection of the long vectors, which needs no accurate mean.
 void project_out_mean(Team& team, const Standardization& standardization, Block block) {
   const Matrix roots(1, block.cols);
@@ -62,8 +55,9 @@ Matrix ProductSource::product(Team& team, const Standardization& standardization
   const double unit = factor.empty() ? 1 : std::max(std::ranges::max(factor), DBL_MIN);
   const Matrix given = Matrix::copy_of(vectors);
   if (transposed && projects) project_out_mean(team, standardization, given);
-  transposed ? scale_columns(given, standardization.root_weights)
-             : scale_columns(given, factor, unit);
+  Vector gains = transposed ? standardization.root_weights : factor;
+  for (double& gain : gains) gain /= transposed ? 1 : unit;
+  scale_columns(given, gains);
   Matrix result(vectors.rows, transposed ? storage_.cols : storage_.rows);
   multiply_(transposed, given, result);
   for (Index i = 0; i < result.rows; ++i) {

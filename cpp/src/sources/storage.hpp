@@ -36,6 +36,8 @@ struct Storage {
   /// X is the real form of a complex matrix, with twice its rows and columns: see ComplexSource.
   bool complex = false;
   bool unfused = false;  ///< Every product takes two passes.
+  /// The norm of what the source subtracts after each product, as a multiple of X's own norm.
+  double subtracted_ratio = 0;
 
   /// How many rows a column's statistics are taken over.
   Index samples() const { return complex ? rows / 2 : rows; }

@@ -8,13 +8,22 @@ import numpy as np
 import scipy.sparse as sp
 
 from topsvd._inputs.bed import open_bed
+from topsvd._inputs.parquet import open_parquet
 
-_FORMATS = "give a file from numpy.save or scipy.sparse.save_npz, or a PLINK .bed file"
+_FORMATS = "give a file from numpy.save or scipy.sparse.save_npz, Parquet, or a PLINK .bed file"
 
 
-def read_matrix(path: Path) -> Any:
+def read_matrix(path: Path, columns: list[str] | None) -> Any:
+    if path.is_dir():
+        return open_parquet(path, columns)
+    if not path.exists() and Path(f"{path}.bed").exists():
+        path = Path(f"{path}.bed")
     with path.open("rb") as file:
         head = file.read(1024)
+    if head.startswith(b"PAR1"):
+        return open_parquet(path, columns)
+    if columns is not None:
+        raise ValueError(f"--column chooses among Parquet's columns, but {path} is not Parquet")
     if path.suffix == ".bed":
         return open_bed(path)
     if head.startswith(np.lib.format.MAGIC_PREFIX) or zipfile.is_zipfile(path):

@@ -75,7 +75,10 @@ class Archive:
         version = np.lib.format.read_magic(data)
         header = {1: np.lib.format.read_array_header_1_0, 2: np.lib.format.read_array_header_2_0}
         shape, fortran_order, dtype = header[version[0]](data)
-        if dtype.kind not in "biufU" or math.prod(shape) * dtype.itemsize != len(raw) - data.tell():
+        if (
+            dtype.kind not in "biufSU"
+            or math.prod(shape) * dtype.itemsize != len(raw) - data.tell()
+        ):
             raise ValueError(f"{name} does not hold the {shape} of {dtype} that it declares")
         flat = np.frombuffer(raw, dtype, offset=data.tell())
         array = flat.reshape(shape, order="F" if fortran_order else "C")

@@ -16,7 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from topsvd import _rows
 from topsvd._estimators import export, model_file
-from topsvd._estimators.columns import check_columns
+from topsvd._estimators.columns import check_columns, in_fitted_order
 from topsvd._estimators.state import Fitted, precise
 from topsvd._inputs import open_matrix
 from topsvd._inputs.base import InMemory, Matrix, RowFunction
@@ -143,6 +143,7 @@ class Projector(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         names = [field.name for field in fields(self._STATE)] + [
             "n_features_in_",
             "_variants",
+            "_variant_list",
             "_coordinates",
         ]
         saved = {name: getattr(self, name) for name in names if hasattr(self, name)}
@@ -164,7 +165,7 @@ class Projector(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
 
     def _open_fitted(self, X: Any) -> Matrix:
         self._require_fitted()
-        matrix = open_matrix(X, getattr(self, "missing_values", None))
+        matrix = open_matrix(in_fitted_order(self, X), getattr(self, "missing_values", None))
         check_columns(self, matrix)
         return matrix
 

@@ -6,10 +6,13 @@ from typing import Any
 import numpy as np
 
 from topsvd._inputs.base import Matrix
+from topsvd._inputs.bed import BedFile
+from topsvd._inputs.variants import from_text
 from topsvd._labels import digest_of
 from topsvd._native import Array
 
 _NAMES_SHOWN = 5
+_MOST_ABSENT_VARIANTS = 0.05
 
 
 def feature_names_of(matrix: Matrix) -> Array | None:
@@ -31,7 +34,8 @@ def remember_columns(estimator: Any, matrix: Matrix, names: Array | None) -> Non
     estimator.n_features_in_ = matrix.shape[1]
     known = {
         "feature_names_in_": names,
-        "_variants": matrix.variants,
+        "_variants": getattr(matrix.genotypes, "_digest", None),
+        "_variant_list": getattr(matrix.genotypes, "_text", None),
         "_coordinates": _digest(matrix),
     }
     for attribute, value in known.items():
@@ -40,22 +44,37 @@ def remember_columns(estimator: Any, matrix: Matrix, names: Array | None) -> Non
             setattr(estimator, attribute, value)
 
 
+def in_fitted_order(estimator: Any, X: Any) -> Any:
+    """A .bed file with the variants and alleles of the fit. Anything else is left as it is."""
+    own = vars(estimator)
+    if not isinstance(X, BedFile) or "_variant_list" not in own or X._digest == own["_variants"]:
+        return X
+    matched, absent = X._matched_to(from_text(own["_variant_list"]))
+    if absent:
+        shown = ", ".join(absent[:_NAMES_SHOWN] + ["..."] * (len(absent) > _NAMES_SHOWN))
+        state = (
+            f"X lacks {len(absent):,} of the {matched.shape[1]:,} variants of the fit, or has "
+            f"other alleles for them: {shown}"
+        )
+        fills = getattr(estimator, "missing", None) is not None
+        if not fills or len(absent) > _MOST_ABSENT_VARIANTS * matched.shape[1]:
+            raise ValueError(
+                f"{state}; a model with missing= allows {_MOST_ABSENT_VARIANTS:.0%} of them to be "
+                "absent, so fit again on the variants that both files have"
+            )
+        warnings.warn(f"{state}; they count as missing, which shrinks the scores", stacklevel=5)
+    return matched
+
+
 def check_columns(estimator: Any, matrix: Matrix) -> None:
     kind, own = type(estimator).__name__, vars(estimator)
-    names, fitted = feature_names_of(matrix), own.get("feature_names_in_")
-    if names is not None and fitted is not None:
-        _require_same(list(names), list(fitted))
-    elif names is not None:
-        warnings.warn(
-            f"X has feature names, but {kind} was fitted without feature names", stacklevel=5
-        )
-    elif fitted is not None:
-        message = f"X does not have valid feature names, but {kind} was fitted with feature names"
-        warnings.warn(message, stacklevel=5)
-    if matrix.variants not in (None, own.get("_variants", matrix.variants)):
+    if matrix.genotypes is None or "_variants" not in own:
+        _check_names(kind, own, matrix)
+    elif matrix.genotypes._digest != own["_variants"]:
         raise ValueError(
-            f"X's variants or alleles differ from those that {kind} was fitted on; extract the "
-            "same variants in the same order, with the same allele 1, and open the same chromosomes"
+            f"X's variants or alleles differ from those that {kind} was fitted on, and this model "
+            "is too old to match them; fit it again, or extract the same variants in the same "
+            "order, with the same allele 1, and open the same chromosomes"
         )
     if "_coordinates" in own and _digest(matrix) not in (None, own["_coordinates"]):
         raise ValueError(
@@ -68,6 +87,21 @@ def check_columns(estimator: Any, matrix: Matrix) -> None:
             f"X has {matrix.shape[1]} features, but {kind} is expecting {expected} features as "
             "input."
         )
+
+
+def _check_names(kind: str, own: dict[str, Any], matrix: Matrix) -> None:
+    names, fitted = feature_names_of(matrix), own.get("feature_names_in_")
+    if names is not None and fitted is not None:
+        _require_same(list(names), list(fitted))
+    elif matrix.genotypes is not None or "_variants" in own:
+        return  # Dosages in an array have no way to carry their variants' names.
+    elif names is not None:
+        warnings.warn(
+            f"X has feature names, but {kind} was fitted without feature names", stacklevel=6
+        )
+    elif fitted is not None:
+        message = f"X does not have valid feature names, but {kind} was fitted with feature names"
+        warnings.warn(message, stacklevel=6)
 
 
 def _digest(matrix: Matrix) -> str | None:

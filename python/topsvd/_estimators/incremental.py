@@ -2,6 +2,7 @@
 
 import math
 import threading
+from collections.abc import Iterator
 from dataclasses import fields
 from typing import Any, Self
 
@@ -9,7 +10,12 @@ import numpy as np
 
 from topsvd import _request as check
 from topsvd._estimators.centred import CentredProjector
-from topsvd._estimators.columns import check_columns, feature_names_of, remember_columns
+from topsvd._estimators.columns import (
+    check_columns,
+    feature_names_of,
+    in_fitted_order,
+    remember_columns,
+)
 from topsvd._estimators.state import CentredFitted, centred_fitted
 from topsvd._estimators.stream import MOST_EXACT_FEATURES, Stream
 from topsvd._inputs import open_matrix
@@ -73,20 +79,55 @@ class IncrementalPCA(CentredProjector):
         self.progress = progress
 
     def fit(self, X: Any, y: object = None) -> Self:
-        """Forget any earlier rows, read X once, and solve."""
-        matrix = open_matrix(X)
-        if (self._checked_count(matrix) or 0) > matrix.shape[0]:
+        """Forget any earlier rows, read X once, and solve. X may be an iterator of batches."""
+        # A batch that is refused must leave this model as it was.
+        twin = type(self).__new__(type(self))
+        twin.__dict__.update(self.__dict__)
+        twin.__dict__.pop("_stream", None)
+        if isinstance(X, Iterator):
+            twin._absorb_batches(X)
+        else:
+            twin._absorb(open_matrix(X), reset=True, progress=self.progress)
+        if (self.n_components or 0) > twin.n_samples_seen_:
             raise ValueError(
-                f"n_components={self.n_components} must be at most n_samples={matrix.shape[0]}"
+                f"n_components={self.n_components} must be at most n_samples={twin.n_samples_seen_}"
             )
-        self._absorb(matrix, reset=True)
-        self.batch_size_ = self.batch_size or 5 * matrix.shape[1]
-        self._solve()
+        twin.batch_size_ = self.batch_size or 5 * twin.n_features_in_
+        twin._solve()
+        self.__dict__ = twin.__dict__
         return self
+
+    def fit_transform(self, X: Any, y: object = None) -> Any:
+        """`fit`, and then the scores of the same rows."""
+        if isinstance(X, Iterator):
+            raise ValueError(
+                "an iterator can be read only once; call fit, and then transform each batch"
+            )
+        return self.fit(X).transform(X)
+
+    def _absorb_batches(self, batches: Iterator[Any]) -> None:
+        with reporter(self.progress) as report:
+            bytes_read = 0
+            for number, batch in enumerate(batches):
+                if getattr(batch, "shape", (1,))[:1] == (0,):
+                    continue
+                try:
+                    matrix = open_matrix(batch)
+                    self._absorb(matrix, reset="_stream" not in self.__dict__)
+                except ValueError as error:
+                    error.args = (f"in batch {number}: {error}",)
+                    raise
+                bytes_read += math.prod(matrix.shape) * matrix.dtype.itemsize
+                if report is not None:
+                    report(1, bytes_read, math.inf)
+        if "_stream" not in self.__dict__:
+            raise ValueError("the iterator gave no rows; it may have been read already")
 
     def partial_fit(self, X: Any, y: object = None, check_input: bool = True) -> Self:
         """Add a batch of any size. It is always checked, and if refused it changes nothing."""
-        self._absorb(open_matrix(X), reset="_stream" not in self.__dict__)
+        is_first = "_stream" not in self.__dict__
+        matrix = open_matrix(X if is_first else in_fitted_order(self, X))
+        self._absorb(matrix, reset=is_first, progress=is_first and self.progress)
         return self
 
     def _checked_count(self, matrix: Matrix) -> int | None:
@@ -101,7 +142,7 @@ class IncrementalPCA(CentredProjector):
             raise ValueError(f"n_components={count} must be at most n_features={matrix.shape[1]}")
         return count
 
-    def _absorb(self, matrix: Matrix, *, reset: bool) -> None:
+    def _absorb(self, matrix: Matrix, *, reset: bool, progress: Any = False) -> None:
         names = feature_names_of(matrix)
         if not reset:
             check_columns(self, matrix)
@@ -110,9 +151,9 @@ class IncrementalPCA(CentredProjector):
         stream = Stream.empty(columns, count or _SKETCH_COMPONENTS) if reset else self._stream
         if 0 < stream.sketch_rows < (count or 0):
             raise ValueError(f"n_components={count} exceeds the sketch; call fit to start again")
-        with reporter(self.progress if reset else False) as report:
+        with reporter(progress) as report:
             try:
-                for first, block in matrix.row_blocks():
+                for first, block in matrix.blocks(False):
                     stream = stream.with_block(block, first, threads)
             except ValueError as error:
                 matrix.explain(error)

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from topsvd._inputs.variants import digest_of, from_text
 from topsvd._request import MISSING, flag, thread_count
 
 
@@ -32,6 +33,7 @@ _COMMON = {
     "n_iter_": Field(kind=int, least=0),
     "_deviations": Field("k", least=0),
     "_variants": Field(kind=str, optional=True),
+    "_variant_list": Field(kind=bytes, optional=True),
     "_coordinates": Field(kind=str, optional=True),
 }
 _CENTRED = _COMMON | {
@@ -69,6 +71,7 @@ _TYPES: dict[type, Any] = {
     int: numbers.Integral,
     bool: bool | np.bool_,
     str: str,
+    bytes: bytes,
 }
 
 
@@ -77,6 +80,8 @@ def most_entries(name: str, fields: dict[str, Any]) -> int:
     k, p = (int(fields.get(count, 0)) for count in ("n_components_", "n_features_in_"))
     if name in ("_stream.factor", "_stream.pending"):  # Version 1 kept two folds' worth of rows.
         return 2 * max(p * p + 2 * p, 1 << 24)
+    if name == "_variant_list":  # Alleles may be long, so only the format of arrays limits it.
+        return 1 << 27
     return max(k, 1) * p if name == "components_" else max(k, p)
 
 
@@ -100,6 +105,11 @@ def check_fields(
         or not all(isinstance(name, str) for name in feature_names)
     ):
         raise ValueError(f"feature_names_in_ is not {p} strings")
+    if "_variant_list" in fields and (
+        "_variants" not in fields
+        or digest_of(from_text(fields["_variant_list"])) != fields["_variants"]
+    ):
+        raise ValueError("_variant_list does not have the digest _variants")
     _check_parameters(parameters, p)
 
 
@@ -115,7 +125,7 @@ def _check(name: str, field: Field, fields: dict[str, Any]) -> None:
         shape = tuple(int(sizes[axis]) for axis in field.shape)
         if value.shape != shape:
             raise ValueError(f"{name} has shape {value.shape}, not {shape}")
-    if field.kind is str:
+    if field.kind in (str, bytes):
         return
     if not np.all(value >= field.least) or (field.finite and not np.all(np.abs(value) < math.inf)):
         raise ValueError(f"{name} holds a NaN, an infinity or a value out of its range")

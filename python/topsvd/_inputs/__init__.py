@@ -10,6 +10,7 @@ from topsvd._inputs.base import InMemory, Matrix
 from topsvd._inputs.bed import BedFile
 from topsvd._inputs.complex import Complex
 from topsvd._inputs.files import Sliced
+from topsvd._inputs.parquet import ParquetRows, ParquetTable
 from topsvd._labels import index_of
 from topsvd._native import core
 from topsvd._optional import is_instance
@@ -39,8 +40,10 @@ def open_matrix(X: Any, code: Any = None) -> Matrix:
         return InMemory(X, code)
     if isinstance(X, BedFile):
         matrix: Matrix = InMemory(X._genotypes())
-        matrix.variants = X._digest
+        matrix.names, matrix.genotypes = X._names, X
         return matrix
+    if isinstance(X, ParquetTable):
+        return ParquetRows(X, code)
     if is_instance(X, "xarray", "DataArray"):
         matrix = InMemory(X.to_numpy(), code) if X._in_memory else Sliced(X, code)
         matrix.coordinates = index_of(X, 1)
@@ -54,9 +57,8 @@ def open_matrix(X: Any, code: Any = None) -> Matrix:
 
         return (DistributedFrame if hasattr(X, "columns") else Distributed)(X, code)
     kind = type(X)
-    sliceable = (
-        hasattr(kind, "__getitem__") and not hasattr(kind, "columns") and hasattr(X, "shape")
-    )
+    is_held = hasattr(kind, "columns") or is_instance(X, "pandas", "Series")
+    sliceable = hasattr(kind, "__getitem__") and hasattr(X, "shape") and not is_held
     if sliceable and isinstance(getattr(X, "dtype", None), np.dtype | type | str):
         return Sliced(X, code)
     return InMemory(X, code)

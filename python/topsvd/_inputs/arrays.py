@@ -3,6 +3,7 @@
 import numbers
 import os
 import sys
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -96,7 +97,9 @@ def _require_matrix(X: Any) -> None:
     if hasattr(X, "__array__") or hasattr(X, "__array_interface__") or isinstance(X, memoryview):
         return
     if isinstance(X, str | bytes | os.PathLike):
-        advice = "open the file first, with numpy.load, pandas.read_csv or topsvd.open_bed"
+        advice = "open the file first, with numpy.load, topsvd.open_parquet or topsvd.open_bed"
+    elif isinstance(X, Iterator):
+        advice = "an iterator can be read only once, so give its batches to IncrementalPCA.fit"
     elif hasattr(type(X), "obsm"):
         advice = "pass its X, or use topsvd.scanpy.pca"
     elif hasattr(type(X), "collect"):

@@ -25,8 +25,8 @@ class Matrix(ABC):
     """A frame's column labels."""
     coordinates: Any = None
     """A DataArray's, as a pandas Index."""
-    variants: str | None = None
-    """A digest of a genotype file's variants and alleles."""
+    genotypes: Any = None
+    """The BedFile that it was read from."""
 
     @property
     def labels(self) -> Any:
@@ -41,15 +41,19 @@ class Matrix(ABC):
         """What cpp/bindings/input.cpp opens."""
 
     @abstractmethod
-    def row_blocks(self) -> Iterator[tuple[int, Any]]:
-        """Each block of whole rows in turn, in memory, with the index of its first."""
+    def blocks(self, transposed: bool) -> Iterator[tuple[int, Any]]:
+        """Each block of whole rows, or of whole columns, in memory, with the index of its first."""
 
     def map_rows(
         self, function: RowFunction, row_shape: tuple[int, ...], dtype: np.dtype[Any], threads: int
     ) -> Any:
         result = np.empty((self.shape[0], *row_shape), dtype)
-        for first, block in self.row_blocks():
-            result[first : first + block.shape[0]] = function(block, first, threads)
+        try:
+            for first, block in self.blocks(False):
+                result[first : first + block.shape[0]] = function(block, first, threads)
+        except ValueError as error:
+            self.explain(error)
+            raise
         return result
 
     def scores(self, model: Projection, threads: int) -> Any:
@@ -86,7 +90,7 @@ class InMemory(Matrix):
     def source(self, threads: int) -> object:
         return native(self.block)
 
-    def row_blocks(self) -> Iterator[tuple[int, Any]]:
+    def blocks(self, transposed: bool) -> Iterator[tuple[int, Any]]:
         yield 0, self.block
 
     def map_rows(

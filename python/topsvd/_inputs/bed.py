@@ -1,13 +1,14 @@
 """PLINK 1's binary genotypes, as www.cog-genomics.org/plink/1.9/formats defines them."""
 
-import hashlib
 import os
+from collections import Counter
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from topsvd._inputs import variants as variant_lists
 from topsvd._inputs.plink_text import Variant, read_people, read_variants
 from topsvd._native import Array, Genotypes, core
 
@@ -15,23 +16,20 @@ _MAGIC = b"\x6c\x1b"
 _VARIANT_MAJOR = b"\x01"
 _HEADER_BYTES = 3
 _VARIANTS_SAMPLED = 200
-_OTHER_NAMES = {"M": "MT", "PAR1": "XY", "PAR2": "XY"}
-_HUMAN_NUMBERS = {"23": "X", "24": "Y", "25": "XY", "26": "MT"}
+_BYTES_PER_READ = 1 << 24
+_FOUR_MISSING_CALLS = 0b01010101
 
 
-class BedFile:
-    """A people-by-variants matrix of allele 1 counts, with missing calls. See `open_bed`.
+class _FileSet:
+    """One .bed file, with its .bim and .fam."""
 
-    Attributes
-    ----------
-    shape : (people, variants)
-    people, variants : lists of str
-        The identifiers from the .fam and .bim files, without the variants that are left out.
-    """
-
-    def __init__(self, path: str | os.PathLike[str], chromosomes: Any = None) -> None:
-        self._path = bed = Path(path).absolute()
-        self._chromosomes = chromosomes
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        bed = Path(path).absolute()
+        if bed.suffix in (".bim", ".fam"):
+            bed = bed.with_suffix(".bed")
+        elif bed.suffix != ".bed" and (whole := bed.with_name(f"{bed.name}.bed")).is_file():
+            bed = whole
+        self.path = bed
         with bed.open("rb") as file:
             header = file.read(_HEADER_BYTES)
         if len(header) < _HEADER_BYTES or not header.startswith(_MAGIC):
@@ -44,23 +42,16 @@ class BedFile:
                 f"{bed} is in sample-major order, or another that is not variant-major; rewrite "
                 "it with plink --make-bed"
             )
-        self.people, listed = read_people(bed), read_variants(bed)
-        self._layout = (len(listed), -(-len(self.people) // 4))
-        self._check_size()
+        self.people, self.variants = read_people(bed), read_variants(bed)
+        self._layout = (len(self.variants), -(-len(self.people) // 4))
+        self.check_size()
         self._check_padding()
-        self._kept = np.flatnonzero(_are_wanted(listed, chromosomes, bed))
-        kept = [listed[j] for j in self._kept.tolist()]
-        self.variants = [variant.name for variant in kept]
-        self.shape = (len(self.people), len(kept))
-        # Saved models hold this digest, so its text must stay as it is.
-        lines = (f"{c} {name} {position} {a} {b}\n" for c, name, position, (a, b) in kept)
-        self._digest = hashlib.sha256("".join(lines).encode()).hexdigest()
 
-    def _check_size(self) -> None:
-        size, expected = self._path.stat().st_size, _HEADER_BYTES + int(np.prod(self._layout))
+    def check_size(self) -> None:
+        size, expected = self.path.stat().st_size, _HEADER_BYTES + int(np.prod(self._layout))
         if size != expected:
             raise ValueError(
-                f"{self._path} is {'truncated' if size < expected else 'too long'}: it has "
+                f"{self.path} is {'truncated' if size < expected else 'too long'}: it has "
                 f"{size:,} bytes, but the {len(self.people):,} people and {self._layout[0]:,} "
                 f"variants of its .fam and .bim take {expected:,}; copy all three files again"
             )
@@ -68,7 +59,7 @@ class BedFile:
     def _check_padding(self) -> None:
         """The size shows the number of people only to within 4, but padding never varies."""
         variants, width = self._layout
-        with self._path.open("rb", buffering=0) as file:
+        with self.path.open("rb", buffering=0) as file:
             last_bytes = bytearray()
             for variant in range(0, variants, -(-variants // _VARIANTS_SAMPLED)):
                 file.seek(_HEADER_BYTES + (variant + 1) * width - 1)
@@ -80,81 +71,191 @@ class BedFile:
         mixed = np.count_nonzero(codes[:, 0]) >= _VARIANTS_SAMPLED // 4
         if unlisted or (mixed and not codes[:, listed - 1].any()):
             raise ValueError(
-                f"{self._path.with_suffix('.fam')} lists {len(self.people):,} people, but "
-                f"{self._path.name} has calls for {'more' if unlisted else 'fewer'}; use the .fam "
+                f"{self.path.with_suffix('.fam')} lists {len(self.people):,} people, but "
+                f"{self.path.name} has calls for {'more' if unlisted else 'fewer'}; use the .fam "
                 "file that was written with it, with one line for each person"
             )
 
+    def read(self, first: int, count: int) -> Array:
+        """The bytes of some variants. A mapped file that shrinks in a call ends the process, so
+        only a huge one is mapped."""
+        width = self._layout[1]
+        offset = _HEADER_BYTES + first * width
+        if count * width > core.memory_limit() / 4:
+            return np.asarray(np.memmap(self.path, np.uint8, "r", offset, (count, width)))
+        codes = np.fromfile(self.path, np.uint8, count * width, offset=offset)
+        self.check_size()
+        return codes.reshape(count, width)
+
+
+class BedFile:
+    """A people-by-variants matrix of allele 1 counts, with missing calls. See `open_bed`.
+
+    Attributes
+    ----------
+    shape : (people, variants)
+    people, families, variants : lists of str
+        The identifiers from the .fam and .bim files, without those that are left out.
+    """
+
+    def __init__(
+        self, path: Any, chromosomes: Any = None, people: Any = None, variants: Any = None
+    ) -> None:
+        paths = [path] if isinstance(path, str | os.PathLike) else list(path)
+        self._files = [_FileSet(each) for each in paths]
+        _require_one_cohort(self._files)
+        self._arguments = ([file.path for file in self._files], chromosomes, people, variants)
+        bed, cohort = self._files[0].path, self._files[0].people
+        self._listed = listed = [variant for file in self._files for variant in file.variants]
+        self._rows = np.flatnonzero(_chosen("people", people, cohort, bed.with_suffix(".fam")))
+        wanted = variant_lists.on_chromosomes(listed, chromosomes, bed)
+        wanted &= _chosen("variants", variants, listed, bed.with_suffix(".bim"))
+        if not wanted.any():
+            raise ValueError(
+                f"none of the variants of {bed} is left: only those on autosomes, or on the "
+                "chromosomes asked for, with a position of at least 0 are read; give "
+                "chromosomes='all'"
+            )
+        self.people = [cohort[i].name for i in self._rows.tolist()]
+        self.families = [cohort[i].family for i in self._rows.tolist()]
+        places = np.flatnonzero(wanted)
+        self._set_columns([listed[j] for j in places.tolist()], places, np.zeros(len(places), bool))
+
+    def _set_columns(self, variants: list[Variant], places: Array, swapped: Array) -> None:
+        """Each column is the listed variant at its place, or all missing where that is -1."""
+        self._variants, self._places, self._swapped = variants, places, swapped
+        self.variants = [variant.name for variant in variants]
+        self.shape = (len(self.people), len(variants))
+        self._names = list(map(variant_lists.label_of, variants))
+        self._digest = variant_lists.digest_of(variants)
+        self._text = variant_lists.as_text(variants)
+        self.__dict__.pop("_calls", None)
+
+    def _matched_to(self, wanted: list[Variant]) -> tuple["BedFile", list[str]]:
+        """The same people with the wanted variants and alleles, and the names of those absent."""
+        places, swapped = variant_lists.match(wanted, self._variants)
+        matched = BedFile.__new__(BedFile)
+        matched.__dict__.update(self.__dict__)
+        matched._set_columns(wanted, np.where(places < 0, -1, self._places[places]), swapped)
+        return matched, [matched._names[j] for j in np.flatnonzero(places < 0).tolist()]
+
     def _genotypes(self) -> Genotypes:
-        self._check_size()
+        for file in self._files:
+            file.check_size()
         return self._calls
 
     @cached_property
     def _calls(self) -> Genotypes:
-        """A mapped file that shrinks in a call ends the process, so only a huge one is mapped."""
-        first, (_, width) = int(self._kept[0]), self._layout
-        shape, offset = (int(self._kept[-1]) + 1 - first, width), _HEADER_BYTES + first * width
-        codes: Array
-        if shape[0] * width > core.memory_limit() / 4:
-            codes = np.asarray(np.memmap(self._path, np.uint8, "r", offset, shape))
-        else:
-            codes = np.fromfile(self._path, np.uint8, shape[0] * width, offset=offset)
-            self._check_size()
-        codes = codes.reshape(shape)
-        whole = len(self._kept) == len(codes)
-        return Genotypes(codes if whole else codes[self._kept - first], len(self.people))
+        people, places = len(self.people), self._places
+        everyone = people == len(self._files[0].people)
+        is_one_run = places[0] >= 0 and (np.diff(places) == 1).all()
+        if len(self._files) == 1 and everyone and is_one_run and not self._swapped.any():
+            return Genotypes(self._files[0].read(int(places[0]), len(places)), people)
+        shape = (len(places), -(-people // 4))
+        if shape[0] * shape[1] > core.memory_limit() / 2:
+            raise ValueError(
+                f"the chosen calls take {shape[0] * shape[1] / 1e9:.1f} GB, and the limit is half "
+                "of the memory; write them to one file with plink2 --make-bed, and open that whole"
+            )
+        codes = np.full(shape, _FOUR_MISSING_CALLS, np.uint8)
+        order = np.argsort(places, kind="stable")
+        sorted_places, start = places[order], 0
+        for file in self._files:
+            step = max(1, 4 * _BYTES_PER_READ // len(file.people))
+            for first in range(0, len(file.variants), step):
+                span = start + first, start + min(first + step, len(file.variants))
+                begin, end = np.searchsorted(sorted_places, span)
+                if begin < end:
+                    own, columns = sorted_places[begin:end] - start, order[begin:end]
+                    stored = file.read(int(own[0]), int(own[-1] - own[0]) + 1)[own - own[0]]
+                    calls = Genotypes(stored, len(file.people))
+                    codes[columns] = core.gather_calls(calls, self._rows, self._swapped[columns])
+            start += len(file.variants)
+        return Genotypes(codes, people)
 
     def __repr__(self) -> str:
-        left_out = self._layout[0] - self.shape[1]
-        note = f", {left_out:,} left out" if left_out else ""
-        return f"<{self._path.name}: {self.shape[0]:,} people x {self.shape[1]:,} variants{note}>"
+        name = self._files[0].path.name if len(self._files) == 1 else f"{len(self._files)} files"
+        variants, people = len(self._listed) - self.shape[1], len(self._files[0].people)
+        note = f", {variants:,} left out" if variants else ""
+        of_all = f" of {people:,}" if people > self.shape[0] else ""
+        return f"<{name}: {self.shape[0]:,}{of_all} people x {self.shape[1]:,} variants{note}>"
 
-    def __reduce__(self) -> tuple[type, tuple[Path, Any]]:
-        return BedFile, (self._path, self._chromosomes)
+    def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
+        return BedFile, self._arguments
 
 
-def _are_wanted(variants: list[Variant], chromosomes: Any, bed: Path) -> list[bool]:
-    if isinstance(chromosomes, str) and chromosomes == "all":
-        return [True] * len(variants)
-    names = {name: _plain_name(name) for name in {variant.chromosome for variant in variants}}
-    # Cattle and dogs have autosomes with the numbers that PLINK gives to the human X, Y, XY and MT.
-    human = not any(name.isdecimal() and int(name) > 26 for name in names.values())
-    numbers = _HUMAN_NUMBERS if human else {}
-    names = {given: numbers.get(name, name) for given, name in names.items()}
-    if chromosomes is None:
-        wanted = set(names.values()) - set(_HUMAN_NUMBERS.values())
-    else:
-        asked = [chromosomes] if np.isscalar(chromosomes) else list(chromosomes)
-        wanted = {numbers.get(name, name) for name in map(_plain_name, asked)}
-        if absent := wanted - set(names.values()):
+def _require_one_cohort(files: list[_FileSet]) -> None:
+    if not files:
+        raise ValueError("the list of .bed files is empty; name at least one")
+    for path, count in Counter(file.path.resolve() for file in files).items():
+        if count > 1:
+            raise ValueError(f"{path} is listed twice; list each file once")
+    first = files[0]
+    for file in files[1:]:
+        if file.people != first.people:
+            pairs = zip(first.people, file.people, strict=False)
+            shorter = min(len(first.people), len(file.people))
+            place = next((i for i, (a, b) in enumerate(pairs) if a != b), shorter)
             raise ValueError(
-                f"{bed.with_suffix('.bim')} has no chromosome {min(absent)!r}; give chromosomes "
-                f"from among {sorted(names)[:40]}, or 'all'"
+                f"{file.path.with_suffix('.fam')} and {first.path.with_suffix('.fam').name} differ "
+                f"from person {place + 1} on; the files must list the same people in the same order"
             )
-    mask = [names[variant.chromosome] in wanted and variant.position >= 0 for variant in variants]
-    if not any(mask):
+
+
+def _chosen(name: str, asked: Any, listed: list[Any], source: Path) -> Array:
+    """A mask of those listed. A person may be named by a pair of family and name."""
+    if asked is None:
+        return np.ones(len(listed), bool)
+    given = [asked] if isinstance(asked, str) else list(getattr(asked, "values", asked))
+    if not given:
+        raise ValueError(f"{name} is empty; choose at least one")
+    if all(isinstance(entry, bool | np.bool_) for entry in given):
+        if len(given) != len(listed) or not any(given):
+            raise ValueError(
+                f"as a mask, {name} needs a boolean for each of the {len(listed):,} that "
+                f"{source.name} lists, and at least one true; it has {len(given):,}"
+            )
+        return np.array(given)
+    if name == "people" and np.ndim(given[0]) == 1:
+        keys, wanted = listed, {tuple(map(str, pair)) for pair in given}
+    elif all(isinstance(entry, str) for entry in given):
+        keys, wanted = [entry.name for entry in listed], set(given)
+    else:
         raise ValueError(
-            f"none of the variants of {bed} is left: only those on autosomes, or on the "
-            "chromosomes asked for, with a position of at least 0 are read; give "
-            "chromosomes='all'"
+            f"{name} must be a boolean mask or identifiers as text, since a number could be an "
+            "identifier or a position; convert it"
+        )
+    if absent := sorted(wanted.difference(keys)):
+        raise ValueError(
+            f"{source} lacks {len(absent):,} of the {name} asked for, such as {absent[:3]}; leave "
+            "those out"
+        )
+    mask = np.array([key in wanted for key in keys])
+    if name == "people" and mask.sum() > len(wanted):
+        repeated = Counter(key for key in keys if key in wanted).most_common(1)[0][0]
+        raise ValueError(
+            f"{source} lists several people as {repeated!r}; give pairs of family and name, or a "
+            "mask"
         )
     return mask
 
 
-def _plain_name(chromosome: Any) -> str:
-    name = str(chromosome).upper().removeprefix("CHR")
-    return str(int(name)) if name.isdecimal() else _OTHER_NAMES.get(name, name)
+def open_bed(
+    path: Any, *, people: Any = None, variants: Any = None, chromosomes: Any = None
+) -> BedFile:
+    """Open PLINK 1 .bed files, with their .bim and .fam, for `svd`, `fit` and `transform`.
 
-
-def open_bed(path: str | os.PathLike[str], *, chromosomes: Any = None) -> BedFile:
-    """Open a PLINK 1 .bed file, with its .bim and .fam, for `svd`, `fit` and `transform`.
-
-    It reads as a people-by-variants matrix of allele 1 counts, whose 2-bit codes are never
+    They read as a people-by-variants matrix of allele 1 counts, whose 2-bit codes are never
     unpacked whole. Missing calls need ``missing="mean"``. Results are float32.
 
     Parameters
     ----------
-    path : path
+    path : path or list of paths
+        The suffix may be left off. Several files must list the same people, and their variants
+        stand side by side.
+    people, variants : boolean mask or list of identifiers
+        Those to keep, which stay in the files' order. A mask has an entry for each line of the
+        .fam file, or of all the .bim files. A person may also be a pair of family and name.
     chromosomes : None, "all" or list
         As in PLINK's PCA, None leaves out X, Y, XY and MT, and variants at a negative position.
         "all" leaves out nothing. A list names the chromosomes to read.
@@ -166,4 +267,4 @@ def open_bed(path: str | os.PathLike[str], *, chromosomes: Any = None) -> BedFil
     ValueError
         If they are damaged or disagree, or the calls are in sample-major order.
     """
-    return BedFile(path, chromosomes)
+    return BedFile(path, chromosomes, people, variants)

@@ -1,6 +1,7 @@
 """What files and Dask arrays share. The core sweeps their blocks: cpp/src/sources/blocks.hpp."""
 
 from abc import abstractmethod
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from topsvd._inputs.base import Matrix
 from topsvd._native import native, result_dtype
 from topsvd._rows import tidy_copy
 
+BLOCK_BYTES = 30 << 20  # From 32 MB, glibc would page in fresh memory for every block.
 _HEAD_ROWS = 256
 _HEAD_CELLS = 1 << 21
 
@@ -47,6 +49,9 @@ class Blocked(Matrix):
 
     @abstractmethod
     def first_block(self) -> FirstBlock: ...
+
+    def native_blocks(self, transposed: bool) -> Iterator[tuple[int, Any]]:
+        return ((first, for_core(block, self.sparse)) for first, block in self.blocks(transposed))
 
 
 def checked_block(raw: Any, shape: tuple[int, ...], dtype: np.dtype[Any], code: Any) -> Any:

@@ -35,7 +35,7 @@ class Complex(Matrix):
         Z = self.given.toarray() if sp.issparse(self.given) else self.given
         return np.asarray(Z, self.dtype)
 
-    def row_blocks(self) -> Iterator[tuple[int, Any]]:
+    def blocks(self, transposed: bool) -> Iterator[tuple[int, Any]]:
         raise TypeError("only svd takes complex data")
 
 

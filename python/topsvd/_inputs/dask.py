@@ -68,8 +68,9 @@ class Distributed(Blocked):
             tasks = [delayed(_merge)(shared, group) for group in groups]
         return tasks[0].compute()
 
-    def row_blocks(self) -> Iterator[tuple[int, Any]]:
-        for (_, span), task in zip(self._blocks(False), self._tasks(False, _itself), strict=True):
+    def blocks(self, transposed: bool) -> Iterator[tuple[int, Any]]:
+        tasks = self._tasks(transposed, _itself)
+        for (_, span), task in zip(self._blocks(transposed), tasks, strict=True):
             yield span.start, task.compute()
 
     def map_rows(

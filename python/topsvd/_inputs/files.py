@@ -8,10 +8,9 @@ import numpy as np
 import scipy.sparse as sp
 
 from topsvd._inputs.arrays import check_dtype, check_shape, in_memory
-from topsvd._inputs.blocks import Blocked, FirstBlock, checked_block, for_core, holds
+from topsvd._inputs.blocks import BLOCK_BYTES, Blocked, FirstBlock, checked_block, holds
 from topsvd._optional import is_instance
 
-_BLOCK_BYTES = 30 << 20  # From 32 MB, glibc would page in fresh memory for every block.
 _LARGEST_BLOCK_BYTES = 128 << 20
 
 
@@ -44,13 +43,7 @@ class Sliced(Blocked):
     def first_block(self) -> FirstBlock:
         return self._opening[1]
 
-    def native_blocks(self, transposed: bool) -> Iterator[tuple[int, Any]]:
-        return ((first, for_core(block, self.sparse)) for first, block in self._blocks(transposed))
-
-    def row_blocks(self) -> Iterator[tuple[int, Any]]:
-        return self._blocks(False)
-
-    def _blocks(self, transposed: bool) -> Iterator[tuple[int, Any]]:
+    def blocks(self, transposed: bool) -> Iterator[tuple[int, Any]]:
         dtype, total, inner = self.dtype, self.shape[transposed], self.shape[not transposed]
         first, density = 0, None
         while first < total:
@@ -74,7 +67,7 @@ class Sliced(Blocked):
         if density is not None:  # Later rows may be far fuller than those seen.
             entry_bytes = min(entry_bytes, (entry_bytes + 4) * max(density, 0.02))
         line_bytes = self.shape[not transposed] * entry_bytes
-        step = max(1, int(_BLOCK_BYTES / line_bytes))
+        step = max(1, int(BLOCK_BYTES / line_bytes))
         if chunk := _chunk_length(self._stored, int(transposed)):
             step = max(1, step // chunk) * chunk
             step = min(step, max(1, int(_LARGEST_BLOCK_BYTES / line_bytes)))

@@ -12,6 +12,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from topsvd._inputs.arrays import widened
+from topsvd._inputs.vectors import entry_names, read_vectors
 from topsvd._native import FLOAT32, FLOAT64, Array
 from topsvd._optional import is_instance
 
@@ -19,15 +20,17 @@ from topsvd._optional import is_instance
 class Table(NamedTuple):
     values: Any
     """An array with NaN for what is missing, or a sparse matrix."""
-    names: list[Any]
+    names: list[Any] | None
+    """None for a lone column of vectors, whose entries have no names."""
 
 
 def read_frame(X: Any, code: Any) -> Table | None:
-    """None if X is not a frame in memory. `code` is as for `open_matrix`."""
+    """None if X is not a frame or a column of vectors in memory. `code` is as for `open_matrix`."""
     if not hasattr(type(X), "columns"):
-        return None
+        vectors = read_vectors(X) if getattr(X, "ndim", 1) == 1 else None
+        return None if vectors is None else Table(vectors, None)
     if is_instance(X, "pandas", "DataFrame"):
-        return Table(_from_pandas(X, code), X.columns.tolist())
+        return _from_pandas(X, code)
     if is_instance(X, "pyarrow", "RecordBatch"):
         X = sys.modules["pyarrow"].Table.from_batches([X])
     if is_instance(X, "pyarrow", "Table") and (table := _from_arrow(X)):
@@ -39,7 +42,7 @@ def read_frame(X: Any, code: Any) -> Table | None:
     frame: Any = nw.from_native(X, eager_only=True, pass_through=True)
     if not isinstance(frame, nw.DataFrame):
         return None
-    return Table(_stacked(_columns(frame, frame.columns), len(frame), code), frame.columns)
+    return side_by_side(_columns(frame, frame.columns), frame.columns, len(frame), code)
 
 
 def _from_arrow(table: Any) -> Table | None:
@@ -64,12 +67,12 @@ def _from_polars(frame: Any) -> Table | None:
     return Table(frame.to_numpy(), frame.columns) if plain else None
 
 
-def _from_pandas(frame: Any, code: Any) -> Any:
+def _from_pandas(frame: Any, code: Any) -> Table:
     """What narwhals has no notion of: a frame that is one NumPy array already, or is sparse."""
-    dtypes = set(frame.dtypes.tolist())
+    dtypes, names = set(frame.dtypes.tolist()), frame.columns.tolist()
     plain = all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in dtypes)
     if plain and (code is None or len(dtypes) == 1):
-        return frame.to_numpy(dtype=np.result_type(*dtypes) if dtypes else FLOAT64)
+        return Table(frame.to_numpy(dtype=np.result_type(*dtypes) if dtypes else FLOAT64), names)
     import narwhals.stable.v2 as nw
 
     numbered = frame.copy(deep=False)
@@ -84,9 +87,11 @@ def _from_pandas(frame: Any, code: Any) -> Any:
                 numbered[j] = _filled_out(array)
     others = [j for j in numbered.columns if j not in stored]
     rest = nw.from_native(numbered[others] if stored else numbered, eager_only=True)
-    columns = _columns(rest, [frame.columns[j] for j in others])
+    columns = _columns(rest, [names[j] for j in others])
     if not stored:
-        return _stacked(columns, len(frame), code)
+        return side_by_side(columns, names, len(frame), code)
+    if any(column.ndim > 1 for column in columns):
+        raise ValueError("X has both sparse columns and a column of vectors; make it dense first")
     stored |= {
         j: (np.arange(len(frame)), values) for j, values in zip(others, columns, strict=True)
     }
@@ -94,9 +99,8 @@ def _from_pandas(frame: Any, code: Any) -> Any:
     kinds = {part.dtype for part in data}
     dtype = np.result_type(FLOAT32 if any(kind.kind == "f" for kind in kinds) else FLOAT64, *kinds)
     values = np.concatenate([widened(part, dtype, code) for part in data])
-    return sp.csc_array(
-        (values, np.concatenate(rows), np.cumsum([0, *map(len, rows)])), frame.shape
-    )
+    starts = np.cumsum([0, *map(len, rows)])
+    return Table(sp.csc_array((values, np.concatenate(rows), starts), frame.shape), names)
 
 
 def _filled_out(array: Any) -> Array:
@@ -116,6 +120,8 @@ def _columns(frame: Any, names: list[Any]) -> list[Array]:
 
 def _numbers(column: Any, name: Any) -> Array:
     native = column.to_native()
+    if (vectors := read_vectors(native, f"column {name!r}")) is not None:
+        return vectors
     if is_instance(getattr(native, "type", None), "pyarrow", "DictionaryType"):
         import narwhals.stable.v2 as nw
 
@@ -140,10 +146,18 @@ def _numbers(column: Any, name: Any) -> Array:
     )
 
 
-def _stacked(columns: list[Array], rows: int, code: Any) -> Array:
+def side_by_side(columns: list[Array], names: list[Any], rows: int, code: Any) -> Table:
+    """A column of vectors is given as a matrix, and stands for all of its columns."""
+    if len(columns) == 1 and columns[0].ndim == 2:
+        return Table(columns[0], None)
     dtype = np.result_type(*{column.dtype for column in columns}) if columns else FLOAT64
-    values = np.empty((rows, len(columns)), dtype, order="F")
-    for j, column in enumerate(columns):
+    width = sum(column.shape[1] if column.ndim == 2 else 1 for column in columns)
+    values = np.empty((rows, width), dtype, order="F" if width < 4 * len(columns) else "C")
+    labels: list[Any] = []
+    for column, name in zip(columns, names, strict=True):
+        first = len(labels)
+        labels += [name] if column.ndim == 1 else entry_names(name, column.shape[1])
+        place = first if column.ndim == 1 else slice(first, len(labels))
         rounds_code = code is not None and column.dtype.kind == "f"
-        values[:, j] = widened(column, dtype, code) if rounds_code else column
-    return values
+        values[:, place] = widened(column, dtype, code) if rounds_code else column
+    return Table(values, labels)

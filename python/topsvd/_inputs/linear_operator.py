@@ -27,7 +27,7 @@ class MatrixFree(Matrix):
     def source(self, threads: int) -> object:
         return self
 
-    def row_blocks(self) -> Iterator[tuple[int, Any]]:
+    def blocks(self, transposed: bool) -> Iterator[tuple[int, Any]]:
         raise TypeError("this needs X's rows, which a LinearOperator does not give; pass an array")
 
     def scores(self, model: Projection, threads: int) -> Array:

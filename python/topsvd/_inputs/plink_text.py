@@ -18,11 +18,16 @@ class Variant(NamedTuple):
     alleles: tuple[str, str]
 
 
-def read_people(bed: Path) -> list[str]:
+class Person(NamedTuple):
+    family: str
+    name: str
+
+
+def read_people(bed: Path) -> list[Person]:
     def is_heading(fields: list[str]) -> bool:
         return not _is_number(fields[4]) and fields[4].lower() not in _SEXES
 
-    return [fields[1] for _, fields in _records(bed, ".fam", 6, is_heading)]
+    return [Person(fields[0], fields[1]) for _, fields in _records(bed, ".fam", 6, is_heading)]
 
 
 def read_variants(bed: Path) -> list[Variant]:

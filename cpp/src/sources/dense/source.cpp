@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "sources/dense/genotypes.hpp"
 #include "sources/dense/moments.hpp"
 
 namespace topsvd {
@@ -127,6 +128,9 @@ std::optional<Position> DenseSource::first_refused(const Standardization& standa
 }
 
 Moments DenseSource::moments(Team& team, const Standardization& standardization) const {
+  if (has_countable_calls(matrix_, standardization)) {
+    return genotype_moments(team, matrix_, standardization);
+  }
   return dense_moments(team, matrix_, standardization, accumulator_budget());
 }
 
