@@ -47,6 +47,9 @@ TOPSVD_INLINE constexpr const ElementInfo& info(Element element) {
   return element_table[static_cast<int>(element)];
 }
 
+/// What each 2-bit code of a genotype stands for: copies of allele 1, or a missing call.
+inline constexpr float dosage_of_code[] = {2, __builtin_nanf(""), 1, 0};
+
 template <class T>
 inline constexpr Element element_of =
     std::is_same_v<T, float> ? Element::float32 : Element::float64;

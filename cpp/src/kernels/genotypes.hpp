@@ -1,7 +1,9 @@
-// Counts and decodes PLINK 1's calls, which lie four to a byte.
+// Counts, decodes and multiplies PLINK 1's calls, which lie four to a byte.
 #pragma once
 
 #include "kernels/decoders.hpp"
+#include "kernels/dense.hpp"
+#include "kernels/runs.hpp"
 
 namespace topsvd::TOPSVD_ISA {
 
@@ -69,5 +71,72 @@ class CallDecoder {
   Vec<T> table_;
   Vec<T> choices_[4];
 };
+
+/// One register of a row's values, from call `c` on. `table` repeats the row's four values.
+template <class Floats>
+TOPSVD_INLINE Floats calls_at(const std::uint8_t* row, Index c, Floats table) {
+  Vec<std::uint32_t> shifts;
+  TOPSVD_UNROLL for (int lane = 0; lane < native_lanes<float>; ++lane) shifts[lane] = 2 * lane;
+  std::uint32_t word = 0;
+  __builtin_memcpy(&word, row + (c >> 2), sizeof word);
+  return look_up_four(table, spread<Vec<std::uint32_t>>(word) >> shifts);
+}
+
+template <class T>
+void call_dots(const CallRows& rows, View<const T> vectors, View<T> out) {
+  constexpr int lanes = native_lanes<T>;
+  constexpr Index chunk = 1024;  // The vectors' share stays in L1, and the running sums are short.
+  for (Index first = 0; first < rows.calls; first += chunk) {
+    const Index end = least(first + chunk, rows.calls);
+    for (Index i = 0; i < rows.bytes.rows; i += 2) {
+      const Vec<T> tables[] = {repeat_run<4>(rows.values + 4 * i),
+                               repeat_run<4>(rows.values + 4 * i + 4)};
+      Vec<T> sums[2][quad] = {};
+      for (Index c = first; c < end; c += lanes) {
+        const Vec<T> upper = calls_at(rows.bytes.row(i), c, tables[0]);
+        const Vec<T> lower = calls_at(rows.bytes.row(i + 1), c, tables[1]);
+        TOPSVD_UNROLL for (int j = 0; j < quad; ++j) {
+          const Vec<T> factors = load<lanes>(vectors.row(j) + c);
+          multiply_add(sums[0][j], upper, factors);
+          multiply_add(sums[1][j], lower, factors);
+        }
+      }
+      TOPSVD_UNROLL for (int r = 0; r < 2; ++r) {
+        const auto four = totals<T, lanes>(sums[r]);
+        TOPSVD_UNROLL for (int j = 0; j < quad; ++j) out(j, i + r) += four[j];
+      }
+    }
+  }
+}
+
+template <class T>
+void call_combine(const CallRows& rows, View<const T> coefficients, View<T> out) {
+  constexpr Index lanes = native_lanes<T>;
+  for (Index c = 0; c < rows.calls; c += 2 * lanes) {
+    Vec<T> sums[quad][2] = {};
+    for (Index i = 0; i < rows.bytes.rows; ++i) {
+      const Vec<T> table = repeat_run<4>(rows.values + 4 * i);
+      const Vec<T> left = calls_at(rows.bytes.row(i), c, table);
+      const Vec<T> right = calls_at(rows.bytes.row(i), c + lanes, table);
+      TOPSVD_UNROLL for (int j = 0; j < quad; ++j) {
+        multiply_add(sums[j][0], coefficients(j, i), left);
+        multiply_add(sums[j][1], coefficients(j, i), right);
+      }
+    }
+    TOPSVD_UNROLL for (int j = 0; j < quad; ++j) {
+      add_to<lanes>(out.row(j) + c, sums[j][0]);
+      add_to<lanes>(out.row(j) + c + lanes, sums[j][1]);
+    }
+  }
+}
+
+template <class T = float>
+constexpr GenotypeKernels genotype_kernels() {
+  if constexpr (has_lookup_of_four) {
+    return {count_calls, call_dots<T>, call_combine<T>};
+  } else {
+    return {count_calls};
+  }
+}
 
 }  // namespace topsvd::TOPSVD_ISA

@@ -45,11 +45,11 @@ constexpr KernelSet set(const char* name) noexcept {
           {symmetric_strands, update_and_multiply, bisect, inverse_iteration},
           {integers_per_word, words_beat_floats, word_strip, integer_gram<integers_per_word>,
            bytes_per_word, pack_bytes, byte_gram},
+          genotype_kernels(),
           dot,
           find_reflections,
           reflect,
-          reflect_columns,
-          count_calls};
+          reflect_columns};
 }
 
 }  // namespace TOPSVD_ISA

@@ -257,6 +257,25 @@ struct IntegerKernels {
   decltype(gram) byte_gram;
 };
 
+/// Variants' 2-bit calls. The count of rows is even, and each is padded to `call_grain` calls and
+/// then four more bytes.
+struct CallRows {
+  View<const std::uint8_t> bytes;
+  Index calls;          ///< In each row, with the padding.
+  const float* values;  ///< For each row, what its four codes stand for.
+};
+inline constexpr Index call_grain = 32;
+
+struct GenotypeKernels {
+  /// How often each of the four codes occurs among one variant's first `count` calls.
+  void (*count)(const std::uint8_t* bytes, Index count, Index* counts);
+  /// out += vectors rows^T, for a group of vectors. It decodes the calls in registers. This and the
+  /// next are null where the CPU has no instruction for that.
+  void (*dots)(const CallRows& rows, View<const float> vectors, View<float> out);
+  /// out += coefficients rows
+  void (*combine)(const CallRows& rows, View<const float> coefficients, View<float> out);
+};
+
 inline constexpr int reflections_per_group = 4;
 
 struct KernelSet {
@@ -268,6 +287,7 @@ struct KernelSet {
   Kernels<double> in_double;
   SymmetricKernels symmetric;
   IntegerKernels integer;
+  GenotypeKernels genotypes;
   /// `dots` for one pair of vectors, which may be too short to repay its planning.
   double (*dot)(const double* a, const double* b, Index size);
   /// `columns` holds up to `reflections_per_group` columns of B, transposed and padded with zeros
@@ -280,8 +300,6 @@ struct KernelSet {
   /// The same for several such groups in turn, whose `lower`s are stacked, where `columns` is the
   /// transpose of `below`. Its rows, and the vectors, are whole cache lines long.
   void (*reflect_columns)(ConstBlock vectors, ConstBlock lower, Block above, Block columns);
-  /// How often each of the four 2-bit codes occurs among one variant's first `count` calls.
-  void (*count_calls)(const std::uint8_t* bytes, Index count, Index* counts);
 };
 
 /// The best set that this CPU runs, or the one that TOPSVD_ISA names.

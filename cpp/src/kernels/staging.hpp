@@ -104,7 +104,8 @@ TOPSVD_INLINE void stage_row(const RawMatrix& from, const Affine<T>& map, Index 
 /// Along one variant, the map is applied to the four codes and not to each call.
 template <class T>
 TOPSVD_INLINE void stage_genotypes(const RawMatrix& from, Affine<T> map, Index i, T* to) {
-  constexpr T dosages[] = {2, static_cast<T>(__builtin_nan("")), 1, 0};
+  constexpr T dosages[] = {dosage_of_code[0], dosage_of_code[1], dosage_of_code[2],
+                           dosage_of_code[3]};
   const Index first = from.skipped + i * from.row_step;
   const auto code = [&](Index c) {
     const Index at = first + c * from.col_step;

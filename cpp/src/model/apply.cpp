@@ -18,6 +18,14 @@ void throw_if_refused(const Source& source, const Model& model, Index first_row)
   }
 }
 
+/// Products read stored columns as they lie, with no transposing, but first prepare every
+/// component. That takes about as long as scoring a few dozen rows.
+bool suits_products(const RawMatrix& rows, const Model& model, const RowResults& results) {
+  constexpr Index fewest_rows = 256;
+  return !DenseLayout(rows, false).along && rows.rows >= fewest_rows && model.size() > 0 &&
+         results.distances == nullptr && suits_float(model);
+}
+
 bool has_finite_first_column(const Output& scores, Index rows) {
   for (Index i = 0; i < rows; ++i) {
     const bool in_double = scores.doubles.data != nullptr;
@@ -28,7 +36,8 @@ bool has_finite_first_column(const Output& scores, Index rows) {
 
 }  // namespace
 
-void apply_by_products(Team& team, const Source& source, const Model& model, const Output& scores) {
+void apply_by_products(Team& team, const Source& source, const Model& model, const Output& scores,
+                       Precision precision) {
   if (model.size() == 0) return;
   const Matrix directions(model.size(), model.components.cols);
   kernels<double>().stage(model.components, {}, directions);
@@ -41,7 +50,16 @@ void apply_by_products(Team& team, const Source& source, const Model& model, con
                            .offset = {model.centre.begin(), model.centre.end()},
                            .missing_code = model.missing_code,
                            .allows_missing = !model.fill.empty()};
-  for (Index c = 0; c < length(centring.offset); ++c) centring.offset[c] += model.remainder_of(c);
+  centring.precision = precision;
+  // Dense entries are centred before they are multiplied, so that a large mean costs no digits.
+  const bool shifts = !source.storage().sparse && !source.storage().matrix_free;
+  if (shifts) centring.shift = centring.offset;
+  for (Index c = 0; c < length(centring.offset); ++c) {
+    if (shifts && centring.in_float()) centring.shift[c] = static_cast<float>(centring.shift[c]);
+    const auto shifted = [&](double x) { return x - centring.shift_of(c) + model.remainder_of(c); };
+    centring.offset[c] = shifted(centring.offset[c]);
+    if (!centring.fill.empty()) centring.fill[c] = shifted(centring.fill[c]);
+  }
   source.apply(team, centring, directions, scores);
 }
 
@@ -51,9 +69,12 @@ void apply_model(Team& team, const StoredMatrix& rows, const Model& model,
   const bool in_float =
       dense != nullptr && results.scores.doubles.data == nullptr && suits_float(model);
   bool finite = false;
-  if (dense != nullptr) {
-    finite = apply_to_dense(team, *dense, model, in_float ? Precision::float32 : Precision::float64,
-                            results);
+  const Precision precision = in_float ? Precision::float32 : Precision::float64;
+  if (dense != nullptr && suits_products(*dense, model, results)) {
+    apply_by_products(team, DenseSource(*dense), model, results.scores, precision);
+    finite = has_finite_first_column(results.scores, dense->rows);
+  } else if (dense != nullptr) {
+    finite = apply_to_dense(team, *dense, model, precision, results);
   } else if (const auto& sparse = std::get<CompressedMatrix>(rows); sparse.lines_are_rows) {
     finite = apply_to_sparse(team, sparse, model, results);
   } else if (results.distances == nullptr) {

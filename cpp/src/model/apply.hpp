@@ -12,7 +12,8 @@ void apply_model(Team& team, const StoredMatrix& rows, const Model& model,
                  const RowResults& results, Index first_row);
 
 /// Only the scores, of a matrix that gives products but not rows.
-void apply_by_products(Team& team, const Source& source, const Model& model, const Output& scores);
+void apply_by_products(Team& team, const Source& source, const Model& model, const Output& scores,
+                       Precision precision = Precision::float64);
 
 /// The two parts of `apply_model`. A refused entry leaves its row's results not finite, and they
 /// return whether all are finite.

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from topsvd._inputs.variants import digest_of, from_text
+from topsvd._inputs.variants import digest_of
 from topsvd._request import MISSING, flag, thread_count
 
 
@@ -105,10 +105,7 @@ def check_fields(
         or not all(isinstance(name, str) for name in feature_names)
     ):
         raise ValueError(f"feature_names_in_ is not {p} strings")
-    if "_variant_list" in fields and (
-        "_variants" not in fields
-        or digest_of(from_text(fields["_variant_list"])) != fields["_variants"]
-    ):
+    if "_variant_list" in fields and digest_of(fields["_variant_list"]) != fields.get("_variants"):
         raise ValueError("_variant_list does not have the digest _variants")
     _check_parameters(parameters, p)
 

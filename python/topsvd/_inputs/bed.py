@@ -3,13 +3,14 @@
 import os
 from collections import Counter
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from topsvd._inputs import variants as variant_lists
-from topsvd._inputs.plink_text import Variant, read_people, read_variants
+from topsvd._inputs.plink_text import Variants, read_people, read_variants
 from topsvd._native import Array, Genotypes, core
 
 _MAGIC = b"\x6c\x1b"
@@ -43,7 +44,7 @@ class _FileSet:
                 "it with plink --make-bed"
             )
         self.people, self.variants = read_people(bed), read_variants(bed)
-        self._layout = (len(self.variants), -(-len(self.people) // 4))
+        self._layout = (len(self.variants.names), -(-len(self.people) // 4))
         self.check_size()
         self._check_padding()
 
@@ -106,10 +107,12 @@ class BedFile:
         _require_one_cohort(self._files)
         self._arguments = ([file.path for file in self._files], chromosomes, people, variants)
         bed, cohort = self._files[0].path, self._files[0].people
-        self._listed = listed = [variant for file in self._files for variant in file.variants]
+        columns = zip(*(file.variants for file in self._files), strict=True)
+        listed = Variants(*(list(chain(*parts)) for parts in columns))
+        self._listed = len(listed.names)
         self._rows = np.flatnonzero(_chosen("people", people, cohort, bed.with_suffix(".fam")))
         wanted = variant_lists.on_chromosomes(listed, chromosomes, bed)
-        wanted &= _chosen("variants", variants, listed, bed.with_suffix(".bim"))
+        wanted &= _chosen("variants", variants, listed.names, bed.with_suffix(".bim"))
         if not wanted.any():
             raise ValueError(
                 f"none of the variants of {bed} is left: only those on autosomes, or on the "
@@ -119,19 +122,21 @@ class BedFile:
         self.people = [cohort[i].name for i in self._rows.tolist()]
         self.families = [cohort[i].family for i in self._rows.tolist()]
         places = np.flatnonzero(wanted)
-        self._set_columns([listed[j] for j in places.tolist()], places, np.zeros(len(places), bool))
+        self._set_columns(
+            listed if wanted.all() else listed.at(places.tolist()),
+            places,
+            np.zeros(len(places), bool),
+        )
 
-    def _set_columns(self, variants: list[Variant], places: Array, swapped: Array) -> None:
+    def _set_columns(self, variants: Variants, places: Array, swapped: Array) -> None:
         """Each column is the listed variant at its place, or all missing where that is -1."""
         self._variants, self._places, self._swapped = variants, places, swapped
-        self.variants = [variant.name for variant in variants]
-        self.shape = (len(self.people), len(variants))
-        self._names = list(map(variant_lists.label_of, variants))
-        self._digest = variant_lists.digest_of(variants)
-        self._text = variant_lists.as_text(variants)
+        self.variants, self.shape = variants.names, (len(self.people), len(variants.names))
+        self._names, self._text = variant_lists.labels_of(variants), variant_lists.as_text(variants)
+        self._digest = variant_lists.digest_of(self._text)
         self.__dict__.pop("_calls", None)
 
-    def _matched_to(self, wanted: list[Variant]) -> tuple["BedFile", list[str]]:
+    def _matched_to(self, wanted: Variants) -> tuple["BedFile", list[str]]:
         """The same people with the wanted variants and alleles, and the names of those absent."""
         places, swapped = variant_lists.match(wanted, self._variants)
         matched = BedFile.__new__(BedFile)
@@ -162,20 +167,21 @@ class BedFile:
         sorted_places, start = places[order], 0
         for file in self._files:
             step = max(1, 4 * _BYTES_PER_READ // len(file.people))
-            for first in range(0, len(file.variants), step):
-                span = start + first, start + min(first + step, len(file.variants))
+            listed = len(file.variants.names)
+            for first in range(0, listed, step):
+                span = start + first, start + min(first + step, listed)
                 begin, end = np.searchsorted(sorted_places, span)
                 if begin < end:
                     own, columns = sorted_places[begin:end] - start, order[begin:end]
                     stored = file.read(int(own[0]), int(own[-1] - own[0]) + 1)[own - own[0]]
                     calls = Genotypes(stored, len(file.people))
                     codes[columns] = core.gather_calls(calls, self._rows, self._swapped[columns])
-            start += len(file.variants)
+            start += listed
         return Genotypes(codes, people)
 
     def __repr__(self) -> str:
         name = self._files[0].path.name if len(self._files) == 1 else f"{len(self._files)} files"
-        variants, people = len(self._listed) - self.shape[1], len(self._files[0].people)
+        variants, people = self._listed - self.shape[1], len(self._files[0].people)
         note = f", {variants:,} left out" if variants else ""
         of_all = f" of {people:,}" if people > self.shape[0] else ""
         return f"<{name}: {self.shape[0]:,}{of_all} people x {self.shape[1]:,} variants{note}>"
@@ -219,7 +225,8 @@ def _chosen(name: str, asked: Any, listed: list[Any], source: Path) -> Array:
     if name == "people" and np.ndim(given[0]) == 1:
         keys, wanted = listed, {tuple(map(str, pair)) for pair in given}
     elif all(isinstance(entry, str) for entry in given):
-        keys, wanted = [entry.name for entry in listed], set(given)
+        keys = [person.name for person in listed] if name == "people" else listed
+        wanted = set(given)
     else:
         raise ValueError(
             f"{name} must be a boolean mask or identifiers as text, since a number could be an "

@@ -2,13 +2,13 @@
 
 import hashlib
 from collections import defaultdict
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from topsvd._inputs.plink_text import Variant
+from topsvd._inputs.plink_text import Variants
 from topsvd._native import Array
 
 _OTHER_NAMES = {"M": "MT", "PAR1": "XY", "PAR2": "XY"}
@@ -17,25 +17,26 @@ _UNKNOWN_ALLELES = ("0", ".")
 """PLINK writes one of these for an allele that nobody in the file carries."""
 
 
-def digest_of(variants: list[Variant]) -> str:
-    """Saved models hold this, so its text must stay as it is."""
-    lines = (f"{c} {name} {position} {a} {b}\n" for c, name, position, (a, b) in variants)
-    return hashlib.sha256("".join(lines).encode()).hexdigest()
-
-
-def as_text(variants: list[Variant]) -> np.bytes_:
+def as_text(variants: Variants) -> np.bytes_:
     """As a model keeps them: a line for each, with tabs between the fields."""
-    lines = (f"{c}\t{name}\t{position}\t{a}\t{b}\n" for c, name, position, (a, b) in variants)
-    return np.bytes_("".join(lines).encode())
+    return np.bytes_(("\n".join(map("\t".join, zip(*variants, strict=True))) + "\n").encode())
 
 
-def from_text(text: bytes) -> list[Variant]:
-    rows = (line.split("\t") for line in text.decode().split("\n")[:-1])
-    return [Variant(c, name, int(position), (a, b)) for c, name, position, a, b in rows]
+def from_text(text: bytes) -> Variants:
+    fields = text.decode()[:-1].replace("\n", "\t").split("\t")
+    return Variants(*(fields[i::5] for i in range(5)))
 
 
-def label_of(variant: Variant) -> str:
-    return variant.name if variant.name != "." else f"{variant.chromosome}:{variant.position}"
+def digest_of(text: bytes) -> str:
+    """Saved models hold this, so what is digested must stay as it is."""
+    return hashlib.sha256(text.replace(b"\t", b" ")).hexdigest()
+
+
+def labels_of(variants: Variants) -> list[str]:
+    if "." not in variants.names:
+        return variants.names
+    rows = zip(variants.names, variants.chromosomes, variants.positions, strict=True)
+    return [name if name != "." else f"{chromosome}:{at}" for name, chromosome, at in rows]
 
 
 @lru_cache(maxsize=1024)
@@ -44,11 +45,11 @@ def _plain_name(chromosome: Any) -> str:
     return str(int(name)) if name.isdecimal() else _OTHER_NAMES.get(name, name)
 
 
-def on_chromosomes(variants: list[Variant], chromosomes: Any, bed: Path) -> Array:
+def on_chromosomes(variants: Variants, chromosomes: Any, bed: Path) -> Array:
     """A mask. `chromosomes` is as in `open_bed`."""
     if isinstance(chromosomes, str) and chromosomes == "all":
-        return np.ones(len(variants), bool)
-    names = {name: _plain_name(name) for name in {variant.chromosome for variant in variants}}
+        return np.ones(len(variants.names), bool)
+    names = {name: _plain_name(name) for name in set(variants.chromosomes)}
     # Cattle and dogs have autosomes with the numbers that PLINK gives to the human X, Y, XY and MT.
     human = not any(name.isdecimal() and int(name) > 26 for name in names.values())
     numbers = _HUMAN_NUMBERS if human else {}
@@ -63,44 +64,49 @@ def on_chromosomes(variants: list[Variant], chromosomes: Any, bed: Path) -> Arra
                 f"{bed.with_suffix('.bim')} has no chromosome {min(absent)!r}; give chromosomes "
                 f"from among {sorted(names)[:40]}, or 'all'"
             )
-    return np.array([names[v.chromosome] in wanted and v.position >= 0 for v in variants])
+    is_wanted = {given: name in wanted for given, name in names.items()}
+    mask = np.fromiter(map(is_wanted.get, variants.chromosomes), bool)
+    if "-" in "".join(variants.positions):
+        mask &= [not position.startswith("-") for position in variants.positions]
+    return mask
 
 
-def match(wanted: list[Variant], offered: list[Variant]) -> tuple[Array, Array]:
+def match(wanted: Variants, offered: Variants) -> tuple[Array, Array]:
     """For each wanted variant, its place among those offered or -1, and whether the alleles are
     swapped there. Variants go by identifier, and by position where either side has none."""
     by_name, by_site = defaultdict(list), defaultdict(list)
-    needs_all_sites = any(variant.name == "." for variant in wanted)
-    for place, variant in enumerate(offered):
-        by_name[variant.name].append(place)
-        if needs_all_sites or variant.name == ".":
-            by_site[_site_of(variant)].append(place)
-    places, swapped = np.full(len(wanted), -1), np.zeros(len(wanted), bool)
-    for j, variant in enumerate(wanted):
-        candidates = None if variant.name == "." else by_name.get(variant.name)
+    needs_all_sites = "." in wanted.names
+    for place, name in enumerate(offered.names):
+        by_name[name].append(place)
+        if needs_all_sites or name == ".":
+            by_site[_site(offered, place)].append(place)
+    places, swapped = np.full(len(wanted.names), -1), np.zeros(len(wanted.names), bool)
+    for j, name in enumerate(wanted.names):
+        candidates = None if name == "." else by_name.get(name)
         if not candidates:
-            at_site = by_site.get(_site_of(variant), [])
-            candidates = [i for i in at_site if "." in (variant.name, offered[i].name)]
+            at_site = by_site.get(_site(wanted, j), [])
+            candidates = [i for i in at_site if "." in (name, offered.names[i])]
         if len(candidates) > 1:  # Of several that fit, the one most like it is meant.
-            candidates.sort(key=lambda i, own=variant: _differences(own, offered[i]))  # type: ignore[misc]
+            candidates.sort(key=partial(_differences, wanted, j, offered))
         for place in candidates:
-            if (order := _allele_order(variant.alleles, offered[place].alleles)) != 0:
+            if (order := _allele_order(_alleles(wanted, j), _alleles(offered, place))) != 0:
                 places[j], swapped[j] = place, order < 0
                 break
     return places, swapped
 
 
-def _site_of(variant: Variant) -> tuple[str, int]:
-    name = _plain_name(variant.chromosome)
-    return _HUMAN_NUMBERS.get(name, name), variant.position
+def _site(variants: Variants, j: int) -> tuple[str, str]:
+    name = _plain_name(variants.chromosomes[j])
+    return _HUMAN_NUMBERS.get(name, name), variants.positions[j]
 
 
-def _differences(first: Variant, second: Variant) -> tuple[bool, bool, bool]:
-    return (
-        set(first.alleles) != set(second.alleles),
-        _site_of(first) != _site_of(second),
-        first.alleles != second.alleles,
-    )
+def _alleles(variants: Variants, j: int) -> tuple[str, str]:
+    return variants.first_alleles[j], variants.second_alleles[j]
+
+
+def _differences(wanted: Variants, j: int, offered: Variants, i: int) -> tuple[bool, bool, bool]:
+    own, other = _alleles(wanted, j), _alleles(offered, i)
+    return set(own) != set(other), _site(wanted, j) != _site(offered, i), own != other
 
 
 def _allele_order(own: tuple[str, str], other: tuple[str, str]) -> int:

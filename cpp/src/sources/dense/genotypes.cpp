@@ -22,7 +22,6 @@ bool has_countable_calls(const RawMatrix& matrix, const Standardization& standar
 
 Moments genotype_moments(Team& team, const RawMatrix& calls,
                          const Standardization& standardization) {
-  constexpr double dosages[] = {2, NAN, 1, 0};
   Moments result(calls.cols);
   const int workers = team.workers_for(real(calls.cols) * (40 + real(calls.rows) / 8));
   team.run(workers, [&](int worker) {
@@ -30,9 +29,9 @@ Moments genotype_moments(Team& team, const RawMatrix& calls,
     for (Index c = variants.begin; c < variants.end; ++c) {
       if (c % 1024 == 0) team.checkpoint();
       Index counts[4];
-      active_kernels().count_calls(bytes_of_variant(calls, c), calls.rows, counts);
+      active_kernels().genotypes.count(bytes_of_variant(calls, c), calls.rows, counts);
       for (int code = 0; code < 4; ++code) {
-        const double value = standardization.staged(dosages[code], 0, c);
+        const double value = standardization.staged(dosage_of_code[code], 0, c);
         if (std::isnan(value)) result(Moments::missing, c) += real(counts[code]);
         if (std::isnan(value) || counts[code] == 0) continue;
         result(Moments::sums, c) += real(counts[code]) * value;

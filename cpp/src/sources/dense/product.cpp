@@ -1,6 +1,8 @@
 #include "sources/dense/product.hpp"
 
 #include "linalg/blocks.hpp"
+#include "sources/dense/call_product.hpp"
+#include "sources/dense/genotypes.hpp"
 #include "sources/dense/line_product.hpp"
 #include "sources/dense/strands.hpp"
 #include "support/portions.hpp"
@@ -60,6 +62,19 @@ class Product {
   }
 
   void apply_normal(Block images) const {
+    if constexpr (std::is_same_v<T, float>) {
+      if (along_ && has_countable_calls(job_.layout.matrix(), job_.standardization) &&
+          active_kernels().genotypes.dots != nullptr) {
+        const CallProduct calls(job_.layout.lines, job_.standardization,
+                                VectorBlock<T>{scaled_, first_.interleaves_factors()}.by_vector(),
+                                terms_, offset_dots_);
+        return sum_portions(
+            images, [](int) {},
+            [&](int, Range span, PartialImages<Block>& own) {
+              calls.add_rows(job_.team, span, own);
+            });
+      }
+    }
     if (!job_.storage.suits_strands(count_, active_kernels().widest_strands) ||
         !stager_.suits_registers()) {
       return apply_normal_by_tiles(images);
