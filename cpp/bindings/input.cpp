@@ -118,11 +118,13 @@ Accumulator Input::read_in_turn(Team& team, const Sweep& sweep) {
   sweepers_->share_cores();
   with_gil([&] { blocks_ = py::iter(data_.attr("native_blocks")(sweep.storage.transposed)); });
   Accumulator total;
+  MemoryPool pool;  // Without one, each block's sums would leave holes in the sweeper's heap.
   for (read_next(next_); next_.first >= 0;) {
     with_gil([&] { std::swap(current_, next_); });  // The reader frees the block that is spent.
     team.checkpoint();
     pipeline_.run(2, [&](int worker) {
       if (worker == 0) return read_next(next_);
+      const MemoryPool::Use pooled(pool);
       sweep.merge(total, sweep.of_block(*sweepers_, current_.block, current_.first));
     });
   }

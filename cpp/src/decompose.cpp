@@ -106,7 +106,8 @@ std::pair<ColumnStats, Index> describe_columns(const Source& source, Team& team,
 }
 
 Decomposition decompose(const Source& source, Team& team, const Request& request) {
-  const MemoryPool pool;
+  MemoryPool pool;
+  const MemoryPool::Use pooled(pool);
   const Storage& storage = source.storage();
   const Machine machine = this_machine(team.size());
   Task task = checked_task(storage, request);

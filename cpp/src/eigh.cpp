@@ -229,7 +229,8 @@ Decomposition by_svd(const Source& source, Team& team, Request request, double t
 
 Eigenpairs symmetric_eigenpairs(const Source& source, Team& team, const Request& request,
                                 Which which) {
-  const MemoryPool pool;
+  MemoryPool pool;
+  const MemoryPool::Use pooled(pool);
   const Storage& storage = source.storage();
   const Machine machine = this_machine(team.size());
   Task task = checked_symmetric_task(storage, request, which);

@@ -50,10 +50,11 @@ void require_memory(double bytes) {
   if (bytes > memory_limit()) throw OutOfMemory(bytes);
 }
 
-MemoryPool::MemoryPool() : outer_(std::exchange(own_pool, this)) {}
+MemoryPool::Use::Use(MemoryPool& pool) : outer_(std::exchange(own_pool, &pool)) {}
+
+MemoryPool::Use::~Use() { own_pool = outer_; }
 
 MemoryPool::~MemoryPool() {
-  own_pool = outer_;
   for (const Kept& block : kept_) release(block.memory, block.size);
 }
 

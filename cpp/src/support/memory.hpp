@@ -27,11 +27,23 @@ class OutOfMemory : public std::bad_alloc {
 /// often grant them and kill the process on first use.
 void require_memory(double bytes);
 
-/// While one lives, large blocks that its thread frees are kept for that thread's next requests.
-/// The system clears every fresh page, and a solver asks for the same sizes at every step.
+/// Keeps the large blocks that a thread frees, for its next requests. The system clears every fresh
+/// page, and a solver asks for the same sizes at every step.
 class MemoryPool {
  public:
-  MemoryPool();
+  /// While one lives, its thread allocates from the pool.
+  class Use {
+   public:
+    explicit Use(MemoryPool& pool);
+    Use(const Use&) = delete;
+    Use& operator=(const Use&) = delete;
+    ~Use();
+
+   private:
+    MemoryPool* outer_;
+  };
+
+  MemoryPool() = default;
   MemoryPool(const MemoryPool&) = delete;
   MemoryPool& operator=(const MemoryPool&) = delete;
   ~MemoryPool();
@@ -47,7 +59,6 @@ class MemoryPool {
     std::size_t size = 0;
   };
 
-  MemoryPool* outer_;
   std::array<Kept, 16> kept_;
 };
 
