@@ -14,7 +14,6 @@
 #include "kernels/strands.hpp"
 #include "kernels/symmetric.hpp"
 #include "kernels/transpose.hpp"
-#include "kernels/wide.hpp"
 
 #define TOPSVD_QUOTE(name) #name
 #define TOPSVD_DEFINE_SET(name) \
@@ -30,10 +29,9 @@ constexpr StrandKernels<T> strand_kernels = {piece_size<T>, pack_runs<T>, strand
 
 template <class T>
 constexpr Kernels<T> table = {
-    dots<T>,           combine<T>,       pack_quads<T>,     wide_dots<T>,   wide_combine<T>,
-    strand_kernels<T>, pivot<T>,         gemm<T>,           gram<T>,        quantize<T>,
-    transpose<T>,      stage<T>,         column_moments<T>, row_moments<T>, gather<T>,
-    scatter<T>,        multiply_slab<T>, standardize<T>,    add_lengths<T>, combine_rows<T>};
+    dots<T>,     combine<T>,       strand_kernels<T>, pivot<T>,          gemm<T>,        gram<T>,
+    quantize<T>, transpose<T>,     stage<T>,          column_moments<T>, row_moments<T>, gather<T>,
+    scatter<T>,  multiply_slab<T>, standardize<T>,    add_lengths<T>,    combine_rows<T>};
 
 constexpr KernelSet set(const char* name) noexcept {
   return {name,

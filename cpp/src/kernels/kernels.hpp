@@ -79,7 +79,7 @@ struct SlabColumns {
   const Index* starts;  ///< One for each column, and then the end of the last.
 };
 
-/// Strands and `wide_dots` take their vectors in sets of this many.
+/// Strands take their vectors in sets of this many.
 inline constexpr int quad = 4;
 
 /// A strand is a range of rows, read in order. Memory serves several at once faster than one,
@@ -166,14 +166,6 @@ struct Kernels {
   void (*dots)(View<const T> a, View<const T> b, View<T> out, Upcoming upcoming);
   /// out += coefficients a
   void (*combine)(View<const T> a, View<const T> coefficients, View<T> out, Upcoming upcoming);
-  /// Each row of `quads` takes a quad of the vectors, their length rounded up to `quad`. The
-  /// entries from a multiple of `quad` on start `quad` times as far along.
-  void (*pack_quads)(View<const T> vectors, View<T> quads);
-  /// out += a vectors^T. This and the next take `out` and `coefficients` with an Array's padding,
-  /// and where nothing is upcoming, they fetch `a` itself ahead.
-  void (*wide_dots)(View<const T> a, View<const T> quads, View<T> out, Upcoming upcoming);
-  /// out += coefficients^T a
-  void (*wide_combine)(View<const T> a, View<const T> coefficients, View<T> out, Upcoming upcoming);
   StrandKernels<T> strands;
   /// products = (products - offset_dots offsets^T) gains^2, and offset_sums = products offsets.
   /// One of the strides is 1.

@@ -5,7 +5,6 @@
 #include "eigen/problem.hpp"
 #include "kernels/kernels.hpp"
 #include "plan/arithmetic.hpp"
-#include "sources/dense/tiling.hpp"
 #include "support/resources.hpp"
 
 namespace topsvd {
@@ -170,11 +169,6 @@ Cost product_cost(const Machine& machine, const Storage& storage, Precision prec
     const double quads = real(ceil_div(vectors, quad));
     const double exposed = vectors == quad ? 0.8 : 1;  // One quad hides some behind its reading.
     return read_cost(storage) + with_wait(arithmetic * (exposed / quads), slowness) * quads + sides;
-  }
-  if (!converted && storage.kernel_for(vectors, true) == BlockKernel::wide) {
-    // A tile that stays is read only during the first half of its arithmetic, and holds that up.
-    const bool reads_once = wide_tile_stays(storage, in_float ? 4 : 8, vectors);
-    return read_cost(storage) * (reads_once ? 1 : 2) + arithmetic * (reads_once ? 1 : 0.85) + sides;
   }
   if (storage.strided()) return read_cost(storage) * 2 + arithmetic + sides;
   // Long lines are slow: the block, its image and two tiles no longer fit in L2 together.

@@ -8,7 +8,6 @@ namespace topsvd {
 /// How a dense tile is multiplied by a block of vectors.
 enum class BlockKernel : std::uint8_t {
   thin,    ///< Four vectors at a time, from the cache.
-  wide,    ///< Many at a time, as the tile comes from memory.
   packed,  ///< By `gemm`.
 };
 
@@ -51,17 +50,13 @@ struct Storage {
   /// once is more than a quad, they beat the wide kernels on blocks that are not far past L2.
   bool suits_strands(Index vectors, Index widest) const {
     const bool fits = vectors * inner_bytes() <= Index{2} << 20;
-    const bool in_groups =
-        widest > quad && fits && kernel_for(vectors, true) != BlockKernel::packed;
+    const bool in_groups = widest > quad && fits && inner() >= 256;
     const Index most = in_groups ? widest_strand_block : widest;
     return along() && vectors >= quad && vectors <= most && outer() >= strand_count &&
            inner_bytes() >= 4 * cache_line;
   }
-  /// `in_place` if the entries need no staging.
-  BlockKernel kernel_for(Index vectors, bool in_place) const {
-    const bool streams = in_place && (along() ? inner_bytes() >= page_bytes : strided());
-    if (vectors <= (streams ? 4 : 12)) return BlockKernel::thin;
-    return along() && (vectors > 64 || inner() < 256) ? BlockKernel::packed : BlockKernel::wide;
+  static BlockKernel kernel_for(Index vectors) {
+    return vectors <= 12 ? BlockKernel::thin : BlockKernel::packed;
   }
   int passes_per_product() const { return unfused || (two_passes_across && !along()) ? 2 : 1; }
   bool float_results() const { return info(element).float_results; }

@@ -22,43 +22,6 @@ TYPED_TEST(Kernel, ThinProducts) {
   });
 }
 
-template <class T>
-std::vector<T> entries_of(View<T> block) {
-  std::vector<T> entries(block.rows * block.cols);
-  copy(block, View<T>{entries.data(), block.rows, block.cols, block.cols});
-  return entries;
-}
-
-/// A copy with an Array's padding, in which nothing is a number.
-template <class T>
-Array<T> padded_copy(View<T> block) {
-  Array<T> result(block.rows, block.cols);
-  std::fill_n(result.data, result.rows * result.stride, NAN);
-  copy(block, result);
-  return result;
-}
-
-TYPED_TEST(Kernel, WideProducts) {
-  using T = TypeParam;
-  this->for_each_case([](const Kernels<T>& kernel, View<T> a) {
-    for (const Index count : {5, 12, 13, 19, 34}) {
-      const Upcoming upcoming = count % 2 == 0 ? as_upcoming(View<const T>(a)) : Upcoming();
-      const Tight<T> block(count, a.cols);
-      const Tight<T> sums(a.rows, count);
-      const Array<T> quads(ceil_div(count, quad), quad * round_up(a.cols, quad));
-      kernel.pack_quads(block.view, quads);
-      const Array<T> products = padded_copy(sums.view);
-      kernel.wide_dots(a, quads, products, upcoming);
-      ASSERT_EQ(entries_of(products),
-                plus_product(sums.entries, strided(a), transposed(block.view)));
-
-      const Array<T> images = padded_copy(block.view);
-      kernel.wide_combine(a, padded_copy(sums.view), images, upcoming);
-      ASSERT_EQ(entries_of(images), plus_product(block.entries, transposed(sums.view), strided(a)));
-    }
-  });
-}
-
 TEST(DotKernel, DotOfAnyLength) {
   const Tight<double> a(2, 100);
   for (int rank = 0; const KernelSet* set = supported_kernels(rank); ++rank) {

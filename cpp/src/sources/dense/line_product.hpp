@@ -25,53 +25,32 @@ struct VectorBlock {
   }
 };
 
-/// Multiplies tiles by `count` vectors: along the lines, which gives a sum for each line, or across
-/// them, which gives one for each place in a line.
+/// Multiplies tiles by a block of vectors: along the lines, which gives a sum for each line, or
+/// across them, which gives one for each place in a line.
 template <class T>
 class LineProduct {
  public:
-  LineProduct(Index count, BlockKernel kernel, bool along_lines)
-      : count_(count), kernel_(kernel), along_lines_(along_lines) {}
+  LineProduct(BlockKernel kernel, bool along_lines)
+      : thin_(kernel == BlockKernel::thin), along_lines_(along_lines) {}
 
-  bool interleaves_factors() const { return kernel_ != BlockKernel::thin && !takes_quads(); }
-  bool interleaves_sums() const { return kernel_ != BlockKernel::thin && along_lines_; }
-
-  /// Where `pack` keeps vectors of so many entries.
-  Array<T> room_to_pack(Index entries) const {
-    return takes_quads() ? Array<T>(ceil_div(count_, quad), quad * round_up(entries, quad))
-                         : Array<T>();
-  }
-
-  /// The vectors as `add` takes them.
-  View<const T> pack(View<const T> vectors, View<T> room) const {
-    if (!takes_quads()) return vectors;
-    kernels<T>().pack_quads(vectors, room);
-    return room;
-  }
+  bool interleaves_factors() const { return !thin_ && !along_lines_; }
+  bool interleaves_sums() const { return !thin_ && along_lines_; }
 
   /// `entries` are those of the factors that meet this slice.
   void add(View<const T> slice, View<const T> factors, Range entries, View<T> sums,
            Upcoming upcoming) const {
     const Kernels<T>& all = kernels<T>();
-    if (takes_quads()) {
-      return all.wide_dots(slice, factors.col_range({quad * entries.begin, factors.cols}), sums,
-                           upcoming);
+    if (thin_) {
+      (along_lines_ ? all.dots : all.combine)(slice, factors.col_range(entries), sums, upcoming);
+    } else if (along_lines_) {
+      all.gemm(1, strided(slice), transposed(factors.col_range(entries)), sums, upcoming);
+    } else {
+      all.gemm(1, transposed(factors.row_range(entries)), strided(slice), sums, upcoming);
     }
-    if (kernel_ == BlockKernel::thin) {
-      return (along_lines_ ? all.dots : all.combine)(slice, factors.col_range(entries), sums,
-                                                     upcoming);
-    }
-    const View<const T> own = factors.row_range(entries);
-    if (kernel_ == BlockKernel::wide) return all.wide_combine(slice, own, sums, upcoming);
-    along_lines_ ? all.gemm(1, strided(slice), strided(own), sums, upcoming)
-                 : all.gemm(1, transposed(own), strided(slice), sums, upcoming);
   }
 
  private:
-  bool takes_quads() const { return kernel_ == BlockKernel::wide && along_lines_; }
-
-  Index count_;
-  BlockKernel kernel_;
+  bool thin_;
   bool along_lines_;
 };
 

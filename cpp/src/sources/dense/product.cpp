@@ -32,16 +32,14 @@ class Product {
         along_(job.layout.along),
         terms_(job.standardization, job.storage.transposed),
         stager_(job.layout, job.standardization),
-        kernel_(job.storage.kernel_for(count_, stager_.in_place())),
-        first_(count_, kernel_, along_),
-        second_(count_, kernel_, !along_),
-        tiling_(tiling_for(job.storage, bytes_of<T>, count_, stager_.in_place())),
+        kernel_(Storage::kernel_for(count_)),
+        first_(kernel_, along_),
+        second_(kernel_, !along_),
+        tiling_(tiling_for(job.storage, bytes_of<T>, count_)),
         scaled_(block_of(vectors.cols, first_.interleaves_factors())),
         offset_dots_(terms_.prepare(
             vectors, VectorBlock<T>{scaled_, first_.interleaves_factors()}.by_vector(),
             {0, vectors.cols})),
-        packed_(first_.room_to_pack(vectors.cols)),
-        factors_(first_.pack(scaled_, packed_)),
         workers_(workers_wanted()) {}
 
   void apply(const Output& out) const {
@@ -91,7 +89,6 @@ class Product {
     TileReader<T> reader;
     Array<T> totals;
     Array<T> recent;  ///< Empty where the sums are short as they are.
-    Array<T> packed;
   };
 
   /// After clear(worker), add_rows(worker, some of B's rows, sums) is to add those rows' share of
@@ -140,10 +137,8 @@ class Product {
         const VectorBlock<T> products = first_half(workspaces[worker], outer, early);
         terms_.prepare_transpose(products.by_vector(), first, offset_dots_.data(),
                                  own.offset_sums.data());
-        const View<const T> factors = second_.pack(products.numbers, workspaces[worker].packed);
         reader.for_each_slice(outer, late, [&](View<const T> slice, Range inner, Upcoming next) {
-          second_.add(slice, factors, {0, outer.size()}, recent.part(inner).numbers,
-                      to_fetch(next));
+          second_.add(slice, products.numbers, {0, outer.size()}, recent.part(inner).numbers, next);
         });
         if (done % tiles_per_flush == 0 || outer.end == span.end) recent.flush_to(own.sums);
       }
@@ -155,18 +150,12 @@ class Product {
     return interleaved ? Array<T>::zeros(entries, count_) : Array<T>(count_, entries);
   }
 
-  /// Wide kernels fetch what they read in place themselves.
-  Upcoming to_fetch(Upcoming next) const {
-    return kernel_ == BlockKernel::wide && stager_.in_place() ? Upcoming() : next;
-  }
-
   Workspace workspace() const {
     const bool long_sums = job_.storage.inner() > std::max(terms_per_flush, tiling_.width) &&
                            (!along_ || kernel_ != BlockKernel::thin);
     return {{stager_, tiling_},
             block_of(tiling_.depth, first_.interleaves_sums()),
-            long_sums ? block_of(tiling_.depth, first_.interleaves_sums()) : Array<T>(),
-            second_.room_to_pack(tiling_.depth)};
+            long_sums ? block_of(tiling_.depth, first_.interleaves_sums()) : Array<T>()};
   }
 
   int workers_wanted() const {
@@ -201,7 +190,7 @@ class Product {
     fill_zero(totals.numbers);
     if (flushes) fill_zero(sums);
     own.reader.for_each_slice(outer, after, [&](View<const T> slice, Range inner, Upcoming next) {
-      first_.add(slice, factors_, inner, sums, to_fetch(next));
+      first_.add(slice, scaled_, inner, sums, next);
       const bool due = inner.end / terms_per_flush > inner.begin / terms_per_flush;
       if (flushes && (due || inner.end == job_.storage.inner())) flush(sums, totals.numbers);
     });
@@ -219,8 +208,6 @@ class Product {
   Tiling tiling_;
   Array<T> scaled_;
   Vector offset_dots_;
-  Array<T> packed_;
-  View<const T> factors_;
   int workers_;
 };
 

@@ -34,42 +34,12 @@ inline Tiling thin_tiling(const Storage& storage, Index number_bytes, Index vect
   return {depth, 12 * least(stays ? 2 : 8, longest / depth)};
 }
 
-/// What a wide kernel keeps in L2, of the tile and again of the vectors.
-inline constexpr Index cached_bytes = Index{320} << 10;
-
-inline Index cached_lines(const Storage& storage, Index number_bytes) {
-  return cached_bytes / (storage.inner() * number_bytes) / 12 * 12;
-}
-
-/// Whether a tile that stays in cache between its two uses is tall enough to repay the vectors.
-inline bool wide_tile_stays(const Storage& storage, Index number_bytes, Index vectors) {
-  return storage.along() && 2 * cached_lines(storage, number_bytes) >= vectors;
-}
-
-inline Tiling wide_tiling(const Storage& storage, Index number_bytes, Index vectors,
-                          bool in_place) {
-  constexpr Index grain = 48;  // Whole register tiles, both down and across.
+inline Tiling tiling_for(const Storage& storage, Index number_bytes, Index vectors) {
   const Index inner = storage.inner();
-  if (in_place && wide_tile_stays(storage, number_bytes, vectors)) {
-    return {least(cached_lines(storage, number_bytes), 2 * grain), inner};
-  }
-  // Memory serves long runs best, but the vectors' share of a run must stay in cache. And a strip
-  // of short runs may still be in L3 when it is read again.
-  const bool short_runs = !in_place || (!storage.along() && inner * 3072 <= Index{8} << 20);
-  const Index run_bytes =
-      std::clamp<Index>(cached_bytes / vectors, 1024, short_runs ? 3072 : 16384);
-  const Index run = run_bytes / number_bytes / grain * grain;
-  const Index lines = in_place ? 4 * grain : grain;
-  if (!storage.along()) return {run, lines};
-  return {lines, round_up(ceil_div(inner, ceil_div(inner, run)), grain)};
-}
-
-inline Tiling tiling_for(const Storage& storage, Index number_bytes, Index vectors, bool in_place) {
-  const Index inner = storage.inner();
-  const BlockKernel kernel = storage.kernel_for(vectors, in_place);
-  const Tiling tiling = kernel == BlockKernel::thin ? thin_tiling(storage, number_bytes, vectors)
-                        : kernel == BlockKernel::wide
-                            ? wide_tiling(storage, number_bytes, vectors, in_place)
+  const Tiling tiling = Storage::kernel_for(vectors) == BlockKernel::thin
+                            ? thin_tiling(storage, number_bytes, vectors)
+                        : !storage.along()
+                            ? Tiling{3072 / number_bytes, 96}
                             : Tiling{192, ceil_div(inner, ceil_div(inner * number_bytes, 3072))};
   return {least(tiling.depth, storage.outer()), tiling.width};
 }
