@@ -48,7 +48,6 @@ add_library(topsvd STATIC
   cpp/src/linalg/rows.cpp
   cpp/src/linalg/start_block.cpp
   cpp/src/linalg/symmetric.cpp
-  cpp/src/linalg/symmetric_product.cpp
   cpp/src/linalg/triangular.cpp
   cpp/src/linalg/tridiagonal.cpp
   cpp/src/model/apply.cpp

@@ -6,7 +6,6 @@
 
 #include "linalg/orthogonalize.hpp"
 #include "linalg/symmetric.hpp"
-#include "linalg/symmetric_product.hpp"
 #include "linalg/triangular.hpp"
 
 namespace topsvd {
@@ -56,24 +55,6 @@ TEST(ThreadedEigenpairs, OfHardSpectra) {
         expect_leading_pairs(spectrum, identity(size), count);
         expect_leading_pairs(spectrum, rotation, count);
       }
-    }
-  }
-}
-
-TEST(ThreadedSymmetricProduct, ForRaggedSizesAndAnyNumberOfVectors) {
-  Team team(3);
-  Random random(0);
-  for (const Index size : {1, 5, 24, 47, 531}) {
-    const Matrix symmetric(size, size);
-    random.fill(symmetric);
-    add(transpose_of(symmetric), symmetric);
-    for (const Index count : {1, 4, 8, 11}) {
-      const Matrix vectors(count, size);
-      const Matrix errors(count, size);
-      random.fill(vectors);
-      multiply_symmetric(team, vectors, symmetric, errors);
-      add_combinations(team, scaled(vectors, -1), symmetric, errors);
-      EXPECT_LE(std::sqrt(sum_of_squares(errors)), 1e-11) << size << ", " << count;
     }
   }
 }

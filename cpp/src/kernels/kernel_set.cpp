@@ -40,7 +40,7 @@ constexpr KernelSet set(const char* name) noexcept {
           1.75 * native_lanes<double>,
           table<float>,
           table<double>,
-          {symmetric_strands, update_and_multiply, bisect, inverse_iteration},
+          {update_and_multiply, bisect, inverse_iteration},
           {integers_per_word, words_beat_floats, word_strip, integer_gram<integers_per_word>,
            bytes_per_word, pack_bytes, byte_gram},
           genotype_kernels(),

@@ -209,10 +209,6 @@ inline constexpr int bisection_halvings = 55;  // Two more than a double's digit
 inline constexpr Index symmetric_block = 8;
 
 struct SymmetricKernels {
-  /// For rows that end with the whole piece in which they cross the diagonal. Sets products = rows
-  /// vectors^T, without that piece, and adds coefficients^T rows to the images.
-  void (*multiply_strands)(const StrandRows<double>& strands, Index count, const double* vectors,
-                           const double* coefficients, double* products, double* images);
   /// Subtracts v w^T + w v^T from A, and adds the new A times x to y: for share `part` of `parts`
   /// of A's rows. A's size is a multiple of `symmetric_block`.
   void (*update_and_multiply)(Block a, const double* v, const double* w, const double* x, double* y,

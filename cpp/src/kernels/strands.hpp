@@ -228,15 +228,4 @@ void strand_product(const StrandRows<T>& strands, Index count, const T* vectors,
   product(strands, count, vectors, terms, out);
 }
 
-inline void symmetric_strands(const StrandRows<double>& strands, Index count, const double* vectors,
-                              const double* coefficients, double* products, double* images) {
-  static_assert(piece_size<double> % strand_count == 0);
-  with_strand_width(count, [&](auto constant) {
-    constexpr int width = decltype(constant)::value;
-    const ConstBlock before = strands.rows.left(strands.rows.cols - piece_size<double>);
-    strand_dots<width, false, double>({before, strands.next_row}, vectors, products);
-    strand_combine<width, false>(strands, coefficients, images);
-  });
-}
-
 }  // namespace topsvd::TOPSVD_ISA

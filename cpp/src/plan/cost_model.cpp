@@ -180,7 +180,7 @@ Cost product_cost(const Machine& machine, const Storage& storage, Precision prec
 
 Cost stored_product_cost(const Machine& machine, Index size, Index vectors) {
   const double entries = real(size) * real(size);
-  return {1.5 * entries * real(vectors) / machine.fmas_per_cycle, 0, 4 * entries};
+  return {1.5 * entries * real(vectors) / machine.fmas_per_cycle, 0, 6 * entries};
 }
 
 Cost gram_cost(const Machine& machine, const Storage& storage, GramArithmetic arithmetic) {

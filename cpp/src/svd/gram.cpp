@@ -3,7 +3,6 @@
 #include "accuracy/stopping_rule.hpp"
 #include "linalg/orthogonalize.hpp"
 #include "linalg/symmetric.hpp"
-#include "linalg/symmetric_product.hpp"
 #include "plan/cost_model.hpp"
 
 namespace topsvd {
@@ -67,7 +66,8 @@ bool GramSolver::solve_by_lanczos(Index count) {
                                  .apply =
                                      [&](ConstBlock vectors, Block images) {
                                        --left;
-                                       multiply_symmetric(job_.team, vectors, gram_.matrix, images);
+                                       fill_zero(images);
+                                       add_combinations(job_.team, vectors, gram_.matrix, images);
                                      },
                                  .products_left = [&] { return left; },
                                  .width = width,
