@@ -1,5 +1,17 @@
 cmake_minimum_required(VERSION 3.24)
-project(topsvd VERSION 0.1.0 LANGUAGES CXX)
+
+file(STRINGS python/topsvd/_version.py version_line)
+string(REGEX MATCH "[0-9]+\\.[0-9]+\\.[0-9]+" version "${version_line}")
+project(topsvd VERSION ${version} LANGUAGES CXX)
+
+if(MSVC)
+  message(FATAL_ERROR "topsvd's kernels use GCC's and Clang's vector extensions and options, which "
+                      "MSVC lacks. Build it with MinGW-w64's GCC or Clang.")
+endif()
+list(LENGTH CMAKE_OSX_ARCHITECTURES architectures)
+if(architectures GREATER 1)
+  message(FATAL_ERROR "topsvd's kernels differ between CPUs. Build one architecture at a time.")
+endif()
 
 option(TOPSVD_BUILD_TESTS "Build the C++ tests and the example" OFF)
 option(TOPSVD_INSTRUMENTS "Build in what only tests and benchmarks use" ${TOPSVD_BUILD_TESTS})
@@ -29,9 +41,11 @@ add_library(topsvd STATIC
   cpp/src/accuracy/miss_chance.cpp
   cpp/src/accuracy/quantization_error.cpp
   cpp/src/accuracy/rounding_model.cpp
-  cpp/src/accuracy/stopping_rule.cpp
+  cpp/src/accuracy/triplet_rule.cpp
+  cpp/src/blas/threads.cpp
   cpp/src/decompose.cpp
-  cpp/src/eigen/drift.cpp
+  cpp/src/eigen/convergence_test.cpp
+  cpp/src/eigen/orthogonality_loss.cpp
   cpp/src/eigen/lanczos.cpp
   cpp/src/eigen/lanczos_basis.cpp
   cpp/src/eigen/polish.cpp
@@ -40,17 +54,19 @@ add_library(topsvd STATIC
   cpp/src/eigen/subspace_iteration.cpp
   cpp/src/eigh.cpp
   cpp/src/kernels/dispatch.cpp
-  cpp/src/linalg/blas_threads.cpp
+  cpp/src/kernels/through_blas.cpp
   cpp/src/linalg/blocks.cpp
   cpp/src/linalg/divide_and_conquer.cpp
   cpp/src/linalg/factorizations.cpp
   cpp/src/linalg/orthogonalize.cpp
   cpp/src/linalg/rows.cpp
+  cpp/src/linalg/sign_rule.cpp
   cpp/src/linalg/start_block.cpp
   cpp/src/linalg/symmetric.cpp
   cpp/src/linalg/triangular.cpp
   cpp/src/linalg/tridiagonal.cpp
   cpp/src/model/apply.cpp
+  cpp/src/model/batches.cpp
   cpp/src/model/dense_rows.cpp
   cpp/src/model/gaps.cpp
   cpp/src/model/sparse_rows.cpp
@@ -60,6 +76,7 @@ add_library(topsvd STATIC
   cpp/src/operator/operator.cpp
   cpp/src/plan/cost_model.cpp
   cpp/src/plan/gram_planner.cpp
+  cpp/src/plan/kernel_choice.cpp
   cpp/src/plan/plan.cpp
   cpp/src/plan/planner.cpp
   cpp/src/plan/spectrum_estimate.cpp
@@ -114,11 +131,12 @@ function(topsvd_add_kernels isa)
 endfunction()
 
 topsvd_add_kernels(baseline)
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+# The compiler is asked, since on a Mac its target may not be the machine's own CPU.
+include(CheckCXXSymbolExists)
+check_cxx_symbol_exists(__x86_64__ "" TOPSVD_TARGETS_X86)
+if(TOPSVD_TARGETS_X86)
   topsvd_add_kernels(avx2 -mavx2 -mfma)
   topsvd_add_kernels(avx512 -mavx512f -mavx512vl -mavx512dq -mavx512bw -mfma)
-elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64|ARM64")
-  topsvd_add_kernels(dotprod -march=armv8.2-a+dotprod)
 endif()
 
 if(SKBUILD AND PROJECT_IS_TOP_LEVEL)
@@ -131,12 +149,12 @@ if(SKBUILD AND PROJECT_IS_TOP_LEVEL)
     cpp/bindings/module.cpp
     cpp/bindings/regression.cpp
     cpp/bindings/rows.cpp
-    cpp/bindings/scipy_lapack.cpp
+    cpp/bindings/scipy_blas.cpp
     cpp/bindings/solve.cpp
     cpp/bindings/stacks.cpp
     cpp/bindings/streams.cpp
     cpp/bindings/sweeps.cpp
-    cpp/bindings/variances.cpp)
+    cpp/bindings/rules.cpp)
   if(TOPSVD_INSTRUMENTS)
     target_sources(_core PRIVATE cpp/instruments/bindings.cpp)
   endif()
@@ -150,7 +168,7 @@ if(SKBUILD AND PROJECT_IS_TOP_LEVEL)
 endif()
 
 find_package(LAPACK REQUIRED)
-target_sources(topsvd PRIVATE cpp/src/api.cpp cpp/src/linalg/linked_lapack.cpp)
+target_sources(topsvd PRIVATE cpp/src/api.cpp cpp/src/blas/linked.cpp)
 target_link_libraries(topsvd PRIVATE LAPACK::LAPACK)
 
 include(CMakePackageConfigHelpers)

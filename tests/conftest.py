@@ -36,13 +36,17 @@ def table(rng):
 
 @pytest.fixture
 def plans(caplog):
-    """Gives the plans logged since it was last called, each as its step and its fields."""
+    """Gives the plans logged since it was last called, each as its fields and its step.
+
+    The step is the method, or for a later stage of one, that stage.
+    """
     caplog.set_level("DEBUG", "topsvd")
 
     def logged():
         lines = [line.replace(":", "", 1).split() for line in caplog.messages]
         caplog.clear()
-        return [{"step": step} | dict(pair.split("=") for pair in pairs) for step, *pairs in lines]
+        found = [{"method": word} | dict(x.split("=") for x in pairs) for word, *pairs in lines]
+        return [x | {"step": x["method" if x["stage"] == "solve" else "stage"]} for x in found]
 
     return logged
 

@@ -27,7 +27,7 @@ class Watched(Stored):
 
 @pytest.fixture(autouse=True)
 def small_blocks(monkeypatch):
-    monkeypatch.setattr("topsvd._inputs.files._BLOCK_BYTES", 64 * 40 * 8)
+    monkeypatch.setattr("topsvd._inputs.files.BLOCK_BYTES", 64 * 40 * 8)
 
 
 @pytest.fixture(params=["memmap", "hdf5", "zarr"])
@@ -123,7 +123,7 @@ def test_netcdf_is_read_by_whole_chunks(table, tmp_path, monkeypatch):
         def chunking(self):
             return self.stored.chunking()
 
-    monkeypatch.setattr("topsvd._inputs.files._BLOCK_BYTES", 100 * table[0].nbytes)
+    monkeypatch.setattr("topsvd._inputs.files.BLOCK_BYTES", 100 * table[0].nbytes)
     with netCDF4.Dataset(tmp_path / "x.nc", "w") as file:
         file.createDimension("time", 300), file.createDimension("cell", 40)
         stored = file.createVariable("x", "f8", ("time", "cell"), chunksizes=(70, 40))

@@ -43,9 +43,9 @@ TABLES = {
 def quantized(plans):
     """Whether the first plan since it was last called took 16-bit products."""
     svd(np.eye(ROWS, COLUMNS, dtype="u1"), 2, method="gram")
-    if plans()[0]["quantizes"] == "0":
+    if plans()[0]["panel"] == "floats":
         pytest.skip("this CPU multiplies floats as fast as integers")
-    return lambda: plans()[0]["quantizes"] == "1"
+    return lambda: plans()[0]["panel"] in ("quantized", "bytes")
 
 
 @pytest.mark.parametrize("name", TABLES)

@@ -61,7 +61,7 @@ def test_many_eigenvalues_are_found_directly(rng, which, store, plans):
         "magnitude": exact[np.argsort(-abs(exact))],
     }
     values, vectors = topsvd.eigh(store(A), 120, which=which)
-    assert "lanczos" not in [plan["step"] for plan in plans()]
+    assert "krylov" not in [plan["step"] for plan in plans()]
     assert_allclose(values, wanted[which][:120], atol=1e-11)
     assert_allclose(A @ vectors, vectors * values, atol=1e-11)
 

@@ -66,7 +66,7 @@ def test_scaling_wherever_the_matrix_is(cells, rows, place, kind, tmp_path):
 
 def test_a_mask_too_large_to_gather_copies_no_more_than_a_few_blocks(rng, monkeypatch):
     monkeypatch.setattr("topsvd._inputs.subset._SHARE_OF_MEMORY", 1e-4)
-    monkeypatch.setattr("topsvd._inputs.files._BLOCK_BYTES", 1 << 20)
+    monkeypatch.setattr("topsvd._inputs.files.BLOCK_BYTES", 1 << 20)
     data = anndata.AnnData(rng.random((50_000, 200), "f4"))
     tracemalloc.start()
     topsvd.scanpy.pca(data, 2, mask_var=np.arange(200) > 0)

@@ -134,7 +134,7 @@ def test_auto_turns_to_the_gram_matrix_when_the_spectrum_proves_flat(rng, plans)
     X[::78] = 40 * planted(39, 1200, 0.5 ** np.arange(39))  # The rows that a sample would take.
     result = topsvd.svd(X, 2)
     assert_contract(X, result)
-    assert [plan["step"] for plan in plans()][:2] == ["lanczos", "gram"]
+    assert [plan["step"] for plan in plans()][:2] == ["krylov", "gram"]
     assert result.method == "gram"
 
 

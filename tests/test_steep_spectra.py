@@ -80,9 +80,9 @@ def test_a_small_tail_takes_no_pass_of_its_own(rng):
 def test_smooth_curves_are_factored_at_once(rng, plans, dtype):
     distances = np.linspace(0, 1, 200) - rng.uniform(0.4, 0.6, (16_000, 1))
     checked(np.exp(-((distances / 0.1) ** 2)).astype(dtype), 200)
-    assert steps(plans) == ["qr"]
+    assert steps(plans) == ["full"]
 
 
 def test_values_that_fade_with_their_columns_keep_to_the_gram_matrix(rng, plans):
     checked(rng.standard_normal((20_000, 60)) * np.geomspace(1, 1e-9, 60), 60)
-    assert "qr" not in steps(plans)
+    assert "full" not in steps(plans)

@@ -2,6 +2,7 @@
 
 import ast
 import graphlib
+import inspect
 import re
 from pathlib import Path
 
@@ -64,3 +65,32 @@ def test_local_cpp_functions_have_names_of_their_own(target):
         for other in texts
         if other != path and name in names[other]
     ]
+
+
+CPP = Path(__file__).parents[1] / "cpp" / "src"
+LAYERS = [
+    *("topsvd", "request.hpp", "support", "machine", "blas", "kernels", "linalg", "sources"),
+    *("model", "accuracy", "eigen", "plan", "operator", "svd"),
+]
+
+
+def test_no_cpp_layer_includes_a_higher_one():
+    upward = [
+        (str(path.relative_to(CPP)), included)
+        for path in CPP.glob("*/**/*.?pp")
+        for included in re.findall(r'^#include "(\w[^"]*)"', path.read_text(), re.MULTILINE)
+        if included.split("/")[0] not in LAYERS[: LAYERS.index(path.relative_to(CPP).parts[0]) + 1]
+    ]
+    assert not upward
+
+
+def test_instruction_sets_are_asked_about_in_one_folder():
+    asks = re.compile(r"__AVX|__x86_64__|__aarch64__|__ARM_|__builtin_cpu_supports")
+    assert {path.parent.name for path in CPP.rglob("*.?pp") if asks.search(path.read_text())} == {
+        "isa"
+    }
+
+
+@pytest.mark.parametrize("name", sorted(set(topsvd.__all__) - {"plot"}))
+def test_the_source_of_a_public_name_can_be_shown(name):
+    assert name in inspect.getsource(getattr(topsvd, name))

@@ -101,8 +101,15 @@ ConstBlock as_block(const Doubles& array, Index cols) {
   return {array.data(), array.shape(0), cols, cols};
 }
 
+Vector to_vector(const py::handle& values, Index size) {
+  const DoubleSpan held(values, size);
+  const std::span<const double> entries = held;
+  return {entries.begin(), entries.end()};
+}
+
 py::array to_array(const Vector& values) {
-  py::array_t<double> array(length(values));  // Given the data, it would make two arrays.
+  // A constructor that is given the data would make two arrays.
+  py::array_t<double> array(length(values));
   std::ranges::copy(values, array.mutable_data());
   return array;
 }

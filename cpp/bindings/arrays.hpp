@@ -11,10 +11,10 @@ namespace topsvd::bindings {
 
 namespace py = pybind11;
 
-/// For small arguments only: it converts silently.
+/// This type converts silently, so it is only for small arguments.
 using Doubles = py::array_t<double, py::array::c_style | py::array::forcecast>;
 
-/// Nothing for a type that is not a real number of at most 64 bits.
+/// Returns nothing for a type that is not a real number of at most 64 bits.
 std::optional<Element> element_for(const py::dtype& dtype);
 RawMatrix raw_matrix(const py::array& array);
 /// A 2-D array, or one of topsvd._native's Compressed, Masked and Genotypes.
@@ -37,10 +37,12 @@ class DoubleSpan {
 
 /// Throws unless the array is 2-D with `cols` columns.
 ConstBlock as_block(const Doubles& array, Index cols);
+/// A copy of `size` numbers, or nothing for None.
+Vector to_vector(const py::handle& values, Index size);
 py::array to_array(const Vector& values);
 py::array to_array(ConstBlock values);
 
-/// With no copy, so that its rows stay aligned for the kernels.
+/// Hands a matrix to NumPy with no copy, so that its rows stay aligned for the kernels.
 py::array adopted(Matrix matrix);
 
 /// A new array, and the core's view of it.

@@ -18,27 +18,31 @@ Method method_named(const std::string& name) {
 
 BoundRequest::BoundRequest(const py::handle& given, const py::handle& progress,
                            const py::handle& log) {
-  // In the order of the record's fields. A small fit would feel a search for each name.
-  const auto fields = given.cast<py::tuple>();
-  std::size_t place = 0;
-  const auto next = [&]() -> py::object { return fields[place++]; };
-  const auto read = [&](auto&... field) {
-    ((field = next().cast<std::remove_reference_t<decltype(field)>>()), ...);
+  const auto read = [&]<class Field>(const char* name, Field& field) {
+    field = given.attr(name).cast<Field>();
   };
-  read(request.k, request.energy, request.exceeds_energy);
-  request.method = method_named(next().cast<std::string>());
-  read(request.center);
-  request.center_values = centre_ = DoubleSpan(next());
-  read(request.scale);
-  request.scale_values = scale_ = DoubleSpan(next());
-  read(request.binomial_scale);
-  request.missing = next().is_none() ? Missing::refuse : Missing::mean;
-  read(request.missing_value, request.tol, request.max_passes, request.power_steps,
-       request.oversamples);
-  request.start = start_ = DoubleSpan(next());
-  request.weights = weights_ = DoubleSpan(next());
-  read(request.compute_u, request.needs_error, request.float_vectors, request.seed,
-       request.threads);
+  read("k", request.k);
+  read("energy", request.energy);
+  read("exceeds_energy", request.exceeds_energy);
+  request.method = method_named(given.attr("method").cast<std::string>());
+  read("center", request.center);
+  request.center_values = centre_ = DoubleSpan(given.attr("center_values"));
+  read("scale", request.scale);
+  request.scale_values = scale_ = DoubleSpan(given.attr("scale_values"));
+  read("binomial_scale", request.binomial_scale);
+  request.missing = given.attr("missing").is_none() ? Missing::refuse : Missing::mean;
+  read("missing_value", request.missing_value);
+  read("tol", request.tol);
+  read("max_passes", request.max_passes);
+  read("power_steps", request.power_steps);
+  read("oversamples", request.oversamples);
+  request.start = start_ = DoubleSpan(given.attr("start"));
+  request.weights = weights_ = DoubleSpan(given.attr("weights"));
+  read("compute_u", request.compute_u);
+  read("needs_error", request.needs_error);
+  read("float_vectors", request.float_vectors);
+  read("seed", request.seed);
+  read("threads", request.threads);
   if (!progress.is_none()) {
     request.progress = [progress](const Progress& record) {
       with_gil([&] { progress(record.passes, record.bytes_read, record.residual); });

@@ -48,7 +48,7 @@ auto without_gil(Body body) {
   return body();
 }
 
-/// Only for the thread that called `without_gil`.
+/// Runs `body` with the GIL. Only the thread that called `without_gil` may call this.
 template <class Body>
 void with_gil(Body body) {
   restore_thread(released_state);

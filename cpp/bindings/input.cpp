@@ -17,9 +17,7 @@ Element element_of_attribute(const py::handle& data) {
 Regression regression_of(const py::handle& data) {
   const auto [rows, cols] = data.attr("shape").cast<std::pair<Index, Index>>();
   const auto per_column = [&, size = cols](const char* name) {
-    const DoubleSpan held(data.attr(name), size);
-    const std::span<const double> values = held;
-    return Vector(values.begin(), values.end());
+    return to_vector(data.attr(name), size);
   };
   Regression regression{
       .entries = {.shift = per_column("shift"),

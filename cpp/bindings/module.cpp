@@ -3,7 +3,7 @@
 
 #include <pybind11/stl.h>
 
-#include "linalg/blas_threads.hpp"
+#include "blas/threads.hpp"
 #include "sources/source.hpp"
 #include "support/resources.hpp"
 
@@ -37,8 +37,8 @@ void translate_refused_entry(std::exception_ptr thrown) {  // NOLINT(*-unnecessa
 
 PYBIND11_MODULE(_core, module) {
   using namespace topsvd;
-  bindings::load_lapack();
-  Py_AtExit(retire_blas);  // A daemon thread may be inside it.
+  bindings::load_blas();
+  Py_AtExit(retire_blas);  // A daemon thread may still be inside BLAS when the process ends.
   pybind11::register_local_exception_translator(bindings::translate_refused_entry);
   bindings::bind_decompose(module);
   bindings::bind_regression(module);
@@ -46,7 +46,7 @@ PYBIND11_MODULE(_core, module) {
   bindings::bind_stacks(module);
   bindings::bind_streams(module);
   bindings::bind_sweeps(module);
-  bindings::bind_variances(module);
+  bindings::bind_rules(module);
 #ifdef TOPSVD_INSTRUMENTS
   bindings::bind_instruments(module);
 #endif

@@ -5,7 +5,7 @@
 
 namespace topsvd::bindings {
 
-void load_lapack();
+void load_blas();
 void bind_decompose(pybind11::module_& module);
 void bind_instruments(pybind11::module_& module);
 void bind_regression(pybind11::module_& module);
@@ -13,6 +13,6 @@ void bind_rows(pybind11::module_& module);
 void bind_stacks(pybind11::module_& module);
 void bind_streams(pybind11::module_& module);
 void bind_sweeps(pybind11::module_& module);
-void bind_variances(pybind11::module_& module);
+void bind_rules(pybind11::module_& module);
 
 }  // namespace topsvd::bindings

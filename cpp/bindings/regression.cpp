@@ -9,17 +9,21 @@
 namespace topsvd::bindings {
 namespace {
 
-/// The centre, its remainder, the scale, the deviations and the count of passes.
-py::tuple described(const py::handle& data, const py::handle& given, bool transposed,
-                    const py::handle& progress) {
+using namespace py::literals;
+
+/// Some fields of ColumnStats, and the count of passes.
+py::dict described(const py::handle& data, const py::handle& given, bool transposed,
+                   const py::handle& progress) {
   const BoundRequest bound(given, progress, py::none());
   Input input(data);
   const auto [stats, passes] = without_gil([&] {
     Team team(thread_count(bound.request.threads), check_signals);
     return describe_columns(*input.open(team).oriented(transposed), team, bound.request);
   });
-  return py::make_tuple(to_array(stats.centre), to_array(stats.centre_remainder),
-                        to_array(stats.scale), to_array(stats.deviations), passes);
+  return py::dict("centre"_a = to_array(stats.centre),
+                  "centre_remainder"_a = to_array(stats.centre_remainder),
+                  "scale"_a = to_array(stats.scale), "deviations"_a = to_array(stats.deviations),
+                  "passes"_a = passes);
 }
 
 /// vectors A, for a topsvd._native.Residual A.

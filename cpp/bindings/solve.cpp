@@ -9,6 +9,8 @@
 namespace topsvd::bindings {
 namespace {
 
+using namespace py::literals;
+
 void write_rows(Team& team, Strided<double> from, const Output& out) {
   const int workers = team.workers_for(real(2 * from.rows * from.cols));
   team.run(workers, [&](int worker) {
@@ -20,9 +22,9 @@ void write_rows(Team& team, Strided<double> from, const Output& out) {
   });
 }
 
-/// Returns the fields of `_solve.Decomposition`, in order.
-py::tuple decompose_any(const py::handle& data, const py::handle& given, const py::handle& progress,
-                        const py::handle& log) {
+/// Returns the fields of `_solve.Decomposition`.
+py::dict decompose_any(const py::handle& data, const py::handle& given, const py::handle& progress,
+                       const py::handle& log) {
   const BoundRequest bound(given, progress, log);
   const Request& request = bound.request;
   Input input(data);
@@ -44,24 +46,30 @@ py::tuple decompose_any(const py::handle& data, const py::handle& given, const p
     write(strided<double>(result.right), right);
     return result;
   });
-  return py::make_tuple(left, to_array(found.values), right, to_array(found.residuals),
-                        to_array(found.centre), to_array(found.centre_remainder),
-                        to_array(found.scale), to_array(found.deviations), found.norm,
-                        found.frobenius_error, found.resolution, name_of(found.reason),
-                        found.passes, name_of(found.method));
+  return py::dict("U"_a = left, "s"_a = to_array(found.values), "Vt"_a = right,
+                  "residuals"_a = to_array(found.residuals), "centre"_a = to_array(found.centre),
+                  "centre_remainder"_a = to_array(found.centre_remainder),
+                  "scale"_a = to_array(found.scale), "deviations"_a = to_array(found.deviations),
+                  "norm"_a = found.norm, "frobenius_error"_a = found.frobenius_error,
+                  "resolution"_a = found.resolution, "reason"_a = name_of(found.reason),
+                  "passes"_a = found.passes, "method"_a = name_of(found.method));
 }
 
-/// `which` counts in the order of topsvd::Which.
-py::tuple eigenpairs(const py::handle& data, const py::handle& given, int which,
-                     const py::handle& progress, const py::handle& log) {
+/// Returns the fields of `_eigenpairs.Eigenpairs`.
+py::dict eigenpairs(const py::handle& data, const py::handle& given, const std::string& end,
+                    const py::handle& progress, const py::handle& log) {
+  const Which which = end == "largest"    ? Which::largest
+                      : end == "smallest" ? Which::smallest
+                                          : Which::magnitude;
   const BoundRequest bound(given, progress, log);
   Input input(data);
   const Eigenpairs found = without_gil([&] {
     Team team(thread_count(bound.request.threads), check_signals);
-    return symmetric_eigenpairs(input.open(team), team, bound.request, static_cast<Which>(which));
+    return symmetric_eigenpairs(input.open(team), team, bound.request, which);
   });
-  return py::make_tuple(to_array(found.values), to_array(found.vectors), to_array(found.residuals),
-                        name_of(found.reason), found.passes);
+  return py::dict("values"_a = to_array(found.values), "rows"_a = to_array(found.vectors),
+                  "residuals"_a = to_array(found.residuals), "reason"_a = name_of(found.reason),
+                  "passes"_a = found.passes);
 }
 
 }  // namespace

@@ -17,7 +17,8 @@ void for_each_field(Sweep& sweep, Visit visit) {
   visit(sweep.kind, s.rows, s.cols, s.transposed, sweep.vectors);
   Standardization& z = sweep.standardization;
   visit(z.prescale, z.shift, z.fill, z.offset, z.factor, z.root_weights, z.precision,
-        z.missing_code, z.allows_missing, z.has_zero_weights, z.quantizes, z.skips_zeros);
+        z.missing_code, z.allows_missing, z.has_zero_weights, z.panel, z.kernels.most_thin,
+        z.kernels.most_fused);
 }
 
 template <class Visit>

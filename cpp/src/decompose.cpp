@@ -4,7 +4,7 @@
 //                                     ^------- escalate -------'
 #include "decompose.hpp"
 
-#include "linalg/blas_threads.hpp"
+#include "blas/threads.hpp"
 #include "plan/validate.hpp"
 #include "svd/finalize.hpp"
 #include "svd/gram.hpp"
@@ -25,7 +25,7 @@ class Steps {
 
   Outcome run(const Plan& plan) {
     check_memory(job_.task, plan);
-    if (job_.request.log) job_.request.log(plan.describe());
+    if (job_.request.log) job_.request.log(describe(job_.task, job_.machine, plan));
     Outcome outcome = take_step(plan);
     if (const auto goal = job_.energy(); goal && !count_for(*goal)) {
       outcome.next_k = least(goal->next_guess(solution.values), job_.task.storage.shorter());
@@ -33,7 +33,7 @@ class Steps {
     return outcome;
   }
 
-  /// Nothing while the triplets hold too little.
+  /// Returns nothing while the triplets hold too little of the goal.
   std::optional<Index> count_for(const EnergyGoal& goal) const {
     const Storage& storage = job_.task.storage;
     const auto count = goal.count(solution.values, 100 * epsilon_of_results(storage));
@@ -93,7 +93,10 @@ int thread_count(int requested) {
     throw std::invalid_argument("n_threads=" + std::to_string(requested) +
                                 " is out of range; use 1 to " + std::to_string(most));
   }
-  return requested > 0 ? requested : default_threads();
+  // OpenBLAS keeps buffers for only so many callers at once.
+  constexpr int most_through_blas = 64;
+  return std::min(requested > 0 ? requested : default_threads(),
+                  active_profile().through_blas ? most_through_blas : most);
 }
 
 std::pair<ColumnStats, Index> describe_columns(const Source& source, Team& team,
@@ -134,7 +137,7 @@ Decomposition decompose(const Source& source, Team& team, const Request& request
   log.require(plan.passes + plan.closing_passes);
 
   Random random(request.seed ^ stats.fingerprint);
-  const Job job{{source, stats, team, log}, request, task, machine, random};
+  const Job job{{source, stats, team, log, machine}, request, task, random};
   Steps steps(job, std::move(fused));
   Outcome outcome = steps.run(plan);
   while (true) {

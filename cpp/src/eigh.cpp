@@ -9,11 +9,11 @@
 #include "accuracy/eigenpair_rule.hpp"
 #include "decompose.hpp"
 #include "eigen/rayleigh_ritz.hpp"
+#include "linalg/sign_rule.hpp"
 #include "linalg/symmetric.hpp"
 #include "operator/operator.hpp"
 #include "plan/cost_model.hpp"
 #include "plan/validate.hpp"
-#include "svd/finalize.hpp"
 
 namespace topsvd {
 namespace {
@@ -58,7 +58,8 @@ class SymmetricSolve {
     }
   }
 
-  Outcome::Verdict iterate(const Plan& plan, const Machine& machine) {
+  Outcome::Verdict iterate(const Plan& plan) {
+    const Machine& machine = context_.machine;
     const Operator matrix(context_, plan.arithmetic, plan.transposed);
     const Index rows = least(plan.k, std::ssize(request_.start) / size());
     const Matrix start = plan.resumes ? std::move(found_.vectors)
@@ -77,8 +78,8 @@ class SymmetricSolve {
             },
         .products_left = [&] { return left; },
         .width = plan.block_width,
-        .product_time = machine.time(product_cost(machine, matrix.storage(),
-                                                  plan.arithmetic.precision, plan.block_width)) /
+        .product_time = machine.time(product_cost(machine, matrix.storage(), plan.arithmetic,
+                                                  plan.block_width)) /
                         2,
         .semidefinite = false};
     const EigenpairRule rule(task_.tol, task_.storage, matrix.rounding(), norm_);
@@ -239,7 +240,7 @@ Eigenpairs symmetric_eigenpairs(const Source& source, Team& team, const Request&
   check_memory(task, symmetric_plan(task, machine, log.budget()));
   const ColumnStats stats = column_stats(source, team, log, request, task.tol, nullptr);
   task.fits_float = stats.fits_float;
-  const Context context{source, stats, team, log};
+  const Context context{source, stats, team, log, machine};
   SymmetricSolve solve(context, request, task, which);
   solve.require_symmetric();
 
@@ -253,9 +254,8 @@ Eigenpairs symmetric_eigenpairs(const Source& source, Team& team, const Request&
     Outcome outcome;
     for (std::optional plan = symmetric_plan(task, machine, log.budget()); plan;
          plan = escalate_symmetric(task, machine, log.budget(), *plan, outcome)) {
-      if (request.log) request.log(plan->describe());
-      outcome.verdict =
-          plan->is_iterative() ? solve.iterate(*plan, machine) : solve.as_dense(*plan);
+      if (request.log) request.log(describe(task, machine, *plan));
+      outcome.verdict = plan->is_iterative() ? solve.iterate(*plan) : solve.as_dense(*plan);
     }
     if (outcome.verdict == Outcome::Verdict::out_of_products) reason = Reason::pass_limit;
   }

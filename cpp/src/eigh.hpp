@@ -7,14 +7,14 @@
 namespace topsvd {
 
 struct Eigenpairs {
-  Vector values;  ///< The most wanted first.
+  Vector values;  ///< They are in order, with the most wanted first.
   Matrix vectors;
   Vector residuals;
   Reason reason = Reason::converged;
   Index passes = 0;
 };
 
-/// Of the request, reads what EighOptions has.
+/// It reads only those fields of the request that EighOptions has.
 Eigenpairs symmetric_eigenpairs(const Source& source, Team& team, const Request& request,
                                 Which which);
 

@@ -10,7 +10,7 @@ namespace topsvd {
 struct Request : Options {
   bool exceeds_energy = false;  ///< At an exact tie, keep one triplet more.
   bool needs_error = true;      ///< Whether anyone will read `frobenius_error`.
-  bool float_vectors = false;   ///< Whether they will be rounded to float, whatever X is.
+  bool float_vectors = false;   ///< Whether the vectors will be rounded to float, whatever X is.
   bool one_of_many = false;     ///< X is a member of a stack.
   std::function<void(const std::string&)> log;  ///< Told of each plan.
 

@@ -13,13 +13,14 @@ void decompose_stack(Team& team, Index count, const std::function<RawMatrix(Inde
   if (count == 0) return;
   Request each = request;
   each.one_of_many = true;
-  each.threads = 1;  // BLAS's own threads stay idle.
+  each.threads = 1;  // This keeps BLAS's own threads idle.
   const RawMatrix first = member(0);
-  // Too few members to go round take the whole team in turn.
+  // If there are fewer members than workers, each member takes the whole team in turn.
   const bool shared_out = count >= team.size();
   const double cycles = cycles_for_any_solve + 20 * real(first.rows) * real(first.cols);
   const int workers = shared_out ? team.workers_for(real(count) * cycles) : 1;
-  // NaN sends a member to the driver, but a missing code would go unseen.
+  // Jacobi's method hands a member with a NaN to the driver, but it would not notice a missing
+  // code.
   const bool by_jacobi = suits_jacobi(checked_task(DenseSource(first).storage(), each)) &&
                          each.center_values.empty() && !each.missing_value;
   const Index batch = by_jacobi ? 64 : 1;

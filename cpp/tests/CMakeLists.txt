@@ -3,7 +3,7 @@ include(GoogleTest)
 
 add_executable(topsvd_tests
   api_test.cpp
-  drift_test.cpp
+  orthogonality_loss_test.cpp
   factorizations_test.cpp
   kernels/entries_test.cpp
   kernels/gram_test.cpp

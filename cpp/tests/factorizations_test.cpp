@@ -59,7 +59,7 @@ TEST(ThreadedEigenpairs, OfHardSpectra) {
   }
 }
 
-TEST(ThreadedFold, KeepsTheGramMatrixOfAllTheRows) {
+TEST(ThreadedQrUpdate, KeepsTheGramMatrixOfAllTheRows) {
   Team team(3);
   Random random(0);
   for (const Index size : {1, 5, 16, 33, 67, 230, 301}) {
@@ -67,9 +67,9 @@ TEST(ThreadedFold, KeepsTheGramMatrixOfAllTheRows) {
     random.fill(rows);
     const Matrix first = Matrix::zeros(size, size);
     const Matrix second = Matrix::zeros(size, size);
-    fold(team, first, Matrix::copy_of(rows.top(least(rows.rows - 1, 21))));
-    fold(team, second, Matrix::copy_of(rows.row_range({least(rows.rows - 1, 21), rows.rows})));
-    fold(team, first, second, true);
+    qr_update(team, first, Matrix::copy_of(rows.top(least(rows.rows - 1, 21))));
+    qr_update(team, second, Matrix::copy_of(rows.row_range({least(rows.rows - 1, 21), rows.rows})));
+    qr_update(team, first, second, true);
     const Matrix found = combinations(team, transpose_of(first), first);
     const Matrix expected = combinations(team, transpose_of(rows), rows);
     for (Index i = 0; i < size; ++i) {

@@ -71,12 +71,11 @@ TEST_F(ThreadedCrowd, SharesThePanelsOfAGramMatrix) {
   const PanelLoader<double> load = [&](Range rows, Block panel) {
     copy(entries.row_range(rows), panel);
   };
-  const int per_word = active_kernels().integer.integers_per_word;
   enum Kind : std::uint8_t { floats, quantized, stored };
   for (const Kind kind : {floats, quantized, stored}) {
-    if ((kind == quantized && per_word != 2) || (kind == stored && per_word == 0)) continue;
     for (const double matrices : {1, 3}) {
-      const Standardization standardization{.quantizes = kind == quantized};
+      const Standardization standardization{.panel = kind == quantized ? GramPanel::quantized
+                                                                       : GramPanel::floats};
       const ImplicitTerms terms(standardization, false);
       const auto sweep = [&](Team& team) {
         Moments moments(entries.cols);
@@ -130,8 +129,8 @@ TEST_F(ThreadedCrowd, SharesTheSlabsOfASparseGramMatrix) {
   const Matrix expected(vectors.rows, vectors.cols);
   random.fill(vectors);
   source.apply_normal(alone, {}, vectors, expected);
-  const Matrix gram =
-      by_all([&](Team& team) { return source.gram(team, {.skips_zeros = true}, {}, nullptr); });
+  const Matrix gram = by_all(
+      [&](Team& team) { return source.gram(team, {.panel = GramPanel::sparse}, {}, nullptr); });
   expect_near(combinations(alone, vectors, gram), expected, 1e-14);
 }
 

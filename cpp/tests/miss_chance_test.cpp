@@ -5,7 +5,7 @@
 
 #include <cmath>
 
-#include "accuracy/stopping_rule.hpp"
+#include "accuracy/triplet_rule.hpp"
 #include "eigen/lanczos_basis.hpp"
 
 namespace topsvd {
@@ -25,7 +25,7 @@ struct SearchEnd {
 /// Stops once the stated chance that a value of 1 + gap / 3 was missed is at most `chance`.
 SearchEnd search_from(StaleGuess spectrum, std::uint64_t seed, double chance) {
   constexpr Index size = 2000;
-  const double suspect = 1 + spectrum.gap / 3;
+  const double candidate = 1 + spectrum.gap / 3;
   const double tolerance = spectrum.gap / 10;
   Vector diagonal{spectrum.top, 1};
   for (Index i = 2; i < size; ++i) {
@@ -54,7 +54,7 @@ SearchEnd search_from(StaleGuess spectrum, std::uint64_t seed, double chance) {
     if (pairs.values[0] > 1 + tolerance) return {false, length(earlier)};
     LanczosCycle cycle = basis.cycle(pairs);
     if (pairs.residuals[0] <= tolerance &&
-        chance_of_missing({suspect, tolerance, {}}, start, earlier, cycle) <= chance) {
+        chance_of_missing({candidate, tolerance, {}}, start, earlier, cycle) <= chance) {
       return {true, length(earlier)};
     }
     if (basis.steps_before_restart() == 0) earlier.push_back(std::move(cycle));

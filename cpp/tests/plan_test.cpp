@@ -1,7 +1,9 @@
-// The first plan and the later ones, as tables.
+// The first plan and the later ones, for every row of the machine table.
 #include "plan/plan.hpp"
 
 #include <gtest/gtest.h>
+
+#include "plan/cost_model.hpp"
 
 namespace topsvd {
 namespace {
@@ -50,28 +52,63 @@ Task with(Field Task::* field, Value value, Task given) {
   return given;
 }
 
-class Plans : public testing::TestWithParam<int> {
+class Plans : public testing::TestWithParam<std::tuple<const Profile*, int>> {
  protected:
-  Machine machine{.threads = GetParam()};
+  const Profile& cpu = *std::get<0>(GetParam());
+  const Machine machine{cpu, std::get<1>(GetParam())};
+
+  Index width_for(const Task& given, const Machine& on) const {
+    return make_plan(with(&Task::method, Method::krylov, given), on, ample).block_width;
+  }
 };
 
-INSTANTIATE_TEST_SUITE_P(Threads, Plans, testing::Values(1, 2, 64));
+INSTANTIATE_TEST_SUITE_P(
+    Machines, Plans, testing::Combine(testing::ValuesIn(profiles::all), testing::Values(1, 2, 64)),
+    [](const auto& given) {
+      return std::get<0>(given.param)->name + ("_" + std::to_string(std::get<1>(given.param)));
+    });
 
-TEST(GramPlans, IterateOnASmallMatrixOnlyForFewDigits) {
-  Task small = with(&Task::method, Method::gram, task(dense(2000, 256), 10));
-  const Machine machine{.threads = 2, .fmas_per_cycle = 14};
-  small.tol = 1e-4;
-  EXPECT_TRUE(make_plan(small, machine, ample).iterates_on_gram);
-  small.tol = 1e-14;
-  EXPECT_FALSE(make_plan(small, machine, ample).iterates_on_gram);
+TEST_P(Plans, IterateOnAGramMatrixForFewDigitsIfForMany) {
+  for (const Index size : {64, 256, 1000, 4000}) {
+    const Task given = with(&Task::method, Method::gram, task(dense(20'000, size), 10));
+    const auto iterates = [&](double tol) {
+      return make_plan(with(&Task::tol, tol, given), machine, ample).iterates_on_gram;
+    };
+    EXPECT_GE(iterates(1e-4), iterates(1e-14)) << size;
+    EXPECT_TRUE(size < 4000 || iterates(1e-14));
+  }
 }
 
-TEST(GramPlans, TakeBytesWhereFourAreMultipliedAtATime) {
-  const Task pixels = task(dense(30'000, 2000, Element::uint8), 10);
-  Machine machine{.threads = 2, .fmas_per_cycle = 14, .multiplies_pairs = true};
-  EXPECT_EQ(make_plan(pixels, machine, ample).step, lanczos);
-  machine.bytes_per_word = 4;
-  EXPECT_EQ(make_plan(pixels, machine, ample).step, gram);
+TEST_P(Plans, NameAPanelThatTheMachineAndTheStorageAllow) {
+  const auto panel_for = [&](const Storage& storage) {
+    return make_plan(with(&Task::method, Method::gram, task(storage, 10)), machine, ample)
+        .gram.panel;
+  };
+  const Storage pixels = dense(30'000, 2000, Element::uint8);
+  const bool integers = cpu.integers.has_pairs;
+  EXPECT_EQ(panel_for(pixels), integers ? GramPanel::bytes : GramPanel::floats);
+  EXPECT_EQ(panel_for(with(&Storage::irregular, pixels)),
+            integers ? GramPanel::quantized : GramPanel::floats);
+  EXPECT_EQ(panel_for(sparse(900'000, 1500, 1e8)), GramPanel::sparse);
+  EXPECT_EQ(panel_for(sparse(900'000, 150, 1e8)), GramPanel::floats);
+}
+
+TEST_P(Plans, NameTheFusedKernelOnlyWhereItCanRunAndPriceTheOthersHigher) {
+  const auto kernel_for = [&](const Storage& storage, Arithmetic arithmetic, Index vectors) {
+    return choose_kernels(machine, storage, arithmetic).for_normal(vectors);
+  };
+  const auto time_for = [&](const Storage& storage) {
+    return machine.time(product_cost(machine, storage, {f32, true}, 4));
+  };
+  const Storage plain = floats(50'000, 3000);
+  Storage irregular = plain;
+  irregular.irregular = true;
+  EXPECT_EQ(kernel_for(plain, {f32, true}, 4), ProductKernel::fused_rows);
+  EXPECT_EQ(kernel_for(plain, {f64, true}, 4), ProductKernel::thin);
+  EXPECT_EQ(kernel_for(plain.oriented(true), {f32, false}, 4), ProductKernel::thin);
+  EXPECT_EQ(kernel_for(irregular, {f32, false}, 4), ProductKernel::thin);
+  EXPECT_EQ(kernel_for(plain, {f32, false}, 100), ProductKernel::packed);
+  EXPECT_LT(time_for(plain), time_for(irregular));
 }
 
 TEST_P(Plans, First) {
@@ -124,38 +161,32 @@ TEST_P(Plans, First) {
   };
   for (const Case& given : cases) {
     const Plan plan = make_plan(given.task, machine, given.budget);
-    SCOPED_TRACE(std::string(given.why) + ": " + plan.describe());
+    SCOPED_TRACE(std::string(given.why) + ": " + describe(given.task, machine, plan));
     EXPECT_EQ(plan.step, given.step);
     EXPECT_EQ(plan.step == gram ? plan.gram.precision : plan.arithmetic.precision, given.precision);
     EXPECT_EQ(plan.transposed, given.transposed);
-    EXPECT_EQ(plan.workers, machine.threads);
     EXPECT_TRUE(given.budget.can_afford(plan.passes + plan.closing_passes));
   }
 }
 
 TEST_P(Plans, QuantizeWhereThatIsExactOrCheapToMend) {
   const auto quantizes = [&](const Task& given, PassBudget budget = ample) {
-    return make_plan(with(&Task::method, Method::gram, given), machine, budget).gram.quantizes;
+    return make_plan(with(&Task::method, Method::gram, given), machine, budget).gram.quantizes();
   };
   const SpectrumEstimate mild{
       .eigenvalue_ratio = 0.1, .knows_ratio = true, .column_ratio = 0.05, .last_share = 0.003};
   SpectrumEstimate steep = mild;
   steep.last_share = 1e-6;
   const Task tall = task(floats(200'000, 800), 40, mild);
-  EXPECT_FALSE(quantizes(tall));
-  machine.multiplies_pairs = true;
-  EXPECT_TRUE(quantizes(tall));
-  EXPECT_TRUE(quantizes(task(dense(200'000, 800), 40, mild)));
-  EXPECT_TRUE(quantizes(task(dense(200'000, 800), 800, {.short_integers = true})));
+  EXPECT_EQ(quantizes(tall), cpu.integers.has_pairs);
+  EXPECT_EQ(quantizes(task(dense(200'000, 800), 40, mild)), cpu.integers.has_pairs);
+  EXPECT_EQ(quantizes(task(dense(200'000, 800), 800, {.short_integers = true})),
+            cpu.integers.has_pairs);
   EXPECT_FALSE(quantizes(task(dense(200'000, 800), 800)));
   EXPECT_FALSE(quantizes(task(floats(200'000, 800), 40, steep)));
   EXPECT_FALSE(quantizes(task(floats(200'000, 800), 40)));  // Nothing is known of its spectrum.
   EXPECT_FALSE(quantizes(with(&Task::fits_float, false, tall)));
   EXPECT_FALSE(quantizes(tall, {1}));
-  EXPECT_TRUE(quantizes(task(floats(200'000, 100), 10, mild)));
-  machine.pairs_beat_floats = false;
-  EXPECT_FALSE(quantizes(task(floats(200'000, 100), 10, mild)));
-  EXPECT_TRUE(quantizes(task(dense(200'000, 800), 40, {.short_integers = true})));
 }
 
 TEST_P(Plans, Escalation) {
@@ -198,7 +229,7 @@ TEST_P(Plans, Escalation) {
        gram64,
        {.verdict = Verdict::rounding, .rank = 40, .known = 105},
        probe_remainder},
-      {"what cannot be mended in float is formed in double", gram32, rounding, gram},
+      {"what cannot be refined in float is formed in double", gram32, rounding, gram},
       {"and in double, factored", gram64, rounding, qr},
       {"the last pass goes to the sure way", gram32, some_small, qr, f64, {1}},
   };
@@ -206,7 +237,8 @@ TEST_P(Plans, Escalation) {
     const Plan first = make_plan(given.task, machine, ample);
     const auto next = escalate(with(&Task::statistics_done, true, given.task), machine, given.left,
                                first, given.outcome);
-    SCOPED_TRACE(std::string(given.why) + ": " + (next ? next->describe() : "nothing"));
+    SCOPED_TRACE(std::string(given.why) + ": " +
+                 (next ? describe(given.task, machine, *next) : "nothing"));
     EXPECT_EQ(next ? std::optional(next->step) : std::nullopt, given.step);
     if (!next) continue;
     EXPECT_EQ(next->step == gram ? next->gram.precision : next->arithmetic.precision,
@@ -247,69 +279,32 @@ TEST_P(Plans, GuessesGetABlockOfTheirOwnWherePassesAreFew) {
             polish);
 }
 
-TEST_P(Plans, DearPassesGetWideBlocks) {
-  const Storage storage = dense(50'000, 40'000);
-  // Memory is dear too, once so many cores share it.
-  EXPECT_EQ(make_plan(task(storage, 30), machine, ample).block_width > 30, machine.threads == 64);
-  EXPECT_GT(make_plan(task(with(&Storage::streamed, storage), 30), machine, ample).block_width, 32);
+TEST_P(Plans, AWidthNeverFallsAsPassesGrowDearerOrKGrows) {
+  for (const Storage& storage :
+       {floats(400'000, 500), floats(400'000, 3000), dense(50'000, 40'000)}) {
+    Index before = 0;
+    for (const Index k : {2, 10, 30, 100}) {
+      const Task given = task(storage, k);
+      const Index width = width_for(given, machine);
+      SCOPED_TRACE(testing::Message() << storage.cols << " columns, k=" << k);
+      EXPECT_EQ(width % 4, 0);
+      EXPECT_GE(width, std::exchange(before, width));
+      EXPECT_GE(width_for(given, {cpu, 4 * machine.threads}), width);
+      EXPECT_GE(width_for(with(&Task::capped, true, given), machine), width);
+      EXPECT_GE(width_for(with(&Task::guesses, k, given), machine), width);
+      EXPECT_GT(width_for(task(with(&Storage::streamed, storage), k), machine), k);
+    }
+  }
 }
 
-TEST(Widths, AreNarrowWhereASparseMatrixHasLongVectors) {
-  const auto plan_for = [](double per_column, Element element, Index k) {
-    Storage storage = sparse(200'000, 100'000, 100'000 * per_column);
-    storage.element = element;
-    const Task given = with(&Task::method, Method::krylov, task(storage, k));
-    return make_plan(given, {.threads = 2}, ample);
-  };
-  EXPECT_EQ(plan_for(30, Element::float64, 20).block_width, 4);
-  EXPECT_EQ(plan_for(30, Element::float64, 40).block_width, 8);
-  EXPECT_EQ(plan_for(30, Element::float32, 40).block_width, 8);
-  EXPECT_EQ(plan_for(1000, Element::float64, 20).block_width, 8);
-  EXPECT_EQ(plan_for(1000, Element::float32, 40).block_width, 16);
-}
-
-TEST(Widths, GrowSoonerWithGuesses) {
-  const Machine machine{.threads = 2, .fmas_per_cycle = 14};
-  const Task cold = with(&Task::method, Method::krylov, task(dense(10'000, 2000), 4));
-  EXPECT_EQ(make_plan(cold, machine, ample).block_width, 4);
-  EXPECT_EQ(make_plan(with(&Task::guesses, 4, cold), machine, ample).block_width, 8);
-  const Task deep = with(&Task::method, Method::krylov, task(floats(20'000, 2000), 60));
-  EXPECT_EQ(make_plan(deep, machine, ample).block_width, 8);
-  EXPECT_EQ(make_plan(with(&Task::guesses, 60, deep), machine, ample).block_width, 16);
-}
-
-TEST(Widths, FollowTheBalanceOfArithmeticAndBandwidth) {
-  const auto width_on = [](const Machine& machine, Storage storage, Index k, bool capped = false) {
-    const Task given = with(&Task::method, Method::krylov, task(storage, k));
-    return make_plan(with(&Task::capped, capped, given), machine, ample).block_width;
-  };
-  const Storage tall = floats(400'000, 3000);
-  const Machine slow{.threads = 2, .fmas_per_cycle = 3.5};
-  EXPECT_EQ(width_on(slow, tall, 50), 4);
-  EXPECT_EQ(width_on(slow, tall, 50, true), 8);
-  EXPECT_EQ(width_on(slow, floats(400'000, 20'000), 50), 4);
-  EXPECT_EQ(width_on({.threads = 2, .fmas_per_cycle = 7}, tall, 50), 4);
-  EXPECT_EQ(width_on({.threads = 2, .fmas_per_cycle = 14}, tall, 50), 8);
-  EXPECT_GE(width_on({.threads = 64}, tall, 50), 16);
-  const Machine avx2{.threads = 2, .fmas_per_cycle = 7, .widest_strands = 8};
-  EXPECT_EQ(width_on(avx2, floats(400'000, 500), 30), 4);
-  EXPECT_EQ(width_on(avx2, floats(400'000, 20'000), 50), 4);
-  const Machine fast{.threads = 2, .fmas_per_cycle = 14};
-  EXPECT_EQ(width_on(fast, tall, 20), 8);
-  EXPECT_EQ(width_on(fast, floats(1200, 3000), 20), 4);  // From the cache, arithmetic is the limit.
-  // Wider blocks would read such long rows twice, so they must halve the steps.
-  EXPECT_EQ(width_on({.threads = 64}, floats(100'000, 20'000), 5), 4);
-  EXPECT_EQ(width_on({.threads = 64}, floats(100'000, 20'000), 20), 32);
-}
-
-TEST(Sides, LinesTooLongForTheCacheAreCrossed) {
-  const auto is_transposed = [](Storage storage) {
-    const Task wide = with(&Task::method, Method::krylov, task(storage, 20));
-    return make_plan(wide, {.threads = 2}, ample).transposed;
-  };
-  EXPECT_FALSE(is_transposed(floats(4000, 6000)));
-  EXPECT_FALSE(is_transposed(floats(4000, 15'000)));
-  EXPECT_TRUE(is_transposed(floats(4000, 60'000)));
+TEST_P(Plans, ASparseWidthNeverFallsAsColumnsFill) {
+  for (const Index k : {5, 20, 40}) {
+    const auto width_at = [&](double per_column) {
+      return width_for(task(sparse(200'000, 100'000, 100'000 * per_column), k), machine);
+    };
+    EXPECT_LE(width_at(30), width_at(1000));
+    EXPECT_LE(width_at(1000), 16);
+  }
 }
 
 TEST_P(Plans, ReadAlongTheLinesUnlessThatSidesVectorsAreTooDear) {

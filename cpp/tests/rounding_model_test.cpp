@@ -72,7 +72,8 @@ class RoundingModel : public testing::TestWithParam<std::tuple<Data, Precision>>
   Team team{2};
   PassLog log{source.storage(), 100, {}};
   ColumnStats stats = column_stats(source, team, log, {}, 1e-4, nullptr);
-  Context context{source, stats, team, log};
+  Machine machine = this_machine(team.size());
+  Context context{source, stats, team, log, machine};
   GramMatrix gram = form_gram(context, false, {precision}, {});
   Spectrum pairs = top_eigenpairs(team, gram.matrix, cols);
 };
@@ -118,8 +119,7 @@ TEST_P(RoundingModel, CoversAGramMatrixAndItsEigensolver) {
 }
 
 TEST_P(RoundingModel, CoversAQuantizedGramMatrix) {
-  if (active_kernels().integer.integers_per_word != 2) GTEST_SKIP();
-  const GramMatrix rounded = form_gram(context, false, {precision, true}, {});
+  const GramMatrix rounded = form_gram(context, false, {precision, GramPanel::quantized}, {});
   const Spectrum own = top_eigenpairs(team, rounded.matrix, cols);
   const double top = std::sqrt(own.values[0]);
   double nearest = 0;

@@ -65,11 +65,14 @@ void check_exact(ConstBlock a, ConstBlock vectors, ConstBlock expected, bool by_
   }
   for (const Index count : {4, 5, 8, 11, 18, 64, 65}) {
     if (count > 11 && (edit != Edit::none || count > vectors.rows)) break;
-    const Matrix found = normal_product(stored(entries, a.rows, a.cols, by_rows), standardization,
-                                        vectors.row_range({0, count}));
-    for (Index i = 0; i < count; ++i) {
-      ASSERT_TRUE(std::equal(&found(i, 0), &found(i, 0) + a.cols, &expected(i, 0)))
-          << count << " vectors";
+    for (const Index most_fused : {0, widest_fused_block}) {
+      standardization.kernels.most_fused = most_fused;
+      const Matrix found = normal_product(stored(entries, a.rows, a.cols, by_rows), standardization,
+                                          vectors.row_range({0, count}));
+      for (Index i = 0; i < count; ++i) {
+        ASSERT_TRUE(std::equal(&found(i, 0), &found(i, 0) + a.cols, &expected(i, 0)))
+            << count << " vectors, of which up to " << most_fused << " are fused";
+      }
     }
   }
 }

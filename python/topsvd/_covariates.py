@@ -194,13 +194,13 @@ class _Fit:
 
         asked = request._replace(center=True, scale=False)
         try:
-            self.centre, self.remainder, self.scale, deviations, self.passes = (
-                core.describe_columns(matrix.source(request.threads), asked, transposed, tell)
-            )
+            found = core.describe_columns(matrix.source(request.threads), asked, transposed, tell)
         except ValueError as error:
             matrix.explain(error)
             raise
-        return deviations
+        self.centre, self.remainder = found["centre"], found["centre_remainder"]
+        self.scale, self.passes = found["scale"], found["passes"]
+        return found["deviations"]
 
     def _centring(self) -> Residual:
         (rows, columns), request = self._matrix.shape, self._request

@@ -28,4 +28,4 @@ def eigenpairs(
     report: Callable[[int, int, float], Any] | None = None,
 ) -> Eigenpairs:
     source = matrix.source(request.threads)
-    return Eigenpairs(*core.eigenpairs(source, request, ENDS.index(which), report, plan_logger()))
+    return Eigenpairs(**core.eigenpairs(source, request, which, report, plan_logger()))

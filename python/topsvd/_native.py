@@ -17,6 +17,7 @@ __all__ = [
     "Projection",
     "Request",
     "Residual",
+    "RowSummary",
     "contract",
     "core",
     "native",
@@ -36,12 +37,12 @@ def result_dtype(dtype: np.dtype[Any]) -> np.dtype[Any]:
 
 def contract(tol: float | None, dtype: np.dtype[Any]) -> tuple[float, float]:
     """The relative tolerance, and the floor as a share of the largest value."""
-    eps = EPSILON[np.finfo(dtype).dtype]  # That of a complex number's parts.
-    return (1e-4 if eps > 1e-10 else 1e-6) if tol is None else tol, 98 * eps
+    in_float = np.finfo(dtype).bits == 32  # For a complex type, those of each part.
+    return core.default_tolerance(in_float) if tol is None else tol, core.floor_share(in_float)
 
 
 class Request(NamedTuple):
-    """topsvd::Request, read in this order. Zero means an absent k, energy or thread count."""
+    """topsvd::Request. Zero means an absent k, energy or thread count."""
 
     k: int = 0
     energy: float = 0.0
@@ -106,6 +107,14 @@ class Projection(NamedTuple):
 
     def dtype_for(self, dtype: np.dtype[Any]) -> np.dtype[Any]:
         return result_dtype(dtype) if self.components.dtype == FLOAT32 else FLOAT64
+
+
+class RowSummary(NamedTuple):
+    """topsvd::RowSummary."""
+
+    samples: int
+    mean: Array
+    spreads: Array
 
 
 class Compressed(NamedTuple):

@@ -71,6 +71,3 @@ class SVDResult:
         if self.mean is not None:
             approximation += self.mean[..., None, :].astype(self.Vt.dtype)
         return approximation
-
-
-SVDResult.__module__ = "topsvd"

@@ -101,18 +101,14 @@ def lengths(rows: Array) -> Array:
     return core.lengths(rows)
 
 
-def peak_phases(rows: Array) -> Array:
-    """The sign rule: dividing by these makes each row's largest entry real and positive."""
-    peaks = np.take_along_axis(rows, np.abs(rows).argmax(axis=-1, keepdims=True), -1)[..., 0]
-    return np.divide(peaks, np.abs(peaks), out=np.ones_like(peaks), where=peaks != 0)
-
-
 def with_sign_rule(rows: Array, dtype: np.dtype[Any]) -> tuple[Array, Array]:
-    """Complex rows over their `peak_phases`, with exactly real peaks, and those phases."""
-    phases = peak_phases(rows)
-    turned = (rows / phases[..., None]).astype(dtype)
-    peaks, sizes = np.abs(rows).argmax(axis=-1, keepdims=True), np.abs(turned)
-    # Rounding must not hand the lead to another entry of the same size.
-    lead, largest = sizes.argmax(axis=-1, keepdims=True), sizes.max(axis=-1, keepdims=True)
-    np.put_along_axis(turned, peaks, np.where(lead == peaks, largest, np.nextafter(largest, 2)), -1)
-    return turned, phases
+    """The rows as cpp/src/linalg/sign_rule.hpp turns them, and the phases that they were divided
+    by."""
+    turned = np.array(rows, np.result_type(rows.dtype, np.float64), order="C")
+    in_float = np.finfo(dtype).bits == 32
+    phases = core.apply_sign_rule(turned.reshape(-1, rows.shape[-1]), in_float)
+    return turned.astype(dtype, copy=False), phases.reshape(rows.shape[:-1])
+
+
+def peak_phases(rows: Array) -> Array:
+    return with_sign_rule(rows, rows.dtype)[1].astype(rows.dtype)

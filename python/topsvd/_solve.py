@@ -18,8 +18,6 @@ _LOGGER = logging.getLogger("topsvd")
 class ConvergenceWarning(UserWarning):
     """A result did not reach `tol`. Its residuals say how near it came."""
 
-    __module__ = "topsvd"
-
 
 raises_if_unconverged = ContextVar("raises_if_unconverged", default=False)
 """For a caller that has another way to the answer. A warnings filter would hold for every
@@ -60,7 +58,7 @@ class Decomposition(NamedTuple):
         """For a solve that aimed below `tol`, or whose residuals have changed since."""
         if self.reason not in ("converged", "rounding"):
             return self
-        within = (self.residuals <= tol * self.s + floor * self.s[0]).all()
+        within = core.keeps_contract(self.s, self.residuals, tol, floor)
         return self._replace(reason="converged" if within else "rounding")
 
     def projection(self, request: Request) -> Projection:
@@ -92,7 +90,7 @@ def decompose(
 ) -> Decomposition:
     log = plan_logger()
     try:
-        return Decomposition(*core.decompose(matrix.source(request.threads), request, report, log))
+        return Decomposition(**core.decompose(matrix.source(request.threads), request, report, log))
     except ValueError as error:
         matrix.explain(error)
         raise

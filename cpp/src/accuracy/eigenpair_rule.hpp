@@ -3,7 +3,7 @@
 
 #include "accuracy/hidden_values.hpp"
 #include "accuracy/rounding_model.hpp"
-#include "eigen/problem.hpp"
+#include "accuracy/stopping_rule.hpp"
 
 namespace topsvd {
 
@@ -14,7 +14,8 @@ class EigenpairRule final : public StoppingRule {
                 const double& norm)
       : tol_(tol),
         size_(storage.rows),
-        // The rest of the contract's floor is for a restarted basis's error, which residuals omit.
+        // The other half of the contract's floor is kept for the error of a restarted basis, which
+        // the residuals leave out.
         floor_(std::max(aimed_floor / 2 * epsilon_of(rounding.precision),
                         4 * epsilon_of_results(storage))),
         rounding_(std::max(rounding.of_half(1), floor_ / 4)),
@@ -43,7 +44,7 @@ class EigenpairRule final : public StoppingRule {
  private:
   double tol_;
   Index size_;
-  double floor_;  ///< As a share of the norm, as is the next.
+  double floor_;  ///< `floor_` and `rounding_` are shares of `norm_`.
   double rounding_;
   const double& norm_;
 };

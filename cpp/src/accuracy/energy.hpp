@@ -10,10 +10,10 @@
 namespace topsvd {
 
 struct EnergyGoal {
-  double squares = 0;  ///< What the values must hold.
+  double squares = 0;  ///< The sum of squares that the values must reach.
   bool whole = false;  ///< The share is 1, so only the floor ends the count.
 
-  /// A share within rounding of `energy` is a tie, which is enough unless `must_exceed`.
+  /// A share that is within rounding of `energy` is a tie. A tie is enough unless `must_exceed`.
   static EnergyGoal of(double energy, double total, double epsilon, bool must_exceed) {
     const double tie = must_exceed ? 4 * epsilon + 64 * DBL_EPSILON : -16 * DBL_EPSILON;
     return {energy * total * (1 + tie), energy == 1};

@@ -12,11 +12,11 @@ namespace topsvd {
 /// A guard pair, which grew from random vectors, has shown that it lies below the k-th once its
 /// residual is this share of the gap between them.
 inline constexpr double guard_share_of_gap = 0.03;
-/// The chance of a miss that a bound on it may leave.
+/// The largest chance of having missed a value that is still accepted.
 inline constexpr double bearable_chance = 1e-6;
 
-/// A random vector holds 1/sqrt(size) of the top direction. Until that has had time to grow, a
-/// loose tolerance could be met without it.
+/// A random vector has about 1/sqrt(size) of its length along the top eigenvector. Until that part
+/// has had a few steps to grow, a loose tolerance could be met without it, so this tightens `tol`.
 inline double wary_tolerance(double tol, Index size, Index steps) {
   return std::min(tol, steps < 8 ? std::max(1e-4, tol / std::sqrt(real(size))) : 0.25);
 }
@@ -27,12 +27,13 @@ inline double wary_tolerance(double tol, Index size, Index steps) {
 /// much the residual must then beat its tolerance.
 inline double plateau_factor(double weight, Index width, Index size) {
   const double excess = std::sqrt(std::max(0.0, weight * real(size) - 5 * real(width)));
-  // In a small space no weight is far more than that, and yet a blend is one.
+  // In a small space no weight can be far above width / size, so the weight itself counts too.
   return std::max(1.0, 4 * std::max(excess, weight));
 }
 
-/// Where a cluster fills a block, its Ritz vectors may be blends of more values than there are
-/// vectors. One residual can then be small by chance, but hardly can all be as small as this.
+/// Where a cluster of values fills a block, its Ritz vectors may be blends of more values than
+/// there are vectors. One residual can then be small by chance, but all of them are hardly ever
+/// below this bound.
 inline double settled_residual(double spread, double tolerance) {
   return std::max(spread / 200, tolerance / 20);
 }

@@ -12,21 +12,22 @@ namespace topsvd {
 struct LanczosCycle {
   Vector values;
   Matrix along_first;  ///< The vectors' coordinates in the block that the cycle began with.
-  Matrix along_last;   ///< And in the last block that was multiplied.
-  Matrix residuals;    ///< In the block after that.
+  Matrix along_last;   ///< Their coordinates in the last block that was multiplied.
+  Matrix residuals;    ///< Their residuals, as coordinates in the block after that.
 };
 
-/// An eigenvector that is supposed to have been missed.
-struct Suspect {
+/// An eigenpair that Lanczos might have missed.
+struct Candidate {
   double value;
-  double tolerance;  ///< A Ritz vector whose value is nearer than this is orthogonal to it.
+  /// A Ritz vector whose value is within this of the candidate's is orthogonal to the candidate.
+  double tolerance;
   /// One row for each Ritz vector whose value it may repeat: that vector's overlaps with the start.
   ConstBlock twins;
 };
 
 /// `start` has a row for each vector of the first block: its overlaps with the start vectors, in
 /// units in which their random part has a variance of 1 along any direction.
-double chance_of_missing(const Suspect& suspect, ConstBlock start,
+double chance_of_missing(const Candidate& candidate, ConstBlock start,
                          std::span<const LanczosCycle> earlier, const LanczosCycle& latest);
 
 }  // namespace topsvd

@@ -11,7 +11,8 @@ namespace {
 /// The length of a random vector passes its root mean square by this many times its largest
 /// deviation about once in a million times (Hsu, Kakade and Zhang, 2012).
 constexpr double deviations = 5.3;
-/// Among equal values, the computed vectors are those that the error itself picks out.
+/// Among equal values, the computed vectors are those along which the error is largest, so their
+/// error is larger by this factor.
 constexpr double self_selection = 2;
 
 }  // namespace
@@ -45,7 +46,8 @@ void QuantizationError::summarize() {
 double QuantizationError::bound(double typical_unit, double largest_unit, double top,
                                 double length) const {
   const double mean = norm_ * typical_unit;
-  const double first = mean + deviations * std::min(mean, top * largest_unit);  // Of S^T R v.
+  // This bounds the norm of S^T R v.
+  const double first = mean + deviations * std::min(mean, top * largest_unit);
   const double second = length * (self_selection * all_units_ + deviations * largest_unit_);
   return (first + second) / 2;
 }
@@ -69,7 +71,8 @@ double QuantizationError::largest(double top) const {
 
 double QuantizationError::typical(Index rows, Index cols, double top_share) {
   const double unit = std::sqrt(real(tallest_quantized_panel)) / longest_quantized_column;
-  constexpr double unevenness = 1.25;  // The largest unit over the typical one.
+  // The largest column's unit of rounding, as a multiple of a typical column's.
+  constexpr double unevenness = 1.25;
   const double terms = 1 + unevenness * (deviations * std::sqrt(top_share) + self_selection);
   return terms * unit / 2 / std::sqrt(real(rows) * real(cols));
 }

@@ -24,19 +24,21 @@ class QuantizationError {
   /// The same for any unit vector.
   double largest(double top) const;
 
-  /// About what `along` gives, as a share of ||S||_F^2, for entries that are all of a size.
+  /// Estimates what `along` gives, as a share of ||S||_F^2, where all entries have about the same
+  /// size.
   static double typical(Index rows, Index cols, double top_share);
 
  private:
   void summarize();
   double bound(double typical_unit, double largest_unit, double top, double length) const;
 
-  // For each column. The first two are fourth roots of the sums.
+  // Each vector has an entry for each column. The first two hold fourth roots of the
+  // QuantizationSums.
   Vector lengths_;
   Vector units_;
   Vector largest_;
 
-  double norm_ = 0;  ///< Of `lengths_`, as the next is of `largest_`.
+  double norm_ = 0;  ///< The norm of `lengths_`. The next member is that of `largest_`.
   double all_units_ = 0;
   double largest_unit_ = 0;
 };

@@ -18,7 +18,7 @@ double ProductRounding::operator()(double first, double top, double product_norm
   const double size = size_of(*this, first);
   double error = DBL_EPSILON * (top + DBL_EPSILON * size);
   if (precision == Precision::float32) error += FLT_EPSILON * (product_norm + FLT_EPSILON * size);
-  // Only the part of an error that lies along a block is observed.
+  // Only the part of an error that lies along the block is observed, so it is doubled.
   return std::max(growth(*this) * size * error, 2 * observed * product_norm);
 }
 
@@ -26,7 +26,8 @@ double ProductRounding::of_half(double first) const {
   return growth(*this) * epsilon_of(precision) * size_of(*this, first);
 }
 
-/// Errors that repeat from entry to entry add up along v; the rest are scattered.
+/// Errors that repeat from entry to entry add up along v, as `coherent`. The others are
+/// independent, and add up as `scattered`.
 double GramRounding::operator()(double top, double local, double local_sum) const {
   const double size = top + excess;
   const double coherent = std::min(size, std::sqrt(trace) * local_sum);
@@ -35,14 +36,16 @@ double GramRounding::operator()(double top, double local, double local_sum) cons
   return FLT_EPSILON * in_float + DBL_EPSILON * (16 * coherent + scattered);
 }
 
-/// No entry of E exceeds this many epsilons of D_i D_j, nor one of P the root of P_ii P_jj.
+/// Entry (i, j) of E is at most `worst_entry` eps D_i D_j, and that of P is at most sqrt(P_ii
+/// P_jj).
 double GramRounding::of_trace(double lengths) const {
   constexpr double worst_entry = 200;
   return worst_entry * epsilon_of(precision) * lengths * lengths;
 }
 
 double bearable_cancellation(const Storage& storage, bool centres, bool scales, double tol) {
-  // A scale's error is one in A itself. So is a mean's, and float64 results can show both.
+  // An error in a scale or a mean is an error in A itself, and float64 results are exact enough to
+  // show either.
   if (scales && !storage.float_results()) return 4;
   return std::clamp(1e-4 * tol / DBL_EPSILON, 16.0,
                     centres && !storage.float_results() ? 1e3 : 1e6);
@@ -59,10 +62,12 @@ double remainder_floor(const Storage& storage, double first, double local, doubl
                        Index count) {
   const double floor = gram_floor(storage, first, 0, local);
   if (count <= probe_count) return floor;
-  // A bound that is estimated from a few of them has its margin in it already.
+  // A bound that is estimated from a few probes already includes `probe_margin`, so it may use most
+  // of the contract's floor.
   constexpr double most = 0.9 * contract_floor;
   if (!storage.float_results()) return most * DBL_EPSILON * first;
-  // X's entries were rounded with their centres on, and this is the bound that such noise gets.
+  // X's entries were rounded to float before they were centred. `stored` is the bound that the
+  // probes would give for that noise alone.
   const double stored =
       2 * std::hypot(local, centres) * std::sqrt(probe_margin * std::sqrt(real(count)));
   return std::max(floor, FLT_EPSILON * std::min(most * first, std::max(most * local, stored)));

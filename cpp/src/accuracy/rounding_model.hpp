@@ -5,15 +5,14 @@
 #include <algorithm>
 #include <cfloat>
 
+#include "accuracy/contract.hpp"
 #include "sources/standardization.hpp"
 #include "sources/storage.hpp"
 
 namespace topsvd {
 
-// Absolute tolerances, in epsilons of the largest singular value.
-/// The contract allows 100, of which rounding the results to their own type takes two.
-inline constexpr double contract_floor = 98;
-/// What solvers aim at, which leaves room for the finishing steps.
+// Solvers aim at an absolute tolerance of this many epsilons of the largest singular value, which
+// leaves the rest of the contract's floor for the finishing steps.
 inline constexpr double aimed_floor = 50;
 /// A pair whose residual is this many times its rounding error is as good as it will get.
 inline constexpr double rounding_band = 16;
@@ -24,30 +23,30 @@ constexpr double epsilon_of(Precision precision) {
 inline double epsilon_of_results(const Storage& storage) {
   return storage.float_results() ? FLT_EPSILON : DBL_EPSILON;
 }
-inline double default_tolerance(const Storage& storage) {
-  return storage.float_results() ? 1e-4 : 1e-6;
-}
 
 /// The error of a computed product B^T (B q), for a unit vector q.
 struct ProductRounding {
   Precision precision = Precision::float64;
-  bool long_sums = false;    ///< Sparse, or summed by someone else.
-  double implicit_norm = 0;  ///< Of what is subtracted after multiplying.
+  bool long_sums = false;    ///< The sums are sparse, or an operator's own, and so less exact.
+  double implicit_norm = 0;  ///< The norm of the correction that is subtracted after multiplying.
   double observed = 0;       ///< The largest error seen so far in an operator's own product.
 
   /// `first` is ||B||, `top` the largest value not yet deflated, and `product_norm` ||B q||.
   double operator()(double first, double top, double product_norm) const;
   /// The error of B q alone.
   double of_half(double first) const;
-  /// Whether centring first would shrink it much.
+  /// Whether centring each entry first would shrink the error much.
   bool mean_dominates(double first) const { return implicit_norm > 2 * first; }
 };
 
 /// The error E of a computed Gram matrix. D is the diagonal of the lengths of the columns summed.
 struct GramRounding {
-  Precision precision = Precision::float64;  ///< Of the products; float64 if they were exact.
-  double excess = 0;  ///< What was subtracted after summing, and so left its rounding behind.
-  double trace = 0;   ///< Of D^2.
+  /// That of the products, or float64 if they were exact.
+  Precision precision = Precision::float64;
+  /// The squared norm of the mean that was subtracted after summing. Its rounding stays in the
+  /// sums.
+  double excess = 0;
+  double trace = 0;  ///< The trace of D^2.
 
   /// A bound on ||E v||, given the largest eigenvalue and the 2-norm and 1-norm of D v.
   double operator()(double top, double local, double local_sum) const;
@@ -57,7 +56,7 @@ struct GramRounding {
 
 /// How many random vectors measure an error that is not bounded beforehand.
 inline constexpr Index probe_count = 8;
-/// Their estimate of a norm falls short by this factor about once in a million times.
+/// The probes' estimate of a norm falls short by this factor about once in a million times.
 inline constexpr double probe_margin = 8;
 
 /// The residual that a dense eigensolver leaves, for a matrix of norm `top`.
@@ -65,15 +64,15 @@ inline double eigensolver_error(double top) { return 8 * DBL_EPSILON * top; }
 /// The residual that QR and a dense SVD leave, for a matrix of norm `first`.
 inline double qr_error(double first) { return aimed_floor / 2 * DBL_EPSILON * first; }
 
-/// Up to what ||A - A^T||_F / ||A||_F a matrix is symmetric to rounding.
+/// A matrix is symmetric to rounding if ||A - A^T||_F / ||A||_F is at most this.
 inline double rounding_asymmetry(const Storage& storage) {
   return 100 * epsilon_of_results(storage) + std::sqrt(real(storage.rows)) * DBL_EPSILON;
 }
-/// Above what such share it is refused. Centring a kernel or inverting a matrix leaves far more
-/// than rounding, and an operator may hide a linear solve.
+/// A matrix is refused if that ratio is above this. Centring a kernel or inverting a matrix leaves
+/// far more asymmetry than rounding does, and an operator may hide a linear solve.
 inline double bearable_asymmetry(const Storage& storage, double tol) {
   const double of_solves = storage.matrix_free ? 10 * std::sqrt(epsilon_of_results(storage)) : 0;
-  return std::max({tol, default_tolerance(storage), of_solves});
+  return std::max({tol, default_tolerance(storage.float_results()), of_solves});
 }
 
 /// A column whose entries all lie within this many epsilons of their size counts as constant.
@@ -97,8 +96,9 @@ double bearable_cancellation(const Storage& storage, bool centres, bool scales, 
 /// rounding of the columns that the triplet lies on: `local` is ||D v||.
 double gram_floor(const Storage& storage, double first, double value, double local);
 
-/// Up to what bound on their values the `count` directions past a rank count as zero. `centres` is
-/// to what centring subtracted as `local` is to what it left.
+/// The `count` directions past a rank count as zero if a bound on their values is at most this.
+/// `local` and `centres` are the typical column norms of the centred data and of the subtracted
+/// means.
 double remainder_floor(const Storage& storage, double first, double local, double centres,
                        Index count);
 

@@ -1,56 +1,60 @@
-// What eigenpairs of G = B^T B prove about B's singular triplets.
+// Approximate eigenpairs of a symmetric G, and the rules that say when they are exact enough.
 #pragma once
 
-#include "accuracy/energy.hpp"
-#include "accuracy/rounding_model.hpp"
-#include "eigen/problem.hpp"
+#include "support/matrix.hpp"
 
 namespace topsvd {
 
-inline double singular_value(const RitzPairs& pairs, Index i) {
-  return std::sqrt(std::max(pairs.values[i], 0.0));
-}
-
-/// A triplet's residual is its pair's, plus G's rounding error, over its singular value. So small
-/// values can be lost in G. They are then left to a later stage, which works in better arithmetic
-/// or with the large values deflated.
-class TripletRule final : public StoppingRule {
- public:
-  struct Settings {
-    Index size = 0;  ///< G's.
-    double tol = 0;
-    double floor = 0;  ///< The absolute tolerance, as a share of the largest singular value.
-    double first = 0;  ///< That value, if an earlier stage has found it.
-    std::function<double(double first, double top, double product_norm)> rounding;
-    /// Whether the next stage, if there is one, will deflate what this one finds.
-    std::function<bool(double first)> will_deflate = [](double) { return false; };
-    std::optional<EnergyGoal> energy;  ///< Less what earlier stages hold.
-  };
-
-  explicit TripletRule(Settings settings) : settings_(std::move(settings)) {}
-
-  Vector tolerances(const RitzPairs& pairs, Index k, Index steps) const override;
-  double rounding(const RitzPairs& pairs, Index i) const override;
-  double relative_residual(const RitzPairs& pairs, Index k) const override;
-  Index wanted(const RitzPairs& pairs, Index k) const override;
-
-  double floor() const { return settings_.floor; }
-  double largest(const RitzPairs& pairs) const;
-  /// Whether no residual is above its tolerance, for a solver that has had steps enough.
-  bool is_met(const RitzPairs& pairs, Index k) const;
-  /// Whether this stage's arithmetic can prove the first k pairs.
-  bool resolves(const RitzPairs& pairs, Index k) const;
-  /// How many leading pairs are exact enough that deflating them spoils no smaller one.
-  Index lockable(const RitzPairs& pairs, Index k) const;
-  /// A bound on the residual of triplet i.
-  double bound(const RitzPairs& pairs, Index i) const;
-
- private:
-  double stage_bound(const RitzPairs& pairs) const;
-  bool negligible(const RitzPairs& pairs) const;
-  bool resolves_pair(const RitzPairs& pairs, Index i) const;
-
-  Settings settings_;
+enum class Stop : std::uint8_t {
+  out_of_products,
+  by_rule,
+  on_plateau,  ///< So many values are nearly equal that this solver cannot tell them apart.
 };
+
+/// Approximate eigenpairs of G, largest first.
+struct RitzPairs {
+  Vector values;
+  Vector residuals;  ///< ||G v - value v||, as far as the computed products can tell.
+  /// The typical sqrt|q . G q| of the products that each pair was combined from. Their rounding
+  /// errors grow with it.
+  Vector product_norms;
+  Matrix vectors;
+  Stop stop = Stop::out_of_products;
+
+  RitzPairs first(Index count) const {
+    const auto cut = [count](const Vector& all) {
+      return Vector(all.begin(), all.begin() + count);
+    };
+    return {cut(values), cut(residuals), cut(product_norms), Matrix::copy_of(vectors.top(count)),
+            stop};
+  }
+};
+
+/// Says how exact pairs must be. A solver asks about its first k pairs, but may pass in more.
+class StoppingRule {
+ public:
+  /// The residual at which each pair may stop, after `steps` products.
+  virtual Vector tolerances(const RitzPairs& pairs, Index k, Index steps) const = 0;
+  /// The rounding error of pair i's image.
+  virtual double rounding(const RitzPairs& pairs, Index i) const = 0;
+  /// For progress reports.
+  virtual double relative_residual(const RitzPairs& pairs, Index k) const = 0;
+  /// About the size of G's largest value, of either sign.
+  virtual double norm(const RitzPairs& pairs) const { return pairs.values[0]; }
+  /// How many pairs are needed after all, where that depends on their values.
+  virtual Index wanted(const RitzPairs& /*pairs*/, Index k) const { return k; }
+
+ protected:
+  ~StoppingRule() = default;
+};
+
+/// The largest of the first k residuals over its tolerance.
+inline double residual_ratio(const RitzPairs& pairs, const Vector& tolerances, Index k) {
+  double worst = 0;
+  for (Index i = 0; i < k; ++i) {
+    if (pairs.residuals[i] > 0) worst = std::max(worst, pairs.residuals[i] / tolerances[i]);
+  }
+  return worst;
+}
 
 }  // namespace topsvd

@@ -60,11 +60,11 @@ void LanczosBasis::step(Index k) {
   done_ = next.end;
 }
 
-/// The last step in a basis that fills the space relies on its orthogonality.
-double LanczosBasis::allow_drift(double tolerance, double top) {
-  const double drifted = drift();
-  if (basis_.rows < problem_.room()) drift_.allow(tolerance, drifted, top);
-  return drifted;
+/// A basis that will fill the whole space must stay orthogonal, since its last step relies on that.
+double LanczosBasis::allow_loss(double tolerance, double top) {
+  const double lost = loss();
+  if (basis_.rows < problem_.room()) loss_.allow(tolerance, lost, top);
+  return lost;
 }
 
 RitzPairs LanczosBasis::ritz_pairs(Index k, Index spare) {
@@ -78,7 +78,7 @@ RitzPairs LanczosBasis::ritz_pairs(Index k, Index spare) {
 RitzPairs LanczosBasis::solve_projection(Index count) const {
   const ConstBlock square = h_.top(done_).left(done_);
   count = least(count, done_);
-  Spectrum spectrum = drift_.has_skipped()
+  Spectrum spectrum = loss_.has_skipped()
                           ? top_eigenpairs(problem_.team, transpose_of(square), count)
                           : projected_eigenpairs(problem_.team, square, squared_norms_, count);
   const Matrix couplings = couplings_of(spectrum.vectors);
@@ -91,8 +91,8 @@ RitzPairs LanczosBasis::solve_projection(Index count) const {
 
 RitzPairs LanczosBasis::finished(RitzPairs pairs, Index k, bool met) const {
   pairs.stop = met || exhausted() ? Stop::by_rule : Stop::out_of_products;
-  const double drifted = drift();
-  for (double& residual : pairs.residuals) residual += drifted;
+  const double lost = loss();
+  for (double& residual : pairs.residuals) residual += lost;
   pairs.vectors = combinations(problem_.team, pairs.vectors.top(k), basis_.top(done_));
   return pairs;
 }
@@ -125,17 +125,18 @@ void LanczosBasis::extend_by_images(Range fresh, Block coordinates) {
   const Index locked = problem_.locked.rows;
   const Range recent{size_ - least(2 * width_, size_), size_};
   const Range own{locked, locked + size_};
-  if (!drift_.may_skip()) {
+  if (!loss_.may_skip()) {
     const Expansion full = extend(fresh, recent.size());
     copy(full.along_basis.col_range(own), coordinates);
     copy(full.within, coordinates.col_range(fresh));
-    drift_.note_full_step(full, locked + recent.begin);
+    loss_.note_full_step(full, locked + recent.begin);
     return;
   }
-  const Expansion local = extend_basis(team, problem_.random, basis_.row_range(recent),
-                                       basis_.row_range(fresh), 0, Drift::bearable_growth);
+  const Expansion local =
+      extend_basis(team, problem_.random, basis_.row_range(recent), basis_.row_range(fresh), 0,
+                   OrthogonalityLoss::bearable_growth);
   copy(local.along_basis, coordinates.col_range(recent));
-  if (drift_.try_to_skip(local)) {
+  if (loss_.try_to_skip(local)) {
     copy(local.within, coordinates.col_range(fresh));
     size_ = fresh.end;
     return;
@@ -145,7 +146,7 @@ void LanczosBasis::extend_by_images(Range fresh, Block coordinates) {
   add_combinations(team, local.within, rest.within, coordinates.col_range(fresh));
 }
 
-/// Less than a block of the whole space is missing: add it.
+/// Adds the last few vectors, where less than a block is needed to span the whole space.
 void LanczosBasis::complete() {
   const Range fresh{size_, basis_.rows};
   if (fresh.size() == 0) return;
@@ -153,14 +154,15 @@ void LanczosBasis::complete() {
   extend(fresh, 0);
 }
 
-/// Ritz vectors and the next block satisfy the same identity, with a diagonal square part.
+/// The kept Ritz vectors and the next block again satisfy Q G = H Q, where H's square part is
+/// diagonal.
 void LanczosBasis::restart(Index k, RitzPairs pairs) {
   const Index keep = kept_by_restart(k);
   if (length(pairs.values) != keep) pairs = solve_projection(keep);
   const Matrix couplings = couplings_of(pairs.vectors);
   recombine(problem_.team, pairs.vectors, basis_.top(done_));
   copy(problem_.team, basis_.row_range({done_, size_}), basis_.row_range({keep, keep + width_}));
-  drift_.note_restart(problem_.team, h_.top(done_), pairs.vectors);
+  loss_.note_restart(problem_.team, h_.top(done_), pairs.vectors);
   fill_zero(h_);
   copy(couplings, h_.col_range({keep, keep + width_}));
   squared_norms_.resize(keep);

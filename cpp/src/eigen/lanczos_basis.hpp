@@ -3,7 +3,7 @@
 #pragma once
 
 #include "accuracy/miss_chance.hpp"
-#include "eigen/drift.hpp"
+#include "eigen/orthogonality_loss.hpp"
 #include "eigen/rayleigh_ritz.hpp"
 
 namespace topsvd {
@@ -25,20 +25,21 @@ class LanczosBasis {
   bool exhausted() const { return done_ == problem_.room(); }
   bool has_next_block() const { return size_ - done_ == width_; }
 
-  /// At zero the basis is full. One that can fill the whole space never restarts.
+  /// Zero means that the basis is full. A basis that can fill the whole space never restarts.
   Index steps_before_restart() const;
 
   /// One product. If the basis is full, it first shrinks to a little more than k Ritz vectors.
   void step(Index k);
   /// Makes room for a larger k.
   void reserve(Index k);
-  /// As in Drift. Until it is called, every block is made orthogonal to all the others. Returns the
-  /// drift so far, which the residuals of `ritz_pairs` leave out and those of `finished` include.
-  double allow_drift(double tolerance, double top);
-  /// The first k, and some spare ones. The vectors are left as coefficients of the basis. In a full
-  /// basis they cost nothing, since the restart needs them too.
+  /// As OrthogonalityLoss::allow. Until this is called, every block is made orthogonal to all the
+  /// others. It returns the error from the loss so far, which the residuals of `ritz_pairs` leave
+  /// out and those of `finished` include.
+  double allow_loss(double tolerance, double top);
+  /// Returns the first k pairs and some spare ones, with their vectors as coefficients of the
+  /// basis. In a full basis they cost nothing, since the restart needs them too.
   RitzPairs ritz_pairs(Index k, Index spare = 0);
-  /// The first k of those, with their vectors.
+  /// Returns the first k of those pairs, with their vectors formed.
   RitzPairs finished(RitzPairs pairs, Index k, bool met) const;
   /// Each Ritz vector's inner products with a block, in a row.
   Matrix overlaps_with(ConstBlock block, ConstBlock coefficients) const;
@@ -46,7 +47,7 @@ class LanczosBasis {
   LanczosCycle cycle(const RitzPairs& pairs) const;
 
  private:
-  double drift() const { return drift_.error(h_.top(done_)); }
+  double loss() const { return loss_.error(h_.top(done_)); }
   RitzPairs solve_projection(Index count) const;
   Index kept_by_restart(Index k) const { return k + std::max<Index>(1, 2 * (done_ - k) / 5); }
   Matrix couplings_of(ConstBlock coefficients) const;
@@ -61,9 +62,9 @@ class LanczosBasis {
   Block basis_;
   Matrix h_;
   Vector squared_norms_;
-  Drift drift_;
+  OrthogonalityLoss loss_;
   RitzPairs for_restart_;  // Empty unless `ritz_pairs` has found them since the last step.
-  Index kept_ = 0;         // By the last restart.
+  Index kept_ = 0;         // How many vectors the last restart kept.
   Index done_ = 0;
   Index size_ = 0;
 };

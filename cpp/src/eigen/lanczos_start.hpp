@@ -15,18 +15,19 @@ class LanczosStart {
   LanczosStart(const EigenProblem& problem, const StartBlock& block)
       : problem_(problem), block_(block), width_(block.vectors.rows) {}
 
-  /// How many pairs after the k-th the methods below must be shown.
+  /// How many pairs beyond the k-th must be passed to the methods below.
   Index spare_pairs(const LanczosBasis& basis) const {
     return block_.is_blended() ? basis.done() : width_;
   }
 
-  /// Before the basis shrinks to some of these pairs.
+  /// Call this before a restart shrinks the basis to some of these pairs.
   void note_restart(const LanczosBasis& basis, const RitzPairs& pairs) {
     if (block_.is_blended()) cycles_.push_back(basis.cycle(pairs));
   }
 
-  /// For k pairs that meet their tolerances. On a plateau they must beat those. Where rounding puts
-  /// that out of range, it asks for as many steps again, in which a hidden value would grow.
+  /// Whether k pairs that meet their tolerances are also the largest. On a plateau of nearly equal
+  /// values, their residuals must beat the tolerances by `plateau_factor`. Where rounding makes
+  /// that impossible, the solve takes as many steps again, in which a hidden value would grow.
   bool rules_out_larger(const LanczosBasis& basis, const RitzPairs& pairs, const Vector& tolerances,
                         Index k, Index steps) {
     const Matrix overlaps = basis.overlaps_with(block_.drawn(), pairs.vectors.top(k));
@@ -34,7 +35,7 @@ class LanczosStart {
     bool in_rounding = false;
     for (Index i = 0; i < k; ++i) {
       const double rounding = problem_.rule.rounding(pairs, i);
-      // A guess must otherwise get as far as it would have to from a random start.
+      // Failing that, a guess must converge as far as it would have had to from a random start.
       const double weight = std::pow(norm(overlaps, i), 2) / block_.random_share;
       const double factor = plateau_factor(weight, width_, problem_.room());
       const bool lost = problem_.matrix.semidefinite && pairs.values[i] <= rounding_band * rounding;
@@ -47,23 +48,25 @@ class LanczosStart {
   }
 
  private:
-  /// A value that matters is hardest to notice a tolerance above the k-th, or as the twin of a
-  /// larger one. Nothing for a pair that is as good as the k-th.
-  std::optional<Suspect> suspect_beside(Index i, const RitzPairs& pairs, const Vector& tolerances,
-                                        ConstBlock overlaps) const {
+  /// The missed eigenvalue that would be hardest to notice beside pair i: one a tolerance above the
+  /// k-th value, or another copy of a larger value. Returns nothing where pair i's value is within
+  /// a tolerance of the k-th.
+  std::optional<Candidate> candidate_beside(Index i, const RitzPairs& pairs,
+                                            const Vector& tolerances, ConstBlock overlaps) const {
     const Vector& values = pairs.values;
     const Index k = overlaps.rows;
     const double lowest = values[k - 1] + tolerances[k - 1];
-    if (i == k - 1) return Suspect{lowest, tolerances[i], {}};
+    if (i == k - 1) return Candidate{lowest, tolerances[i], {}};
     if (values[i] <= lowest) return std::nullopt;
     const double blur = problem_.rule.rounding(pairs, i);
     Range twins{i, i + 1};
     while (twins.begin > 0 && values[twins.begin - 1] <= values[i] + 2 * blur) --twins.begin;
     while (twins.end < k && values[twins.end] >= values[i] - blur) ++twins.end;
-    return Suspect{values[i] + blur, tolerances[i], overlaps.row_range(twins)};
+    return Candidate{values[i] + blur, tolerances[i], overlaps.row_range(twins)};
   }
 
-  /// Each suspect costs more with every restart, so the last one that stood is tried first.
+  /// Each test costs more after every restart, so the candidate that failed last time is tested
+  /// first: it is the likeliest to fail again.
   bool is_miss_unlikely(const LanczosBasis& basis, const RitzPairs& pairs, const Vector& tolerances,
                         ConstBlock overlaps) {
     const Index k = overlaps.rows;
@@ -71,10 +74,10 @@ class LanczosStart {
     const LanczosCycle latest = basis.cycle(pairs);
     const Matrix start = scaled(inner_products(problem_.team, block_.vectors, block_.blended),
                                 std::sqrt(real(problem_.room()) / block_.random_share));
-    for (Index turn = 0; turn < k; ++turn, ++suspects_cleared_) {
-      const auto suspect =
-          suspect_beside(k - 1 - suspects_cleared_ % k, pairs, tolerances, overlaps);
-      if (suspect && chance_of_missing(*suspect, start, cycles_, latest) > bearable_chance) {
+    for (Index turn = 0; turn < k; ++turn, ++candidates_cleared_) {
+      const auto candidate =
+          candidate_beside(k - 1 - candidates_cleared_ % k, pairs, tolerances, overlaps);
+      if (candidate && chance_of_missing(*candidate, start, cycles_, latest) > bearable_chance) {
         return false;
       }
     }
@@ -85,7 +88,7 @@ class LanczosStart {
   const StartBlock& block_;
   Index width_;
   std::vector<LanczosCycle> cycles_;
-  Index suspects_cleared_ = 0;
+  Index candidates_cleared_ = 0;
   Index first_in_rounding_ = 0;
 };
 

@@ -48,7 +48,7 @@ Matrix unlocked_guesses(const EigenProblem& problem) {
   return guesses;
 }
 
-/// Nothing if the guesses are too poor to be worth their wide block.
+/// Returns nothing if the guesses are too poor to repay a block as wide as k.
 std::optional<RitzPairs> improve_guesses(const EigenProblem& problem) {
   constexpr double poor = 0.25;
   const Index k = problem.k;
@@ -69,7 +69,8 @@ std::optional<RitzPairs> improve_guesses(const EigenProblem& problem) {
 
 /// Puts the guard's pair in its place among the others, and drops the last.
 void admit(const RitzPairs& guard, RitzPairs& pairs) {
-  const double coupling = norm(as_row(pairs.residuals), 0);  // Deflation hid this from the guard.
+  // The guard's search deflated the found vectors, so its residual leaves out its coupling to them.
+  const double coupling = norm(as_row(pairs.residuals), 0);
   Index place = pairs.vectors.rows - 1;
   for (; place > 0 && pairs.values[place - 1] < guard.values[0]; --place) {
     for (Vector* field : {&pairs.values, &pairs.residuals, &pairs.product_norms}) {
@@ -83,7 +84,7 @@ void admit(const RitzPairs& guard, RitzPairs& pairs) {
   copy(guard.vectors, pairs.vectors.row_range({place, place + 1}));
 }
 
-/// Nothing if the guesses are poor, or miss a larger value.
+/// Returns nothing if the guesses are poor, or if they miss a larger value.
 std::optional<RitzPairs> from_guesses(const EigenProblem& problem) {
   const Index k = problem.k;
   auto pairs = improve_guesses(problem);
@@ -92,7 +93,7 @@ std::optional<RitzPairs> from_guesses(const EigenProblem& problem) {
   if (problem.matrix.products_left() == 0) return pairs;
 
   const double tolerance = problem.rule.tolerances(*pairs, k, problem.matrix.size + 8)[k - 1];
-  // Guesses that look negligible say nothing about the rest.
+  // Guesses whose values are negligible say nothing about the rest of the spectrum.
   if (std::isinf(tolerance)) return std::nullopt;
   const GuardRule rule(problem, *pairs, tolerance);
   const Matrix locked = stack(problem.locked, pairs->vectors);

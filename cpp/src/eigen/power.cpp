@@ -46,8 +46,9 @@ bool ascend(const EigenProblem& problem, ConstBlock earlier, Block direction, In
   deflated.locked = earlier;
   copy(direction, span);
   Index held = 0;
-  // Steps taken within rounding error lead away again, so `direction` keeps the best vector seen
-  // there. But a residual also rises on the way out of a saddle, and that takes patience.
+  // Once the residual is within rounding error, further steps can raise it again, so `direction`
+  // keeps the best vector seen there. A residual also rises while the vector leaves a saddle point,
+  // so a few rises are tolerated.
   double lowest = HUGE_VAL;
   Index patience_ends = allowance;
   for (Index steps = 1; steps <= allowance; ++steps) {
@@ -57,7 +58,7 @@ bool ascend(const EigenProblem& problem, ConstBlock earlier, Block direction, In
     const Spectrum best =
         top_eigenpairs(team, inner_products(team, images.top(held), span.top(held)), held);
     const Matrix next = Matrix::copy_of(best.vectors.top(least(held, 2)));
-    if (held > 1) {  // The step is what the old vector has beside the new one.
+    if (held > 1) {  // The step is the part of the old vector that is orthogonal to the new one.
       std::fill_n(next.row(1), held, 0.0);
       next(1, 0) = 1;
       extend_basis(team, problem.random, next.top(1), next.row_range({1, 2}));

@@ -51,7 +51,8 @@ RitzPairs rayleigh_ritz(Team& team, Block vectors, Block images, Matrix* rotatio
   recombine(team, spectrum.vectors, vectors);
   recombine(team, spectrum.vectors, images);
 
-  // What lies within the span is only rounding error, which the rule counts by itself.
+  // The part of a residual that lies within the span is only rounding error, which the rule counts
+  // separately.
   const Matrix outside = Matrix::copy_of(images);
   project_out(team, vectors, outside);
   RitzPairs pairs{.values = std::move(spectrum.values),

@@ -25,8 +25,8 @@ Spectrum projected_eigenpairs(Team& team, ConstBlock projected, const Vector& sq
 /// RitzPairs::product_norms for combinations of products whose squared norms are given.
 Vector combined_norms(ConstBlock coefficients, const Vector& squared_norms);
 
-/// How far the residuals of a `cluster` are from showing that its pairs are not blends of more
-/// values. Those within `band` times their rounding error can fall no further.
+/// The ratio of a `cluster`'s residuals to those that would show that its pairs are not blends of
+/// more values. A residual within `band` times its rounding error can fall no further, and passes.
 double settling_ratio(const StoppingRule& rule, const RitzPairs& pairs, Range cluster,
                       double tolerance, double band);
 

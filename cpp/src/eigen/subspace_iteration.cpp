@@ -11,12 +11,13 @@
 namespace topsvd {
 namespace {
 
-/// Steps to wait before concluding that the block ends inside a flat stretch of the spectrum.
+/// After this many steps without convergence, the block is taken to end inside a flat part of the
+/// spectrum.
 constexpr Index steps_before_widening = 24;
 /// No filter on [0, 2c] soon lifts a value that lies just above 2c. So a block whose unwanted
 /// values all lie within this share of the k-th is on a plateau.
 constexpr double flat_spread = 1e-3;
-/// Steps in which the residuals on a plateau must halve.
+/// On a plateau, the residuals must halve within this many steps.
 constexpr Index steps_on_plateau = 4;
 
 /// V' = (G - c) V - c^2/4 V_previous, which damps [0, 2c] as fast as any polynomial can. Whatever
@@ -36,11 +37,12 @@ void chebyshev_step(const EigenProblem& problem, double c, Matrix& vectors, Matr
   std::swap(vectors, images);
 }
 
-/// The first pair past the k-th that is not a guess pushed down by a larger find; the number of
-/// pairs if there is none.
+/// Returns the first pair past the k-th that grew from the random vectors, and is not a guess that
+/// a larger value has pushed down. Without one, it returns the number of pairs.
 Index first_guard(const EigenProblem& problem, ConstBlock vectors) {
   const Matrix overlaps = inner_products(problem.team, vectors, problem.start);
-  double from_random = 0;  // Summed, since equal values can share a guess among them.
+  // The overlaps are summed, since equal values can share one guess among them.
+  double from_random = 0;
   for (Index i = problem.k; i < overlaps.rows; ++i) {
     from_random += 1 - std::pow(norm(overlaps, i), 2);
     if (from_random > 0.5) return i;
@@ -61,7 +63,8 @@ bool guard_agrees(const RitzPairs& pairs, const Vector& tolerances, Index k, Ind
   return true;
 }
 
-/// How far the first `count` pairs are from ruling out a larger value on their plateau.
+/// The ratio of the first `count` residuals to those that would rule out a larger value on their
+/// plateau.
 double plateau_ratio(const EigenProblem& problem, const RitzPairs& pairs, const Vector& tolerances,
                      ConstBlock vectors, ConstBlock random_start, Index steps) {
   const Matrix overlaps = inner_products(problem.team, vectors, random_start);
@@ -71,7 +74,7 @@ double plateau_ratio(const EigenProblem& problem, const RitzPairs& pairs, const 
     if (pairs.values[i] <= rounding_band * problem.rule.rounding(pairs, i)) continue;
     const double factor =
         plateau_factor(std::pow(norm(overlaps, i), 2), random_start.rows, problem.room());
-    // What lies a gap above a guard has outgrown it at every step.
+    // A value that lies a gap above a guard's has grown faster than the guard at every step.
     const double left = factor * std::pow(std::min(1.0, pairs.values[i] / lowest), steps - 1);
     const double gap = std::max(0.0, lowest - pairs.values[i]);
     if (left > 1) worst = std::max(worst, pairs.residuals[i] * left / (tolerances[i] + gap));
@@ -79,7 +82,8 @@ double plateau_ratio(const EigenProblem& problem, const RitzPairs& pairs, const 
   return worst;
 }
 
-/// How far the block is from settling, if the filter cannot yet have told its k-th from its last.
+/// The block's `settling_ratio`, while the filter cannot yet have told its k-th value from its
+/// last.
 double cluster_ratio(const EigenProblem& problem, const RitzPairs& pairs, const Vector& tolerances,
                      Index steps) {
   constexpr double telling_growth = 10;

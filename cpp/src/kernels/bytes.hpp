@@ -41,22 +41,17 @@ class ByteColumns {
   using Integer = std::conditional_t<PerWord == 2, std::int16_t, std::int8_t>;
   using Integers = Vec<Integer, PerWord * lanes>;
 
-  TOPSVD_INLINE void include(Vec<Word> words) {
-#ifdef __AVX512F__
+  template <class Words>
+  TOPSVD_INLINE void include(Words words) {
     if constexpr (PerWord == 4) {
-      Vec<Word> own = {};
-      multiply_add_bytes(own, own + four_ones, words);
-      multiply_add_bytes(squares_, lifted(words), words);
-      sums_ += own;
-      squares_ -= 128 * own;
-      return;
+      add_byte_moments(words, sums_, squares_);
+    } else {
+      multiply_add_pairs(sums_, Vec<Word>(Integers{} + 1), words);
+      multiply_add_pairs(squares_, words, words);
     }
-#endif
-    multiply_add(sums_, Vec<Word>(Integers{} + 1), words);
-    multiply_add(squares_, words, words);
   }
 
-  /// An entry from each in turn.
+  /// Interleaves the entries of two vectors.
   template <int Size, class Entries, std::size_t... At>
   TOPSVD_INLINE static auto zip(Entries a, Entries b, std::index_sequence<At...> /*all*/) {
     return __builtin_shufflevector(a, b, (At / 2 + At % 2 * Size)...);
@@ -64,27 +59,11 @@ class ByteColumns {
 
   template <class Row>
   TOPSVD_INLINE static Integers interleaved(Row row, std::uint8_t flip) {
-    [[maybe_unused]] const auto pair = [&](int upper, int lower) {
-      return zip<lanes>(row(upper), row(lower), std::make_index_sequence<2 * lanes>()) ^ flip;
-    };
     if constexpr (PerWord == 4) {
-#ifdef __AVX512F__  // It has no shuffle of bytes across a whole vector.
-      const auto placed = [&](int i) {
-        return Vec<std::uint32_t, lanes>(_mm512_maskz_cvtepu8_epi32(0xffff, __m128i(row(i))))
-               << (8 * i);
-      };
-      return Integers(placed(0) | placed(1) | placed(2) | placed(3)) ^ static_cast<Integer>(flip);
-#else
-      return Integers(zip<2 * lanes>(pair(0, 2), pair(1, 3),
-                                     std::make_index_sequence<std::size_t{4} * lanes>()));
-#endif
+      return Integers(words_of_four_rows(row)) ^ static_cast<Integer>(flip);
     } else {
-      const auto bytes = Vec<std::int8_t, 2 * lanes>(pair(0, 1));
-#if defined(__AVX2__) && !defined(__AVX512F__)
-      return Integers(_mm256_cvtepi8_epi16(__m128i(bytes)));  // GCC 12 would convert it in halves.
-#else
-      return __builtin_convertvector(bytes, Integers);
-#endif
+      const auto pairs = zip<lanes>(row(0), row(1), std::make_index_sequence<2 * lanes>()) ^ flip;
+      return widen_bytes<Integers>(Vec<std::int8_t, 2 * lanes>(pairs));
     }
   }
 
@@ -98,7 +77,7 @@ template <int PerWord>
 void pack_bytes_by(BytePanel panel, Range cols, WordStrips words, MomentSums out) {
   constexpr int lanes = native_lanes<Word>;
   constexpr Index band = 32;          // Rows whose cache lines stay in L1 until they are used up.
-  constexpr Index most_vectors = 64;  // As do the moments of this many.
+  constexpr Index most_vectors = 64;  // The moments of this many vectors stay in L1 too.
   const std::uint8_t flip = panel.is_signed ? 0 : 0x80;
   const View<const std::uint8_t> bytes = panel.bytes;
   for (Index left = cols.begin; left < cols.end; left += most_vectors * lanes) {
@@ -135,10 +114,10 @@ void pack_bytes_by(BytePanel panel, Range cols, WordStrips words, MomentSums out
 /// Calls body(Constant<bytes_per_word()>).
 template <class Body>
 TOPSVD_INLINE void with_bytes_per_word(Body body) {
-#ifdef __AVX512F__
-  if (bytes_per_word() == 4) return body(Constant<4>{});
-#endif
-  if constexpr (integers_per_word > 0) body(Constant<integers_per_word>{});
+  if constexpr (may_have_byte_products) {
+    if (bytes_per_word() == 4) return body(Constant<4>{});
+  }
+  body(Constant<2>{});
 }
 
 inline void pack_bytes(BytePanel panel, Range cols, WordStrips words, MomentSums out) {

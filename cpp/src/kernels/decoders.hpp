@@ -20,7 +20,8 @@ struct Half {
     const std::uint32_t normal = (magnitude << 13U) + rebias;
     const auto subnormal = __builtin_bit_cast(
         std::uint32_t, static_cast<float>(static_cast<int>(magnitude)) * 0x1p-24F);
-    const std::uint32_t is_normal = magnitude >= 0x400U ? ~0U : 0U;  // A mask vectorises.
+    // A mask vectorises where a branch would not.
+    const std::uint32_t is_normal = magnitude >= 0x400U ? ~0U : 0U;
     return __builtin_bit_cast(float, (normal & is_normal) | (subnormal & ~is_normal) | sign);
   }
 };

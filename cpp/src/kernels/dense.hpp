@@ -8,11 +8,12 @@ namespace topsvd::TOPSVD_ISA {
 /// A tile of sums is four by this many vectors, which leaves just room for their factors.
 inline constexpr int tile_vectors = many_registers ? 4 : 3;
 
-/// What a kernel reads between two steps of the Prefetcher. It is up to twice what they fetch,
-/// since the fused product reads everything twice.
+/// The bytes that a kernel reads between two steps of the Prefetcher. It is up to twice what those
+/// steps fetch, since a fused product reads everything twice.
 inline constexpr int bytes_per_step = 2 * cache_line * tile_vectors;
 
-/// How many rounds of a loop, if each loads `vectors`, go to a step.
+/// How many rounds of a loop lie between two steps of the Prefetcher, if each round loads
+/// `vectors`.
 TOPSVD_INLINE constexpr int rounds_per_step(int vectors) {
   return bytes_per_step / vector_bytes / vectors;
 }
@@ -28,14 +29,14 @@ TOPSVD_INLINE constexpr int dots_rows(Index count) { return count <= 2 ? 4 : til
 /// The sums of four vectors' lanes, as one vector.
 template <class T, int Lanes>
 TOPSVD_INLINE Vec<T, 4> totals(const Vec<T, Lanes> (&sums)[4]) {
-  using Quad = Vec<T, 4>;
-  const Quad a = fold<4, T, Lanes>(sums[0]);
-  const Quad b = fold<4, T, Lanes>(sums[1]);
-  const Quad c = fold<4, T, Lanes>(sums[2]);
-  const Quad d = fold<4, T, Lanes>(sums[3]);
-  const Quad ab =
+  using Four = Vec<T, 4>;
+  const Four a = reduce_lanes<4, T, Lanes>(sums[0]);
+  const Four b = reduce_lanes<4, T, Lanes>(sums[1]);
+  const Four c = reduce_lanes<4, T, Lanes>(sums[2]);
+  const Four d = reduce_lanes<4, T, Lanes>(sums[3]);
+  const Four ab =
       __builtin_shufflevector(a, b, 0, 4, 2, 6) + __builtin_shufflevector(a, b, 1, 5, 3, 7);
-  const Quad cd =
+  const Four cd =
       __builtin_shufflevector(c, d, 0, 4, 2, 6) + __builtin_shufflevector(c, d, 1, 5, 3, 7);
   return __builtin_shufflevector(ab, cd, 0, 1, 4, 5) + __builtin_shufflevector(ab, cd, 2, 3, 6, 7);
 }
@@ -72,7 +73,8 @@ TOPSVD_INLINE void dots_tile(View<const T> a, View<const T> b, View<T> out, Pref
     }
   } else {
     TOPSVD_UNROLL for (int j = 0; j < Count; ++j) {
-      TOPSVD_UNROLL for (int i = 0; i < Rows; ++i) out(j, i) += fold<1, T, Lanes>(sums[j][i])[0];
+      TOPSVD_UNROLL for (int i = 0; i < Rows; ++i) out(j, i) +=
+          reduce_lanes<1, T, Lanes>(sums[j][i])[0];
     }
   }
 }
@@ -133,7 +135,7 @@ inline double dot(const double* a, const double* b, Index size) {
   for (; c + lanes <= size; c += lanes) sums[0] += load<lanes>(a + c) * load<lanes>(b + c);
   double rest = 0;
   for (; c < size; ++c) rest += a[c] * b[c];
-  return fold<1, double, lanes>((sums[0] + sums[1]) + (sums[2] + sums[3]))[0] + rest;
+  return reduce_lanes<1, double, lanes>((sums[0] + sums[1]) + (sums[2] + sums[3]))[0] + rest;
 }
 
 /// sums += coefficients a, for `Count` rows of coefficients and `Width` vectors of each row of a.
@@ -191,7 +193,7 @@ void combine_along(View<const T> a, View<const T> coefficients, View<T> out, Pre
     Vec<T> factors[Count][rows];
     TOPSVD_UNROLL for (int j = 0; j < Count; ++j) {
       TOPSVD_UNROLL for (int i = 0; i < rows; ++i) {
-        factors[j][i] = spread<Vec<T>>(coefficients(j, first + i));
+        factors[j][i] = broadcast<Vec<T>>(coefficients(j, first + i));
       }
     }
     const auto accumulate = [&](Index c) __attribute__((always_inline)) {
@@ -218,7 +220,8 @@ void combine(View<const T> a, View<const T> coefficients, View<T> out, Upcoming 
   constexpr Index band = 24;
   constexpr Index span = Index{tile_vectors} * native_lanes<T>;
   const bool few_rows = a.rows <= Index{4} * tile_vectors && a.rows % tile_vectors == 0;
-  // What is used again must stay in L1: out for each group of rows, or a for each of coefficients.
+  // Whatever is used again must stay in L1: `out` for each group of rows, or `a` for each group of
+  // coefficients.
   const Index chunk = few_rows          ? 2048 / bytes_of<T>
                       : out.rows > most ? 1024 / bytes_of<T> / span * span
                                         : a.cols;

@@ -56,7 +56,7 @@ TOPSVD_INLINE void pack(Strided<const T> from, View<T> to) {
   for (Index i = 0; i < from.rows; ++i) {
     for (Index c = 0; c < whole; c += lanes) {
       store<lanes>(&to(i, c), load<lanes>(&from(i, c)));
-      // The next strip: so many rows at once are more than the hardware will follow.
+      // The hardware cannot follow so many rows at once, so the next columns are fetched by hand.
       fetch(reinterpret_cast<std::uintptr_t>(&from(i, c)) + from.cols * bytes_of<T>);
     }
     for (Index c = whole; c < from.cols; ++c) to(i, c) = from(i, c);
@@ -67,8 +67,8 @@ template <class T>
 void gemm(T factor, Strided<const T> a, Strided<const T> b, View<T> out, Upcoming upcoming) {
   constexpr int lanes = native_lanes<T>;
   constexpr Index strip = Index{gemm_tile_vectors} * lanes;
-  constexpr Index most_terms = 128;  // A strip of b stays in L1,
-  constexpr Index band = 384;        // and a band of a in L2.
+  constexpr Index most_terms = 128;  // These many rows of a few columns of b stay in L1.
+  constexpr Index band = 384;        // These many rows of a stay in L2.
   if (a.cols == 0) return;
   alignas(cache_line) T right[most_terms * strip];
   T last_rows[gemm_tile_rows * most_terms];

@@ -40,13 +40,13 @@ class CallDecoder {
       shifts_[lane] = 2 * lane;
       table_[lane] = values[lane % 4];
     }
-    for (int code = 0; code < 4; ++code) choices_[code] = spread<Vec<T>>(values[code]);
+    for (int code = 0; code < 4; ++code) choices_[code] = broadcast<Vec<T>>(values[code]);
   }
 
   /// Sixteen calls.
   TOPSVD_INLINE void decode(const std::byte* from, T* to) const {
     const auto calls = read<std::uint32_t, Bits, __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__>(from);
-    const auto word = spread<Vec<Bits>>(calls);
+    const auto word = broadcast<Vec<Bits>>(calls);
     TOPSVD_UNROLL for (int lane = 0; lane < 16; lane += lanes) {
       store<lanes>(to + lane, values_at(word, shifts_ + static_cast<Bits>(2 * lane)));
     }
@@ -60,7 +60,7 @@ class CallDecoder {
     if constexpr (has_lookup_of_four && sizeof(T) == 4) {
       return look_up_four(table_, word >> shifts);
     } else {
-      const Vec<Bits> low_bits = spread<Vec<Bits>>(Bits{1}) << shifts;
+      const Vec<Bits> low_bits = broadcast<Vec<Bits>>(Bits{1}) << shifts;
       const auto even = (word & low_bits) == 0;
       return (word & (low_bits + low_bits)) == 0 ? (even ? choices_[0] : choices_[1])
                                                  : (even ? choices_[2] : choices_[3]);
@@ -79,7 +79,7 @@ TOPSVD_INLINE Floats calls_at(const std::uint8_t* row, Index c, Floats table) {
   TOPSVD_UNROLL for (int lane = 0; lane < native_lanes<float>; ++lane) shifts[lane] = 2 * lane;
   std::uint32_t word = 0;
   __builtin_memcpy(&word, row + (c >> 2), sizeof word);
-  return look_up_four(table, spread<Vec<std::uint32_t>>(word) >> shifts);
+  return look_up_four(table, broadcast<Vec<std::uint32_t>>(word) >> shifts);
 }
 
 template <class T>
@@ -91,11 +91,11 @@ void call_dots(const CallRows& rows, View<const T> vectors, View<T> out) {
     for (Index i = 0; i < rows.bytes.rows; i += 2) {
       const Vec<T> tables[] = {repeat_run<4>(rows.values + 4 * i),
                                repeat_run<4>(rows.values + 4 * i + 4)};
-      Vec<T> sums[2][quad] = {};
+      Vec<T> sums[2][vector_group] = {};
       for (Index c = first; c < end; c += lanes) {
         const Vec<T> upper = calls_at(rows.bytes.row(i), c, tables[0]);
         const Vec<T> lower = calls_at(rows.bytes.row(i + 1), c, tables[1]);
-        TOPSVD_UNROLL for (int j = 0; j < quad; ++j) {
+        TOPSVD_UNROLL for (int j = 0; j < vector_group; ++j) {
           const Vec<T> factors = load<lanes>(vectors.row(j) + c);
           multiply_add(sums[0][j], upper, factors);
           multiply_add(sums[1][j], lower, factors);
@@ -103,7 +103,7 @@ void call_dots(const CallRows& rows, View<const T> vectors, View<T> out) {
       }
       TOPSVD_UNROLL for (int r = 0; r < 2; ++r) {
         const auto four = totals<T, lanes>(sums[r]);
-        TOPSVD_UNROLL for (int j = 0; j < quad; ++j) out(j, i + r) += four[j];
+        TOPSVD_UNROLL for (int j = 0; j < vector_group; ++j) out(j, i + r) += four[j];
       }
     }
   }
@@ -113,17 +113,17 @@ template <class T>
 void call_combine(const CallRows& rows, View<const T> coefficients, View<T> out) {
   constexpr Index lanes = native_lanes<T>;
   for (Index c = 0; c < rows.calls; c += 2 * lanes) {
-    Vec<T> sums[quad][2] = {};
+    Vec<T> sums[vector_group][2] = {};
     for (Index i = 0; i < rows.bytes.rows; ++i) {
       const Vec<T> table = repeat_run<4>(rows.values + 4 * i);
       const Vec<T> left = calls_at(rows.bytes.row(i), c, table);
       const Vec<T> right = calls_at(rows.bytes.row(i), c + lanes, table);
-      TOPSVD_UNROLL for (int j = 0; j < quad; ++j) {
+      TOPSVD_UNROLL for (int j = 0; j < vector_group; ++j) {
         multiply_add(sums[j][0], coefficients(j, i), left);
         multiply_add(sums[j][1], coefficients(j, i), right);
       }
     }
-    TOPSVD_UNROLL for (int j = 0; j < quad; ++j) {
+    TOPSVD_UNROLL for (int j = 0; j < vector_group; ++j) {
       add_to<lanes>(out.row(j) + c, sums[j][0]);
       add_to<lanes>(out.row(j) + c + lanes, sums[j][1]);
     }

@@ -8,9 +8,9 @@ namespace topsvd::TOPSVD_ISA {
 /// Some of a panel's columns, in strips of `Width`. With a buffer, each strip is copied to lie in
 /// one piece, since a walk down a wide panel touches a new page at every row.
 template <class T, int Width, int Lanes>
-class Strips {
+class PackedColumns {
  public:
-  TOPSVD_INLINE Strips(View<const T> panel, Range cols, T* buffer)
+  TOPSVD_INLINE PackedColumns(View<const T> panel, Range cols, T* buffer)
       : panel_(panel), first_(cols.begin), buffer_(buffer) {
     for (Index i = 0; buffer != nullptr && i < panel.rows; ++i) {
       T* to = buffer + i * Width;
@@ -53,7 +53,7 @@ void gram(View<const T> panel, T* scratch, Block out, GramPart own, Upcoming upc
   Index area_before = 0;
   for (Index begin = 0; begin < size; begin += block) {
     const Index end = least(begin + block, size);
-    // A part is a run of bands, so that it packs few of the blocks.
+    // Each part takes neighbouring bands, so that it packs few of the blocks.
     Range tops{size, 0};
     for (Index top = begin / band * band; top < panel.cols; top += band) {
       if (least(area_before * own.parts / area, own.parts - 1) == own.part) {
@@ -62,11 +62,11 @@ void gram(View<const T> panel, T* scratch, Block out, GramPart own, Upcoming upc
       area_before += band * (least(top + band, end) - begin);
     }
     if (tops.size() <= 0) continue;
-    const Strips<T, strip, lanes> right(panel, {begin, end},
-                                        packs ? scratch + band * panel.rows : nullptr);
+    const PackedColumns<T, strip, lanes> right(panel, {begin, end},
+                                               packs ? scratch + band * panel.rows : nullptr);
     for (Index top = tops.begin; top < tops.end; top += band) {
-      const Strips<T, gram_tile_rows, gram_tile_rows> left(panel, {top, top + band},
-                                                           packs ? scratch : nullptr);
+      const PackedColumns<T, gram_tile_rows, gram_tile_rows> left(panel, {top, top + band},
+                                                                  packs ? scratch : nullptr);
       for (Index row = top; row < least(top + band, tops.end); row += gram_tile_rows) {
         const Index last = least(round_up(row + gram_tile_rows, lanes), end);
         for (Index col = begin; col < last;) {

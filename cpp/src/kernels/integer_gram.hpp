@@ -35,8 +35,8 @@ void add_by_tiles(WordStrips words, Index top, Index left, const TileTotals& tot
   }
 }
 
-/// In the lower triangle, a ragged last strip costs a few whole tiles, not many narrow ones. Parts
-/// share out the products of two strips.
+/// Only the lower triangle is summed, where a ragged last strip costs a few whole tiles and not
+/// many narrow ones. The parts share out the products of pairs of strips.
 template <int PerWord>
 void integer_gram(WordStrips words, const double* units, Block out, GramPart own,
                   Upcoming upcoming) {

@@ -1,17 +1,17 @@
 // Compiled once for each instruction set, which TOPSVD_ISA names.
 #include "kernels/bytes.hpp"
+#include "kernels/centring.hpp"
 #include "kernels/dense.hpp"
+#include "kernels/fused_rows.hpp"
 #include "kernels/gemm.hpp"
 #include "kernels/gram.hpp"
 #include "kernels/integer_gram.hpp"
 #include "kernels/moments.hpp"
-#include "kernels/pivot.hpp"
 #include "kernels/quantize.hpp"
 #include "kernels/reflections.hpp"
 #include "kernels/rows.hpp"
 #include "kernels/sparse.hpp"
 #include "kernels/staging.hpp"
-#include "kernels/strands.hpp"
 #include "kernels/symmetric.hpp"
 #include "kernels/transpose.hpp"
 
@@ -24,25 +24,22 @@ namespace topsvd {
 namespace TOPSVD_ISA {
 
 template <class T>
-constexpr StrandKernels<T> strand_kernels = {piece_size<T>, pack_runs<T>, strand_product<T>,
-                                             flush_runs<T>};
+constexpr FusedKernels<T> fused_kernels = {piece_size<T>, pack_runs<T>, fused_product<T>,
+                                           flush_runs<T>};
 
 template <class T>
 constexpr Kernels<T> table = {
-    dots<T>,     combine<T>,       strand_kernels<T>, pivot<T>,          gemm<T>,        gram<T>,
-    quantize<T>, transpose<T>,     stage<T>,          column_moments<T>, row_moments<T>, gather<T>,
-    scatter<T>,  multiply_slab<T>, standardize<T>,    add_lengths<T>,    combine_rows<T>};
+    dots<T>,     combine<T>,       fused_kernels<T>, apply_centring<T>, gemm<T>,        gram<T>,
+    quantize<T>, transpose<T>,     stage<T>,         column_moments<T>, row_moments<T>, gather<T>,
+    scatter<T>,  multiply_slab<T>, standardize<T>,   add_lengths<T>,    combine_rows<T>};
 
 constexpr KernelSet set(const char* name) noexcept {
   return {name,
-          tile_vectors,
-          Index{strand_quads} * quad,
-          1.75 * native_lanes<double>,
+          Index{fused_groups_at_once} * vector_group,
           table<float>,
           table<double>,
           {update_and_multiply, bisect, inverse_iteration},
-          {integers_per_word, words_beat_floats, word_strip, integer_gram<integers_per_word>,
-           bytes_per_word, pack_bytes, byte_gram},
+          {word_strip, integer_gram<2>, bytes_per_word, pack_bytes, byte_gram},
           genotype_kernels(),
           dot,
           find_reflections,

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/element.hpp"
+#include "machine/profile.hpp"
 
 namespace topsvd {
 
@@ -20,7 +21,7 @@ struct Affine {
   const T* multiplier = nullptr;
   const T* shift = nullptr;
   bool per_row = false;
-  /// What a missing entry becomes, in place of that. Null leaves it NaN.
+  /// What a missing entry becomes instead. Null leaves it NaN.
   const T* fill = nullptr;
   double missing_code = __builtin_nan("");  ///< A stored value that means missing, as NaN does.
   Upcoming upcoming;
@@ -44,7 +45,7 @@ struct SparseLine {
   const void* indices = nullptr;
   const T* values = nullptr;
   Index count = 0;
-  const T* stored = values;  ///< Where the values came from, and later ones are to be fetched.
+  const T* stored = values;  ///< The values as they are stored, from which later ones are fetched.
 };
 
 /// How many entries ahead the rows of a large table are fetched.
@@ -56,7 +57,8 @@ struct SparseBatch {
   Index count;
   bool wide_indices;  ///< 64 bits rather than 32.
   Index first_index;  ///< The index that row 0 of a table stands for.
-  /// The lines' indices are one run, which goes on for at least `sparse_lookahead` more.
+  /// The lines' indices lie in one piece, which goes on for at least `sparse_lookahead` more
+  /// entries.
   bool runs_on = false;
 };
 
@@ -79,34 +81,37 @@ struct SlabColumns {
   const Index* starts;  ///< One for each column, and then the end of the last.
 };
 
-/// Strands take their vectors in sets of this many.
-inline constexpr int quad = 4;
+/// The thin and the fused kernels take their vectors in groups of this many.
+inline constexpr int vector_group = 4;
 
-/// A strand is a range of rows, read in order. Memory serves several at once faster than one,
-/// so a product by strands takes a row from this many at a time.
-inline constexpr int strand_count = 6;
-inline constexpr int most_strand_vectors = 2 * quad;  ///< At once.
-inline constexpr int widest_strand_block = 64;        ///< In groups of those.
+/// Memory serves several ranges of rows at once faster than one, so the fused kernel takes one row
+/// from each of this many ranges at a time.
+inline constexpr int fused_height = 6;
+/// The most vectors that any fused kernel takes at once.
+inline constexpr int widest_fused_group = 2 * vector_group;
+inline constexpr int widest_fused_block = 64;  ///< The most that it takes in all.
 
-/// One row from each strand.
+/// One row from each of the ranges.
 template <class T>
-struct StrandRows {
-  View<const T> rows;        ///< At least a piece long.
-  Index next_row;            ///< How many entries further on each strand continues.
+struct FusedRows {
+  View<const T> rows;        ///< Each is at least a piece long.
+  Index next_row;            ///< The distance, in entries, from each row to the next of its range.
   const T* shift = nullptr;  ///< Subtracted from each column as it is read, unless null.
   const T* fill = nullptr;  ///< What a NaN in each column counts as, unless null. It needs `shift`.
-  T* edited = nullptr;      ///< With `shift`, room for the rows in whole pieces.
+  T* edited = nullptr;      ///< With `shift`, a buffer for the edited rows, in whole pieces.
 };
 
 template <class T>
-struct StrandSums {
-  T* images;            ///< rows vectors^T is pivoted, multiplies the rows, and is added to these.
-  double* offset_sums;  ///< The pivot's are added to these.
+struct FusedSums {
+  T* images;            ///< The kernel adds (centred products rows vectors^T)^T rows to these.
+  double* offset_sums;  ///< It adds the offset sums of `apply_centring` to these.
 };
 
-/// In bytes of a panel's row.
+/// The most bytes of each panel row that the Gram kernel packs at a time.
 inline constexpr Index widest_gram_block = 1536;
-/// The Gram kernel's scratch holds this many numbers for each row of the panel.
+/// The Gram kernel's scratch has a row for each of the panel's rows. If that is more, it has one
+/// for each of the panel's columns, up to this many.
+inline constexpr Index tallest_gram_scratch = 384;
 template <class T>
 inline constexpr Index gram_scratch_width = (widest_gram_block + cache_line) / bytes_of<T>;
 
@@ -116,13 +121,14 @@ struct GramPart {
   int parts = 1;
 };
 
-/// A few short integers, one above the other in a panel. The product of two is their dot product.
+/// A word holds a few short integers, from neighbouring rows of one column. The product of two
+/// words is the dot product of those integers.
 using Word = std::int32_t;
 
 /// A panel of words, as strips of IntegerKernels::strip columns that each lie in one piece. The
 /// last is padded with zeros.
 struct WordStrips {
-  View<Word> strips;  ///< One in each row, where its own rows follow one another.
+  View<Word> strips;  ///< Each row of this view holds one strip, row after row.
   Index rows;
   Index cols;
 };
@@ -143,20 +149,21 @@ struct QuantizedColumns {
 /// Sparse kernels take tables whose rows hold 1, 4, 8 or 16 numbers.
 inline constexpr Index widest_table = 16;
 
-struct PivotTerms {
+struct CentringTerms {
   const double* offsets;  ///< One for each column of the products, as are the gains.
   const double* gains;
   const double* offset_dots;  ///< One for each row.
 };
 
-/// They keep vectors and images as runs, with room for whole quads and whole pieces.
+/// Vectors and their images are interleaved in runs, and padded to multiples of 4 vectors and of
+/// `piece` entries.
 template <class T>
-struct StrandKernels {
-  Index piece;  ///< In entries. Rows may leave out whole pieces, and the runs then do too.
-  void (*pack)(View<const T> vectors, T* runs);  ///< Zero before, if anything is rounded up.
-  void (*product)(const StrandRows<T>& strands, Index count, const T* vectors,
-                  const PivotTerms& terms, const StrandSums<T>& out);
-  /// Moves images on to their totals, but for what rounding keeps out of those.
+struct FusedKernels {
+  Index piece;  ///< The entries of a row that the kernel takes at a time.
+  void (*pack)(View<const T> vectors, T* runs);  ///< The padding of `runs` must be zero before.
+  void (*product)(const FusedRows<T>& fused, Index count, const T* vectors,
+                  const CentringTerms& terms, const FusedSums<T>& out);
+  /// Adds the images to their totals, and leaves in `runs` what rounding has kept out of those.
   void (*flush)(T* runs, Block totals);
 };
 
@@ -166,10 +173,10 @@ struct Kernels {
   void (*dots)(View<const T> a, View<const T> b, View<T> out, Upcoming upcoming);
   /// out += coefficients a
   void (*combine)(View<const T> a, View<const T> coefficients, View<T> out, Upcoming upcoming);
-  StrandKernels<T> strands;
+  FusedKernels<T> fused;
   /// products = (products - offset_dots offsets^T) gains^2, and offset_sums = products offsets.
   /// One of the strides is 1.
-  void (*pivot)(Strided<T> products, PivotTerms terms, double* offset_sums);
+  void (*apply_centring)(Strided<T> products, CentringTerms terms, double* offset_sums);
   /// out += factor a b
   void (*gemm)(T factor, Strided<const T> a, Strided<const T> b, View<T> out, Upcoming upcoming);
   /// Adds a part of panel^T panel. The panel and `out` are Arrays.
@@ -195,7 +202,7 @@ struct Kernels {
   void (*multiply_slab)(SlabColumns<T> columns, const T* slab, View<T> sums);
   /// rows = (rows - offsets) factors, with one of each for each column.
   void (*standardize)(View<T> rows, const T* offsets, const T* factors);
-  /// Lengthens each of `lengths` by a row at right angles to it. No square need be in range.
+  /// Sets each of `lengths` to hypot(that length, its row's length). No square need be in range.
   void (*add_lengths)(View<const T> rows, double* lengths);
   /// out = the sum of `count` chosen rows of the table, each times its weight.
   void (*combine_rows)(View<const T> table, const Index* chosen, const double* weights, Index count,
@@ -228,17 +235,15 @@ struct SymmetricKernels {
 struct BytePanel {
   View<const std::uint8_t> bytes;
   bool is_signed;
-  const double* gaps;  ///< What moments are to add to each column's signed bytes.
+  /// What is added to each column's signed bytes before their moments are taken.
+  const double* gaps;
 };
 
 struct IntegerKernels {
-  /// 2 of 16 bits or 4 of 8; or 0, and then no kernel here may be called.
-  int integers_per_word;
-  bool (*words_beat_floats)();  ///< If not, they are as fast.
   Index strip;
   /// As Kernels::gram, with each column times its unit.
   void (*gram)(WordStrips words, const double* units, Block out, GramPart part, Upcoming upcoming);
-  int (*bytes_per_word)();  ///< In the two kernels below: 2 or 4.
+  int (*bytes_per_word)();  ///< The two kernels below pack 2 or 4 bytes into a word.
   /// For columns `cols`, which start at a strip.
   void (*pack_bytes)(BytePanel panel, Range cols, WordStrips words, MomentSums out);
   /// As `gram`, for words that `pack_bytes` wrote.
@@ -268,9 +273,7 @@ inline constexpr int reflections_per_group = 4;
 
 struct KernelSet {
   const char* name;
-  Index tile_rows;        ///< `dots` and `combine` are quickest on a multiple of this many rows.
-  Index widest_strands;   ///< The most vectors that strands take at once, in whole quads.
-  double fmas_per_cycle;  ///< In double, as the packed kernels reach on a typical core.
+  Index fused_group;  ///< The most vectors that the fused kernel takes at once.
   Kernels<float> in_float;
   Kernels<double> in_double;
   SymmetricKernels symmetric;
@@ -293,22 +296,32 @@ struct KernelSet {
 /// The best set that this CPU runs, or the one that TOPSVD_ISA names.
 const KernelSet& active_kernels();
 
+/// The row of the machine table that goes with them.
+const Profile& active_profile();
+/// The best set of our own, which calls no BLAS.
+const KernelSet& compiled_kernels();
+
 /// The sets that this CPU runs, best first; null past the last.
 const KernelSet* supported_kernels(int rank);
 
 template <class T>
-const Kernels<T>& kernels() {
+const Kernels<T>& kernels_of(const KernelSet& set) {
   if constexpr (std::is_same_v<T, float>) {
-    return active_kernels().in_float;
+    return set.in_float;
   } else {
-    return active_kernels().in_double;
+    return set.in_double;
   }
 }
 
-/// Calls body(some of the vectors), for as many at a time as strands take.
+template <class T>
+const Kernels<T>& kernels() {
+  return kernels_of<T>(active_kernels());
+}
+
+/// Calls body(some of the vectors), for as many at a time as the fused kernel takes.
 template <class Body>
-void for_each_strand_group(Index vectors, Body body) {
-  const Index widest = active_kernels().widest_strands;
+void for_each_fused_group(Index vectors, Body body) {
+  const Index widest = active_kernels().fused_group;
   for (Index first = 0; first < vectors; first += widest)
     body(Range{0, vectors}.piece(first, widest));
 }

@@ -21,15 +21,15 @@ struct MomentVectors {
   using Doubles = Vec<double, Lanes>;
   Doubles sums = {};
   Doubles squares = {};
-  Doubles lows = spread<Doubles>(__builtin_inf());
-  Doubles highs = spread<Doubles>(-__builtin_inf());
+  Doubles lows = broadcast<Doubles>(__builtin_inf());
+  Doubles highs = broadcast<Doubles>(-__builtin_inf());
   Doubles missing = {};
 
   TOPSVD_INLINE void include(Doubles value, Doubles weight) {
     if constexpr (Selective) {
       const Doubles counted = value == value ? weight : Doubles{};  // NOLINT(*-redundant-*)
       missing += weight - counted;
-      widen(counted > 0 ? value : spread<Doubles>(__builtin_nan("")));
+      widen(counted > 0 ? value : broadcast<Doubles>(__builtin_nan("")));
       value = counted > 0 ? value : Doubles{};
       sums += value * counted;
       squares += value * counted * value;
@@ -59,7 +59,8 @@ TOPSVD_INLINE void column_moments_at(View<const T> a, Index first, const double*
   const auto sweep = [&](auto origin) __attribute__((always_inline)) {
     for_each_row<moments_per_step / Count>(
         a.rows, ahead, [&](Index i) __attribute__((always_inline)) {
-          const auto weight = spread<Doubles>(Selective && weights != nullptr ? weights[i] : 1.0);
+          const auto weight =
+              broadcast<Doubles>(Selective && weights != nullptr ? weights[i] : 1.0);
           TOPSVD_UNROLL for (Index v = 0; v < Count; ++v) {
             moments[v].include(load_as_double<Lanes>(a.row(i) + first + v * Lanes) - origin(v),
                                weight);
@@ -98,7 +99,7 @@ TOPSVD_INLINE void float_moments_at(View<const T> a, Index first, const double* 
   Vec<T> lows[2];
   Vec<T> highs[2];
   TOPSVD_UNROLL for (Index v = 0; v < 2; ++v) {
-    highs[v] = -(lows[v] = spread<Vec<T>>(__builtin_inff()));
+    highs[v] = -(lows[v] = broadcast<Vec<T>>(__builtin_inff()));
   }
   for_each_row<moments_per_step / 4>(a.rows, ahead, [&](Index i) __attribute__((always_inline)) {
     const T* row = a.row(i) + first;
@@ -158,7 +159,7 @@ void column_moments(View<const T> a, const double* shift, const double* weights,
   });
 }
 
-/// Adds a stretch of row i of a tile.
+/// Adds some columns of row i of a tile.
 template <int Lanes, bool Selective, class T>
 TOPSVD_INLINE void row_moments_in(const T* row, Range cols, double origin, const double* weights,
                                   MomentSums out, Index i, Prefetcher& ahead) {
@@ -182,10 +183,10 @@ TOPSVD_INLINE void row_moments_in(const T* row, Range cols, double origin, const
     squares += moments.squares;
     moments.sums = moments.squares = Doubles{};
   }
-  out.sums[i] += fold<1, double, Lanes>(sums)[0];
-  out.squares[i] += fold<1, double, Lanes>(squares)[0];
+  out.sums[i] += reduce_lanes<1, double, Lanes>(sums)[0];
+  out.squares[i] += reduce_lanes<1, double, Lanes>(squares)[0];
   if constexpr (Selective) {
-    out.missing[i] += fold<1, double, Lanes>(moments.missing)[0];
+    out.missing[i] += reduce_lanes<1, double, Lanes>(moments.missing)[0];
   }
   double low = out.lows[i];
   double high = out.highs[i];

@@ -9,7 +9,8 @@ namespace topsvd::TOPSVD_ISA {
 
 inline constexpr double largest_quantized_entry = 32'760;
 
-/// SplitMix64's finaliser (Steele, Lea and Flood, 2014). Never zero, where xorshift would stay.
+/// SplitMix64's finaliser (Steele, Lea and Flood, 2014). The state is never zero, since xorshift
+/// would stay there.
 TOPSVD_INLINE std::uint32_t first_state(std::uint64_t seed, Index col) {
   std::uint64_t bits = ((seed << 24U) + static_cast<std::uint64_t>(col) + 1) * 0x9e3779b97f4a7c15;
   bits = (bits ^ bits >> 30U) * 0xbf58476d1ce4e5b9;
@@ -17,7 +18,8 @@ TOPSVD_INLINE std::uint32_t first_state(std::uint64_t seed, Index col) {
   return static_cast<std::uint32_t>(bits >> 32U) | 1U;
 }
 
-/// As many columns as stay in L2 between the sweep that measures them and the one that rounds them.
+/// Takes as many columns at a time as stay in L2 between the sweep that measures them and the one
+/// that rounds them.
 template <class T>
 class ColumnQuantizer {
  public:
@@ -44,7 +46,8 @@ class ColumnQuantizer {
 
   void choose_units(double* __restrict units, double* __restrict errors,
                     double* __restrict squares) {
-    constexpr double smallest = 1e-35;  // Keeps the gain of a column of zeros within a float.
+    // This floor keeps the gain of a column of zeros within a float's range.
+    constexpr double smallest = 1e-35;
     constexpr double per_length = 1 / (longest_quantized_column * longest_quantized_column);
     constexpr double per_peak = 1 / (largest_quantized_entry * largest_quantized_entry);
     for (Index c = 0; c < panel_.cols; ++c) {
@@ -90,9 +93,9 @@ class ColumnQuantizer {
     // Adding and subtracting this leaves a whole number.
     constexpr T rounder = std::is_same_v<T, float> ? 0x1.8p23 : 0x1.8p52;
     const Vec<T> shift = load<lanes>(shift_ + c);
-    auto whole = spread<Vec<Flag>>(Flag{0});
+    auto whole = broadcast<Vec<Flag>>(Flag{0});
     for (Index lane = 0; lane < lanes; ++lane) whole[lane] = c + lane < panel_.cols ? -1 : 0;
-    for (Index i = 0; i < panel_.rows && fold<1, Flag, lanes>(whole)[0] != 0;) {
+    for (Index i = 0; i < panel_.rows && reduce_lanes<1, Flag, lanes>(whole)[0] != 0;) {
       for (const Index end = least(i == 0 ? 2 : i + band, panel_.rows); i < end; ++i) {
         const Vec<T> entries = entries_at<Last>(panel_.row(i), c) - shift;
         whole &= Vec<Flag>(entries + rounder - rounder == entries);

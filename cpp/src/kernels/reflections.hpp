@@ -1,25 +1,16 @@
-// Finds and applies a few Householder reflections at a time, with all that lies between their two
-// halves held in registers.
+// Finds and applies a few Householder reflections at a time. The products with their vectors stay
+// in registers until the update uses them.
 #pragma once
 
 #include "kernels/dense.hpp"
+#include "kernels/rows.hpp"
 
 namespace topsvd::TOPSVD_ISA {
 
 /// A stream's rows come in their own units, whose squares need not be in range.
-TOPSVD_INLINE bool is_safe_to_square(double value) { return value > 1e-140 && value < 1e140; }
-
-inline double length_of(const double* entries, Index count) {
-  const double plain = __builtin_sqrt(dot(entries, entries, count));
-  if (is_safe_to_square(plain)) return plain;
-  double peak = 0;
-  for (Index i = 0; i < count; ++i) {
-    if (__builtin_fabs(entries[i]) > peak) peak = __builtin_fabs(entries[i]);
-  }
-  if (peak < __DBL_MIN__) return 0;
-  double squares = 0;
-  for (Index i = 0; i < count; ++i) squares += (entries[i] / peak) * (entries[i] / peak);
-  return peak * __builtin_sqrt(squares);
+inline double length_of(const double* entries, Index count, double beside = 0) {
+  add_lengths<double>({entries, 1, count, count}, &beside);
+  return beside;
 }
 
 inline void find_reflections(Block r, Block columns, Block lower) {
@@ -31,11 +22,9 @@ inline void find_reflections(Block r, Block columns, Block lower) {
     for (Index c = 0; c < count; ++c) lower(j, c) = 0;
     double* const v = columns.row(j);
     const double below = length_of(v, columns.cols);
-    if (below == 0) continue;
+    if (below < __DBL_MIN__) continue;
     const double top = r(j, j);
-    const double length = is_safe_to_square(__builtin_fabs(top) + below)
-                              ? __builtin_sqrt(top * top + below * below)
-                              : __builtin_hypot(top, below);
+    const double length = length_of(&top, 1, below);
     r(j, j) = -__builtin_copysign(length, top);
     const double tau = lower(j, j) = (r(j, j) - top) / r(j, j);
     const double factor = 1 / (top - r(j, j));
@@ -48,7 +37,8 @@ inline void find_reflections(Block r, Block columns, Block lower) {
           multiply_add(sums[i], own, load<lanes>(rows[i] + c));
     }
     double along[count];
-    TOPSVD_UNROLL for (int i = 0; i < count; ++i) along[i] = fold<1, double, lanes>(sums[i])[0];
+    TOPSVD_UNROLL for (int i = 0; i < count; ++i) along[i] =
+        reduce_lanes<1, double, lanes>(sums[i])[0];
     for (Index i = 0; i < j; ++i) {
       for (Index c = 0; c <= i; ++c) lower(j, c) -= tau * along[i] * lower(i, c);
     }
@@ -142,11 +132,11 @@ template <int Count>
   TOPSVD_UNROLL for (int c = 0; c < Count; ++c) {
     double along[count];
     TOPSVD_UNROLL for (int j = 0; j < count; ++j) {
-      along[j] = above(j, c) + fold<1, double, lanes>(sums[c][j])[0];
+      along[j] = above(j, c) + reduce_lanes<1, double, lanes>(sums[c][j])[0];
       double step = 0;
       TOPSVD_UNROLL for (int i = 0; i <= j; ++i) step -= lower(j, i) * along[i];
       above(j, c) += step;
-      steps[c][j] = spread<Vec<double>>(step);
+      steps[c][j] = broadcast<Vec<double>>(step);
     }
   }
   for (Index i = 0; i < columns.cols; i += lanes) {

@@ -27,7 +27,7 @@ TOPSVD_INLINE double sum_of_row_squares(const T* row, Index size) {
     TOPSVD_UNROLL for (Index u = 0; u < chains; ++u) add_square(u, c + u * lanes);
   }
   for (; c + lanes <= size; c += lanes) add_square(0, c);
-  double sum = fold<1, double, lanes>((sums[0] + sums[1]) + (sums[2] + sums[3]))[0];
+  double sum = reduce_lanes<1, double, lanes>((sums[0] + sums[1]) + (sums[2] + sums[3]))[0];
   for (; c < size; ++c) sum += double{row[c]} * double{row[c]};
   return sum;
 }

@@ -1,5 +1,6 @@
-// Products in which a register holds a run of entries from each of several vectors. A row's run
-// is repeated to meet them all, so a tile of sums can take more rows than with a register each.
+// Products in which a register holds a run, which is a few neighbouring entries, from each of
+// several vectors. A row's run is repeated to meet them all, so a tile of sums can take more rows
+// than if each vector had a register.
 #pragma once
 
 #include <utility>
@@ -14,15 +15,11 @@ TOPSVD_INLINE Vec<T> repeat_run(const T* from) {
   if constexpr (Run == native_lanes<T>) {
     return load<Run>(from);
   } else if constexpr (Run == 1) {
-    return spread<Vec<T>>(*from);
+    return broadcast<Vec<T>>(*from);
   } else if constexpr (Run * sizeof(T) == sizeof(double)) {
-    return Vec<T>(spread<Vec<double>>(Vec<double, 1>(load<Run>(from))[0]));
+    return Vec<T>(broadcast<Vec<double>>(Vec<double, 1>(load<Run>(from))[0]));
   } else {
-#ifdef __AVX512F__
-    return Vec<T>(_mm512_maskz_broadcast_f32x4(0xffff, __m128(load<Run>(from))));
-#elif defined(__AVX2__)
-    return Vec<T>(_mm256_broadcastsi128_si256(__m128i(load<Run>(from))));
-#endif
+    return repeat_16_bytes(from);
   }
 }
 
@@ -31,7 +28,7 @@ template <int Run, class T, std::size_t... Lane>
 TOPSVD_INLINE Vec<T> fill_runs(const T* from, std::index_sequence<Lane...> /*lanes*/) {
   constexpr int count = native_lanes<T> / Run;
   if constexpr (count == 1) {
-    return spread<Vec<T>>(*from);
+    return broadcast<Vec<T>>(*from);
   } else {
     const Vec<T> repeated = repeat_run<count>(from);
     return __builtin_shufflevector(repeated, repeated, (Lane / count * count + Lane / Run)...);

@@ -15,7 +15,8 @@ TOPSVD_INLINE void fetch_ahead(const Entry* at) {
   fetch(reinterpret_cast<std::uintptr_t>(at) + 4096 * sizeof(Entry));
 }
 
-/// Pieces of lines lie apart, so what comes next is a later line of the batch.
+/// The pieces of different lines lie apart in memory, so the next entries to fetch are those of a
+/// later line of the batch.
 template <class T>
 TOPSVD_INLINE SparseLine<T> line_to_fetch(const SparseBatch<T>& batch, Index line) {
   return batch.lines[least(line + 2, batch.count - 1)];

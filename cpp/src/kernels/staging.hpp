@@ -16,7 +16,7 @@ class MapTerm {
  public:
   TOPSVD_INLINE MapTerm(const T* given, T absent, bool per_row, Index row, Index first_col)
       : varies_(given != nullptr && !per_row), each_(varies_ ? given + first_col : nullptr) {
-    if (!varies_) all_ = spread<Vec<T, Lanes>>(given == nullptr ? absent : given[row]);
+    if (!varies_) all_ = broadcast<Vec<T, Lanes>>(given == nullptr ? absent : given[row]);
   }
   TOPSVD_INLINE Vec<T, Lanes> at(Index c) const { return varies_ ? load<Lanes>(each_ + c) : all_; }
 
@@ -37,7 +37,7 @@ template <class T>
     const Term multiplier(map.multiplier, 1, map.per_row, row, cols.begin);
     const Term shift(map.shift, 0, map.per_row, row, cols.begin);
     const Term fill(map.fill, static_cast<T>(__builtin_nan("")), map.per_row, row, cols.begin);
-    const auto code = spread<Vec<T, lanes>>(static_cast<T>(map.missing_code));
+    const auto code = broadcast<Vec<T, lanes>>(static_cast<T>(map.missing_code));
     for (Index next = 0; next < cols.size(); next += lanes) {
       const Index c = least(next, cols.size() - lanes);  // The last vector overlaps the one before.
       const auto value = load<lanes>(values + c);
@@ -46,7 +46,8 @@ template <class T>
   });
 }
 
-/// Two steps, since a loop for every map with every type and layout would take minutes to compile.
+/// Decodes first and maps afterwards, since a single loop for every map, type and layout would take
+/// minutes to compile.
 template <class T, class Entry>
 TOPSVD_INLINE void decode_then_map(Entry entry, const Affine<T>& map, Index row, Index count,
                                    T* to) {
@@ -59,7 +60,7 @@ TOPSVD_INLINE void decode_then_map(Entry entry, const Affine<T>& map, Index row,
   }
 }
 
-/// The commonest maps take one step.
+/// The commonest maps are applied while decoding.
 template <class T, class Entry>
 TOPSVD_INLINE void map_row(Entry entry, const Affine<T>& map, Index row, Index count,
                            T* __restrict to) {
@@ -147,7 +148,7 @@ template <int Lanes, bool Fills, class Stored, class T>
 void stage_shifted(const RawMatrix from, const Affine<T> map, const View<T> to) {
   using Values = Vec<T, Lanes>;
   const Index height = from.cols * bytes_of<T> > 4096 ? 4 : 1;  // Short rows are read in order.
-  const auto code = spread<Values>(static_cast<T>(map.missing_code));
+  const auto code = broadcast<Values>(static_cast<T>(map.missing_code));
   const bool fetches = map.upcoming.rows > 0;
   Prefetcher ahead(map.upcoming, ceil_div(from.rows, height) * (from.cols / Lanes));
   for (Index top = 0; top < from.rows; top += height) {

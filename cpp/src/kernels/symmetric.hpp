@@ -5,7 +5,8 @@
 
 namespace topsvd::TOPSVD_ISA {
 
-/// One sweep serves two steps of the reduction, since moving the matrix is what takes the time.
+/// One sweep serves two steps of the reduction, since moving the matrix through the caches takes
+/// most of the time.
 inline void update_and_multiply(Block a, const double* v, const double* w, const double* x,
                                 double* y, int part, int parts) {
   constexpr int lanes = native_lanes<double>;
@@ -35,7 +36,8 @@ inline void update_and_multiply(Block a, const double* v, const double* w, const
       };
       for (Index c = 0; c < top; c += lanes) sweep(c, true);
       for (Index c = top; c < top + symmetric_block; c += lanes) sweep(c, false);
-      TOPSVD_UNROLL for (Index r = 0; r < rows; ++r) y[i + r] += fold<1, double, lanes>(sums[r])[0];
+      TOPSVD_UNROLL for (Index r = 0; r < rows; ++r) y[i + r] +=
+          reduce_lanes<1, double, lanes>(sums[r])[0];
     }
   }
 }
@@ -47,7 +49,8 @@ using Counts = Vec<std::uint64_t, native_lanes<double>>;
 template <int Parts>
 TOPSVD_INLINE void count_below(const double* diagonal, const double* couplings, Index size,
                                const Vec<double> (&points)[Parts], Counts (&changes)[Parts]) {
-  constexpr Index rows_in_range = 8;  // Each shrinks the minors by no more than about 1e-25.
+  // Each row shrinks the minors by at most about 1e-25, so they are rescaled after this many.
+  constexpr Index rows_in_range = 8;
   Vec<double> previous[Parts] = {};
   Vec<double> minors[Parts];
   TOPSVD_UNROLL for (Index p = 0; p < Parts; ++p) minors[p] = previous[p] + 1;
@@ -114,15 +117,17 @@ inline void inverse_iteration(const double* diagonal, const double* off_diagonal
   constexpr int lanes = native_lanes<double>;
   using Doubles = Vec<double>;
   const Index size = vectors.cols;
-  auto* const down = reinterpret_cast<Doubles*>(work);  // Pivots, and then multipliers.
+  // These hold the pivots, and later the multipliers.
+  auto* const down = reinterpret_cast<Doubles*>(work);
   Doubles* const up = down + size;
   Doubles* const gains = up + size;
   Doubles* const x = gains + size;
   const auto magnitude = [](Doubles v) { return v > 0 ? v : -v; };
-  const auto inverse = [&](Doubles pivot) {
-    return 1 / (magnitude(pivot) > 1e-40 ? pivot : 1e-40);
+  const auto inverse = [&](Doubles apply_centring) {
+    return 1 / (magnitude(apply_centring) > 1e-40 ? apply_centring : 1e-40);
   };
-  const auto flushed = [&](Doubles v) { return magnitude(v) > 1e-100 ? v : 0; };  // No subnormals.
+  // Subnormal numbers are slow, so they are flushed to zero.
+  const auto flushed = [&](Doubles v) { return magnitude(v) > 1e-100 ? v : 0; };
   for (Index first = 0; first < vectors.rows; first += lanes) {
     Doubles shifts;
     for (int lane = 0; lane < lanes; ++lane)
@@ -135,16 +140,16 @@ inline void inverse_iteration(const double* diagonal, const double* off_diagonal
       up[j] = diagonal[j] - shifts - off_diagonal[j] * off_diagonal[j] * inverse(up[j + 1]);
     }
     Doubles twist = {};
-    Doubles pivot = twist + __builtin_inf();
+    Doubles apply_centring = twist + __builtin_inf();
     for (Index i = 0; i < size; ++i) {
       const Doubles own = down[i] + up[i] - (diagonal[i] - shifts);
-      twist = magnitude(own) < magnitude(pivot) ? spread<Doubles>(real(i)) : twist;
-      pivot = magnitude(own) < magnitude(pivot) ? own : pivot;
+      twist = magnitude(own) < magnitude(apply_centring) ? broadcast<Doubles>(real(i)) : twist;
+      apply_centring = magnitude(own) < magnitude(apply_centring) ? own : apply_centring;
     }
     for (Index i = 0; i < size; ++i) {
       const Doubles own = inverse(real(i) < twist ? down[i] : up[i]);
       x[i] = real(i) == twist ? Doubles{} + 1 : Doubles{};
-      gains[i] = real(i) == twist ? x[i] : pivot * own;
+      gains[i] = real(i) == twist ? x[i] : apply_centring * own;
       down[i] = real(i) < twist ? off_diagonal[i] * own : Doubles{};
       up[i] = real(i) > twist ? off_diagonal[i > 0 ? i - 1 : 0] * own : Doubles{};
     }

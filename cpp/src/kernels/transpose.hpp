@@ -7,7 +7,7 @@
 
 namespace topsvd::TOPSVD_ISA {
 
-/// The lanes among which a shuffle is one step. With AVX2 that is half, and loads do the rest.
+/// How many lanes one shuffle can mix. With AVX2 that is half a register, and loads do the rest.
 template <class T>
 inline constexpr int segment = native_lanes<T> / (vector_bytes == 32 ? 2 : 1);
 

@@ -29,10 +29,6 @@ void for_each_tile(ConstBlock basis, Range cols, ConstBlock then, Body body) {
   }
 }
 
-/// Below these many vectors, the thin kernels beat packing.
-constexpr Index packed_combinations = 16;
-constexpr Index packed_inner_products = 40;
-
 /// Shares out the longer side of `out`, and calls job(rows, cols) on pieces that stay in cache.
 template <class Job>
 void for_each_piece(Team& team, Block out, Index terms, Job job) {
@@ -66,7 +62,7 @@ void add_packed_inner_products(Team& team, ConstBlock block, ConstBlock basis, R
       const Block terms = carried.row_range(left).col_range(right);
       kernels<double>().gemm(1, strided(block.row_range(left).col_range(cols)),
                              transposed(basis.row_range(right).col_range(cols)), terms, {});
-      absorb(terms, sum.row_range(left).col_range(right));
+      compensated_add(terms, sum.row_range(left).col_range(right));
     }
   }
   for (Index j = band; symmetric && j < basis.rows; j += band) {
@@ -76,7 +72,7 @@ void add_packed_inner_products(Team& team, ConstBlock block, ConstBlock basis, R
 }
 
 void add_tiles(const Combinations& terms, Range cols, ConstBlock then, Block out) {
-  if (out.rows >= packed_combinations) {
+  if (out.rows >= active_profile().crossovers.packed_combinations) {
     return kernels<double>().gemm(1, strided(terms.coefficients.left(terms.basis.rows)),
                                   strided(terms.basis.col_range(cols)), out.col_range(cols), {});
   }
@@ -94,7 +90,8 @@ void add_combinations_in(Team& team, Range span, const Combinations& terms, Bloc
   }
 }
 
-/// block basis^T. Each stretch of `changed` gets its `terms` just before the block's is read.
+/// Returns block basis^T. Each range of columns of `changed` gets its `terms` added just before the
+/// same columns of `block` are read.
 Matrix change_and_multiply(Team& team, const Combinations& terms, Block changed, ConstBlock block,
                            ConstBlock basis) {
   const bool changes = terms.basis.rows > 0;
@@ -110,7 +107,9 @@ Matrix change_and_multiply(Team& team, const Combinations& terms, Block changed,
     const Block carried = room[2 * Index{worker}];
     for (const Block own : {sum, carried}) clear_share(own, 0, 1);
     const Range span = share(basis.cols, worker, workers, 8);
-    if (block.rows >= packed_inner_products && basis.rows >= packed_combinations) {
+    const Crossovers& crossovers = active_profile().crossovers;
+    if (block.rows >= crossovers.packed_inner_products &&
+        basis.rows >= crossovers.packed_combinations) {
       add_combinations_in(team, span, terms, changed);
       return add_packed_inner_products(team, block, basis, span, carried, sum);
     }
@@ -123,11 +122,11 @@ Matrix change_and_multiply(Team& team, const Combinations& terms, Block changed,
       for_each_tile(basis, cols, then, [&](Range rows, Upcoming next) {
         kernels<double>().dots(basis.row_range(rows).col_range(cols), block.col_range(cols),
                                carried.col_range(rows), next);
-        absorb(carried.col_range(rows), sum.col_range(rows));
+        compensated_add(carried.col_range(rows), sum.col_range(rows));
       });
     }
   });
-  constexpr Index cycles_per_term = 4;  // They come from the other cores' caches.
+  constexpr Index cycles_per_term = 4;  // The terms come from the other cores' caches.
   const int adders = static_cast<int>(
       least(team.workers_for(real(cycles_per_term * (workers - 1) * result.rows * result.cols)),
             std::max<Index>(result.rows, 1)));

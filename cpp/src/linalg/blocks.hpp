@@ -7,7 +7,8 @@
 
 namespace topsvd {
 
-/// Cycles for one double multiply-add in a kernel: the unit of every cost estimate.
+/// The rough cycles for one multiply-add in double, from which sweeps decide how many workers to
+/// wake.
 inline constexpr double cycles_per_fma = 1.0 / 8;
 
 /// Zeroes share `part` of `parts` of a whole array, padding and all.
@@ -17,7 +18,8 @@ void clear_share(View<T> array, int part, int parts) {
   std::fill_n(array.data + span.begin, span.size(), T{0});
 }
 
-/// Its workers each touch their own share first, which is most of what a new matrix costs.
+/// Each worker touches its own share first, since the page faults are most of what a new matrix
+/// costs.
 Matrix zeros(Team& team, Index rows, Index cols);
 /// Workers share out the columns, so `to` may be earlier rows of the same block.
 void copy(Team& team, ConstBlock from, Block to);
@@ -49,8 +51,8 @@ Matrix combinations(Team& team, ConstBlock coefficients, ConstBlock basis);
 /// Overwrites the first rows of `basis` with coefficients basis.
 void recombine(Team& team, ConstBlock coefficients, Block basis);
 
-/// Overwrites `block` with the rows that `lower` would turn into it. Multiplying by an inverse
-/// would keep that identity only to `lower`'s condition number.
+/// Solves lower X = block for X, in place. Multiplying by an inverse would keep that identity only
+/// to eps times `lower`'s condition number.
 void substitute(Team& team, ConstBlock lower, Block block);
 
 /// Subtracts from `block` its components along an orthonormal basis, and returns them.

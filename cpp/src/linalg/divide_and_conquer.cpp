@@ -7,8 +7,8 @@
 #include <cmath>
 #include <numeric>
 
+#include "blas/routines.hpp"
 #include "linalg/blocks.hpp"
-#include "linalg/lapack.hpp"
 #include "linalg/tridiagonal.hpp"
 
 namespace topsvd {
@@ -18,7 +18,7 @@ constexpr Index leaf_size = 16;
 
 double secular_cycles(Index size) { return 20 * real(size * size); }
 
-/// An eigenpair of a half. Its vector is zero in the other half until a rotation mixes it.
+/// An eigenpair of T1 or T2. Its vector is zero in the other half until a rotation mixes it.
 struct Pole {
   double value;
   double z;
@@ -44,8 +44,8 @@ void solve_leaf(const Tridiagonal& matrix, const Part& part) {
   require_success(info, "dsteqr");
 }
 
-/// Sets aside the poles that are eigenpairs already: those with no z, and after a rotation one of
-/// each two that coincide. Returns the rest, ascending.
+/// Sets aside the poles that are eigenpairs already: those whose z is zero, and, after a rotation,
+/// one of each two that coincide. Returns the rest, ascending.
 std::vector<Pole> deflate(std::vector<Pole> poles, double rho, Block vectors,
                           std::vector<Pole>& finished) {
   std::ranges::sort(poles, {}, [](const Pole& pole) { return std::pair(pole.value, pole.row); });

@@ -6,8 +6,8 @@
 #include <numeric>
 #include <optional>
 
-#include "linalg/blas_threads.hpp"
-#include "linalg/lapack.hpp"
+#include "blas/routines.hpp"
+#include "blas/threads.hpp"
 
 namespace topsvd {
 namespace {
@@ -58,7 +58,8 @@ Spectrum largest_first(const Vector& values, ConstBlock vectors, Index count) {
 
 Spectrum right_singular_pairs(ConstBlock square, bool threaded) {
   require_finite(square, false);
-  lapack_int(4 * square.rows * (square.rows + 2));  // The workspace.
+  // The workspace's size must fit LAPACK's integers too.
+  lapack_int(4 * square.rows * (square.rows + 2));
   std::optional<BlasInUse> pooled;
   std::optional<SerialBlas> serial;
   threaded ? void(pooled.emplace()) : void(serial.emplace());

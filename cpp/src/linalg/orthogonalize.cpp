@@ -12,7 +12,8 @@ struct Normalization {
   double growth;
 };
 
-/// Nothing when the rows are too nearly dependent for their Gram matrix to tell them apart.
+/// Returns nothing if the rows are so nearly dependent that their Gram matrix cannot tell them
+/// apart.
 std::optional<Matrix> cholesky(Team& team, ConstBlock gram) {
   constexpr Index panel = 24;
   Matrix lower = Matrix::zeros(gram.rows, gram.rows);
@@ -89,7 +90,8 @@ double reorthogonalize(Team& team, ConstBlock basis, Block row, Block along) {
   return 0;
 }
 
-/// Gram-Schmidt, row by row. One that keeps under `nothing` of its length is replaced.
+/// Gram-Schmidt, row by row. A row that keeps less than the share `nothing` of its length is
+/// replaced by a random one.
 Normalization normalize_in_turn(Team& team, Random& random, Block block, ConstBlock removed,
                                 double nothing) {
   Matrix lower = Matrix::zeros(block.rows, block.rows);
@@ -133,7 +135,8 @@ Expansion extend_basis(Team& team, Random& random, ConstBlock basis, Block block
     const Matrix gram =
         inner_products_after_adding(team, {scaled(removed, -1), basis}, block, block);
     auto step = normalize_together(team, block, gram, removed);
-    // Equal entries round alike, so what rounding leaves can lie in the span in every round.
+    // Equal entries round alike, so the rounding error can lie in the basis's span after every
+    // round.
     if (!step) step = normalize_in_turn(team, random, block, removed, round < 2 ? 2e-16 : 1e-3);
     result.within =
         round == 0 ? std::move(step->lower) : combinations(team, result.within, step->lower);

@@ -25,7 +25,8 @@ inline Matrix orthonormalize(Team& team, Random& random, Block block) {
   return extend_basis(team, random, block.top(0), block).within;
 }
 
-/// By one Cholesky QR. Returns false, and leaves the block spoilt, unless that is enough.
+/// Orthonormalizes by one Cholesky QR. If one is not enough, it returns false and leaves the block
+/// spoilt.
 bool orthonormalize_if_nearly(Team& team, Block block);
 
 }  // namespace topsvd

@@ -6,9 +6,10 @@
 namespace topsvd {
 
 struct StartBlock {
-  Matrix vectors;           ///< Orthonormal. They span `blended`, or else are the random ones.
+  /// These are orthonormal. They span `blended`, or without guesses they are the random ones.
+  Matrix vectors;
   Matrix blended;           ///< Empty without guesses.
-  double random_share = 1;  ///< The squared length of the random part of each of those.
+  double random_share = 1;  ///< The squared length of the random part of each blended vector.
 
   bool is_blended() const { return blended.rows > 0; }
   ConstBlock drawn() const { return is_blended() ? blended : vectors; }

@@ -30,9 +30,11 @@ SymmetricEigensolver::SymmetricEigensolver(Team& team, ConstBlock symmetric)
 /// Each step turns A into H A H = A - v w^T - w v^T, with p = tau A v and w = p - (tau/2)(p.v) v.
 /// That update waits for the next step's product, so that A is swept once for both.
 void SymmetricEigensolver::reduce(Block a) {
-  constexpr double cycles_worth_a_worker = 1e4;  // Workers are already awake, and spinning.
+  // The workers are already awake and spinning, so a small job repays one.
+  constexpr double cycles_worth_a_worker = 1e4;
   const Matrix vectors = Matrix::zeros(3, a.cols);
-  const Matrix held = Matrix::zeros(symmetric_block, a.cols);  // Rows that a sweep still writes.
+  // A sweep still writes to these rows, so they are held apart.
+  const Matrix held = Matrix::zeros(symmetric_block, a.cols);
   const Matrix products(team_.size(), a.cols);
   double* v = vectors.row(0);
   double* next = vectors.row(1);

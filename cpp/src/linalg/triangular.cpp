@@ -9,8 +9,8 @@ namespace {
 
 constexpr Index doubles_per_line = cache_line / bytes_of<double>;
 
-/// Sums as short as a few rows make are best taken across the columns.
-void fold_few(Team& team, Block r, Block rows, bool triangular) {
+/// With only a few rows, the sums are short, and it is quicker to vectorise across the columns.
+void update_by_few_rows(Team& team, Block r, Block rows, bool triangular) {
   const Index size = r.cols;
   const Matrix vectors =
       Matrix::zeros(reflections_per_group, round_up(rows.rows, doubles_per_line));
@@ -30,8 +30,8 @@ void fold_few(Team& team, Block r, Block rows, bool triangular) {
 }
 
 /// `columns` is B's transpose.
-void fold_columns(Team& team, Block r, Block columns) {
-  constexpr Index panel = 32;  // Columns between two meetings of the workers.
+void update_by_columns(Team& team, Block r, Block columns) {
+  constexpr Index panel = 32;  // The workers meet after this many columns.
   const Index size = r.cols;
   const Matrix lowers(panel, reflections_per_group);
   for (Index first = 0; first < size; first += panel) {
@@ -61,10 +61,10 @@ void fold_columns(Team& team, Block r, Block columns) {
 
 }  // namespace
 
-void fold(Team& team, Block r, Block rows, bool triangular) {
+void qr_update(Team& team, Block r, Block rows, bool triangular) {
   constexpr Index few = 80;
   constexpr Index tallest = 256;
-  if (rows.rows <= few) return fold_few(team, r, rows, triangular);
+  if (rows.rows <= few) return update_by_few_rows(team, r, rows, triangular);
   const Index height =
       round_up(ceil_div(rows.rows, ceil_div(rows.rows, tallest)), doubles_per_line);
   const Matrix buffer(r.cols, height);
@@ -78,13 +78,13 @@ void fold(Team& team, Block r, Block rows, bool triangular) {
       kernels<double>().transpose(b.col_range(own), columns.row_range(own));
       fill_zero(columns.row_range(own).col_range({b.rows, columns.cols}));
     });
-    fold_columns(team, r.row_range(live).col_range(live), columns);
+    update_by_columns(team, r.row_range(live).col_range(live), columns);
   }
 }
 
 void TriangularSum::add(Team& team, Matrix factor) {
   for (Index count = count_++; count % 2 == 1; count /= 2) {
-    fold(team, factor, factors_.back(), true);
+    qr_update(team, factor, factors_.back(), true);
     factors_.pop_back();
   }
   factors_.push_back(std::move(factor));
@@ -93,7 +93,7 @@ void TriangularSum::add(Team& team, Matrix factor) {
 Matrix TriangularSum::total(Team& team) && {
   Matrix sum = std::move(factors_.back());
   for (factors_.pop_back(); !factors_.empty(); factors_.pop_back()) {
-    fold(team, sum, factors_.back(), true);
+    qr_update(team, sum, factors_.back(), true);
   }
   return sum;
 }

@@ -9,7 +9,7 @@ namespace topsvd {
 /// Turns the upper triangular R into the one for which R^T R has grown by rows^T rows, and may
 /// spoil `rows`. With `triangular`, they are such a factor themselves, which saves two thirds of
 /// the work.
-void fold(Team& team, Block r, Block rows, bool triangular = false);
+void qr_update(Team& team, Block r, Block rows, bool triangular = false);
 
 /// Merges factors pairwise as they come, since rounding grows with the length of a chain.
 class TriangularSum {

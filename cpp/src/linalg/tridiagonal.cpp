@@ -21,7 +21,8 @@ bool is_eigenpair(const Tridiagonal& matrix, double value, const double* vector)
   return std::sqrt(squares) <= 4 * DBL_EPSILON;
 }
 
-/// Quick for a few pairs, but clusters can defeat it.
+/// This is quick for a few pairs, but a cluster of values can defeat it, and it then returns
+/// nothing.
 std::optional<Spectrum> inverse_iteration(Team& team, const Tridiagonal& matrix, Index count) {
   Spectrum result{eigenvalues(team, matrix, {0, count}), Matrix(count, matrix.size())};
   const int workers = team.workers_for(real(16 * count * matrix.size()));
@@ -32,7 +33,7 @@ std::optional<Spectrum> inverse_iteration(Team& team, const Tridiagonal& matrix,
                                                  result.values.data() + span.begin,
                                                  result.vectors.row_range(span), work.data);
   });
-  // Each vector strays towards a neighbour's by rounding over their gap, so taking that out again
+  // Each vector strays towards a neighbour's by eps over their gap, so taking that part out again
   // changes its residual only by rounding.
   if (!orthonormalize_if_nearly(team, result.vectors)) return std::nullopt;
   for (Index i = 0; i < count; ++i) {
@@ -56,7 +57,7 @@ double Tridiagonal::normalize() {
 
 Vector eigenvalues(Team& team, const Tridiagonal& matrix, Range ranks) {
   const Index size = matrix.size();
-  Vector couplings(size);  // Never zero, so that two minors in a row never are.
+  Vector couplings(size);  // No coupling is zero, so that two successive minors never both are.
   for (Index i = 0; i < size; ++i) couplings[i] = matrix.before(i) * matrix.before(i) + 1e-50;
   Vector values(ranks.size());
   const int workers = team.workers_for(real(bisection_halvings * size * ranks.size()) / 2);
@@ -71,7 +72,8 @@ Vector eigenvalues(Team& team, const Tridiagonal& matrix, Range ranks) {
 }
 
 Spectrum eigenpairs(Team& team, const Tridiagonal& matrix, Index count) {
-  constexpr Index small = 64;  // Up to this size, it is quicker for all the pairs too.
+  // Up to this size, inverse iteration is quicker even for all the pairs.
+  constexpr Index small = 64;
   if (3 * count <= matrix.size() || matrix.size() <= small) {
     if (auto pairs = inverse_iteration(team, matrix, count)) return std::move(*pairs);
   }

@@ -15,8 +15,8 @@ void apply_model(Team& team, const StoredMatrix& rows, const Model& model,
 void apply_by_products(Team& team, const Source& source, const Model& model, const Output& scores,
                        Precision precision = Precision::float64);
 
-/// The two parts of `apply_model`. A refused entry leaves its row's results not finite, and they
-/// return whether all are finite.
+/// These are the two parts of `apply_model`. A refused entry makes its row's results NaN or
+/// infinite, and each returns whether all results are finite.
 bool apply_to_dense(Team& team, const RawMatrix& rows, const Model& model, Precision precision,
                     const RowResults& results);
 bool apply_to_sparse(Team& team, const CompressedMatrix& rows, const Model& model,

@@ -17,8 +17,9 @@ void solve_normal_equations(Block normal, std::span<const double> ridges, double
   for (Index j = 0; j < k; ++j) {
     double* const own = normal.row(j);
     const double lowest = ridges[j] + DBL_EPSILON * own[j];
-    const double pivot = ridges[j] + own[j] - std::transform_reduce(own, own + j, own, 0.0);
-    own[j] = 1 / std::sqrt(std::max(pivot, lowest));
+    const double apply_centring =
+        ridges[j] + own[j] - std::transform_reduce(own, own + j, own, 0.0);
+    own[j] = 1 / std::sqrt(std::max(apply_centring, lowest));
     b[j] = (b[j] - std::transform_reduce(own, own + j, b, 0.0)) * own[j];
     for (Index i = j + 1; i < k; ++i) {
       normal(i, j) =
@@ -67,7 +68,8 @@ class RowFiller {
     double change = 0;
     for (const Index c : gaps) {
       const double value = model_.centre_of(c) + row(0, c) * model_.unit_of(c);
-      if (std::isinf(value)) continue;  // It comes from an infinite entry, which is refused later.
+      // An infinite value comes from an infinite entry, which is refused later.
+      if (std::isinf(value)) continue;
       const double step = (value - std::exchange(filled[c], value)) / model_.scale_of(c);
       change += step * step;
     }

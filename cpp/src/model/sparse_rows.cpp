@@ -133,7 +133,8 @@ bool write_all_scores(Team& team, const CompressedMatrix& rows, const Structure&
   const Vector base = scores_of_zeros(team, model, columns);
   const double cycles = real(rows.entries() + 8 * rows.rows) * (4 + real(model.size()) / 2);
   std::atomic<bool> finite = true;
-  // Scores are sums, so entries at one position need no merging, unless their sum is judged.
+  // Scores are sums, so entries at one position need no merging, unless their sum could be a
+  // missing code.
   const bool judged = !model.fill.empty() || !std::isnan(model.missing_code) ||
                       rows.values.element == Element::boolean;
   for_each_sparse_row(
@@ -191,7 +192,7 @@ class SparseDistances {
 
   struct State {
     Vector scores;
-    Vector along;  ///< P b
+    Vector along;  ///< The product P b.
     Vector images;
     Vector direct;  ///< The centred entries in the columns that are kept out.
     Vector weights;
@@ -266,7 +267,7 @@ class SparseDistances {
   Matrix table_;               ///< V^T
   std::vector<Index> direct_;  ///< The columns that are kept out.
   std::vector<Index> place_;   ///< Each column's place among those, or -1.
-  Matrix products_;            ///< P P^T, without those columns, as are the next four.
+  Matrix products_;            ///< P P^T. This and the next four members leave out those columns.
   Vector zero_scores_;
   Vector zero_along_;
   double centre_squares_ = 0;

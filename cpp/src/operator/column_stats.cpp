@@ -36,7 +36,7 @@ class StatisticsPass {
     constexpr int most_passes = 5;
     if (fused != nullptr) {
       pass().precision = fused->arithmetic.precision;
-      pass().quantizes = fused->arithmetic.quantizes;
+      pass().panel = fused->arithmetic.panel;
     }
     pass().shift = entries.provisional_mean(team_, pass());
     for (double& shift : pass().shift) {
@@ -49,9 +49,9 @@ class StatisticsPass {
       if (!finite) refuse_non_finite(entries, done >= most_passes);
       if (!pass().in_float() && bring_into_range()) continue;
       ColumnStats stats = finite ? describe(team_, columns_) : ColumnStats();
-      if ((pass().in_float() || pass().quantizes) && !stats.fits_float) {
+      if ((pass().in_float() || pass().quantizes()) && !stats.fits_float) {
         pass().precision = Precision::float64;
-        pass().quantizes = false;
+        pass().panel = GramPanel::floats;
       } else if (finite && (done >= most_passes || !improve_shift(tol))) {
         return stats;
       }
@@ -69,7 +69,7 @@ class StatisticsPass {
     }
     columns_.moments = Moments(storage_.cols);
     log_.begin();
-    // The rows of the table that come first are the sums and, here, the lengths.
+    // The product's two rows go into the table of moments, as the sums and, here, the lengths.
     source_.oriented(true)->apply(team_, {}, vectors,
                                   {transposed(columns_.moments.table().top(2))});
     return describe(team_, columns_);
@@ -100,7 +100,8 @@ class StatisticsPass {
     return true;
   }
 
-  /// Returns if the entries are finite, and only their sums overflowed.
+  /// Throws for an entry that is refused. It returns if all entries are finite and only their sums
+  /// overflowed.
   void refuse_non_finite(const Entries& entries, bool last_chance) {
     if (const auto at = entries.first_refused(pass())) throw RefusedEntry(*at, pass());
     if (last_chance) {
@@ -138,7 +139,7 @@ class StatisticsPass {
       const Observed column = columns_[c];
       better[c] = representable_shift(storage_, columns_.pass.shift_of(c) + column.mean);
       if (columns_.range(c) > 0 && columns_.is_constant_but_for_rounding(c)) continue;
-      // A constant is known exactly, unless the shift has rounded it.
+      // A constant column's mean is exact already, unless subtracting the shift has rounded it.
       const bool constant =
           columns_.moments(Moments::lows, c) >= columns_.moments(Moments::highs, c);
       if (constant && (columns_.pass.shift_of(c) == 0 || columns_.is_unobserved(c))) continue;

@@ -16,8 +16,9 @@ struct ColumnStats {
   Vector centre_correction;  ///< What is to be subtracted; empty without centring.
   Vector fill_correction;    ///< What a missing entry counts as; empty if there is none.
   Vector implicit_zeros;     ///< As in Moments.
-  Vector lengths;            ///< Of the solvers' columns; only for a sparse matrix.
-  Vector factor;             ///< Zero for a column of A that is zero.
+  Vector lengths;  ///< The lengths of the columns that solvers see. Only a sparse matrix has them.
+  /// What each centred column is multiplied by. It is zero for a column of A that is zero.
+  Vector factor;
   int exponent = 0;
   double weight = 0;  ///< The sum of the pass's weights.
   double total = 0;   ///< The solvers' sum of squares; NaN if only products are known.
@@ -26,9 +27,9 @@ struct ColumnStats {
   double mean_error = 0;   ///< The norm of what rounding the means adds to the solvers' matrix.
   double centre_norm = 0;  ///< The norm of what centring subtracts from the solvers' matrix.
   bool fits_float = false;
-  /// A digest of the columns' lengths, for the seed of the start vectors. One call finds, of a
-  /// repeated value, exactly what its start touches. So a matrix from which those triplets have
-  /// been subtracted must get another start.
+  /// A digest of the columns' lengths, for the seed of the start vectors. Of a repeated value's
+  /// vectors, one call finds exactly those that its start block touches. So a matrix from which
+  /// those triplets have been subtracted must get another start block.
   std::uint64_t fingerprint = 0;
 
   /// In X's units, as are the next three: the given centre, or else the observed mean.

@@ -22,9 +22,10 @@ GramMatrix from_sums(const Context& context, Matrix sums, const Standardization&
                   .summed_lengths = Vector(size),
                   .probed_errors = Matrix(0, size)};
   for (Index c = 0; c < size; ++c) gram.summed_lengths[c] = std::sqrt(sums(c, c));
-  if (standardization.quantizes) {
+  if (standardization.quantizes()) {
     gram.quantization = QuantizationError({below});
-    // The squares of the roundings do not average out, and they are as large as a float's.
+    // The squares of the rounding errors do not average out, and they are as large as a float's
+    // error.
     if (!gram.quantization.is_zero()) gram.rounding.precision = Precision::float32;
   } else if (gram.rounding.precision == Precision::float32 && below.rows > 0) {
     // The sweep rounded the probes as it did the entries.
@@ -63,7 +64,7 @@ void centre_and_scale(const Context& context, const Vector& shift, GramMatrix& g
     }
   });
   gram.quantization.scale(factor);
-  // The probes were scaled already, as far as the factors differ.
+  // The probes were already scaled by each factor over the largest one.
   const double largest = std::ranges::max(factor);
   for (Index i = 0; i < gram.probed_errors.rows; ++i) {
     for (Index c = 0; c < size; ++c) gram.probed_errors(i, c) *= factor[c] * largest;
@@ -73,7 +74,8 @@ void centre_and_scale(const Context& context, const Vector& shift, GramMatrix& g
 GramMatrix finished(const Context& context, GramMatrix gram, Precision staged) {
   gram.probed_errors = scaled(gram.probed_errors, std::sqrt(3.0));
   gram.rounding.trace = std::pow(norm(as_row(gram.summed_lengths), 0), 2);
-  // Wider entries were rounded to float before the mean was taken off.
+  // Entries of a wider type were rounded to float before the mean was taken off, so its size adds
+  // to the error.
   if (gram.rounding.precision == Precision::float32 && staged == Precision::float32 &&
       !context.source.storage().float_results()) {
     const double mean = context.stats.centre_norm;
@@ -97,10 +99,10 @@ GramMatrix form_gram(const Context& context, bool transposed, GramArithmetic ari
   const Storage& storage = source->storage();
   Standardization standardization =
       standardize(storage, context.stats, {arithmetic.precision, true});
-  standardization.quantizes = arithmetic.quantizes;
-  standardization.skips_zeros = arithmetic.skips_zeros;
+  standardization.panel = arithmetic.panel;
   // Centring and scaling the sums costs less than doing so to each panel.
-  const bool afterwards = storage.sparse ? arithmetic.skips_zeros : !transposed && !storage.complex;
+  const bool afterwards =
+      storage.sparse ? arithmetic.panel == GramPanel::sparse : !transposed && !storage.complex;
   const Matrix scaled_probes = Matrix::copy_of(probes);
   if (afterwards) {
     const double largest = std::max(std::ranges::max(standardization.factor), DBL_MIN);

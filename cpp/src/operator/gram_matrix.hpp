@@ -9,16 +9,17 @@ namespace topsvd {
 struct GramMatrix {
   Matrix matrix;
   GramRounding rounding;
-  QuantizationError quantization;  ///< Comes on top of that.
-  Vector removed;                  ///< Its square was subtracted after summing. May be empty.
-  Vector summed_lengths;           ///< The D of GramRounding.
+  QuantizationError quantization;  ///< This error is in addition to `rounding`.
+  /// The scaled mean, whose outer product was subtracted after summing. It may be empty.
+  Vector removed;
+  Vector summed_lengths;  ///< The D of GramRounding.
   /// Random vectors of unit variance times E, which measure it. May have no rows.
   Matrix probed_errors;
 };
 
-/// From the sums that the first pass made.
+/// Makes the Gram matrix from the sums of the statistics' pass.
 GramMatrix adopt_gram(const Context& context, FusedGram fused);
-/// By one pass. `probes` have entries of variance 1/3, and may be none.
+/// Sums it in one pass. `probes` has entries of variance 1/3, and may have no rows.
 GramMatrix form_gram(const Context& context, bool transposed, GramArithmetic arithmetic,
                      ConstBlock probes);
 

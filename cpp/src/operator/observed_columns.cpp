@@ -15,7 +15,7 @@ struct ColumnSize {
   double norm = 0;
 };
 
-/// The largest among some columns.
+/// The largest exponent and scale error among some columns.
 struct Extremes {
   int exponent = INT_MIN;
   double scale_error = 0;
@@ -77,7 +77,8 @@ class Description {
   }
 
  private:
-  /// An observed weight is the total less what is missing, which cancels where heavy rows are.
+  /// A column's observed weight is the total weight less that of its gaps. The difference cancels
+  /// where heavy rows have gaps, and this returns its relative error.
   double weight_error(const Observed& column) const {
     if (request_.weights.empty() || column.weight == 0) return 0;
     return 2 * DBL_EPSILON * (stats_.weight - column.weight) / column.weight;
@@ -108,7 +109,8 @@ class Description {
   /// The divisor of a column, in X's units; zero where it is left as it is.
   double scale_of(Index c, const Observed& column, double& worst_error) const {
     const auto note_scale_error = [&](double error) { worst_error = std::max(worst_error, error); };
-    if (!request_.scale_values.empty()) return std::fmax(request_.scale_values[c], 0);  // Not NaN.
+    // fmax turns a NaN into zero.
+    if (!request_.scale_values.empty()) return std::fmax(request_.scale_values[c], 0);
     if (request_.binomial_scale) {
       const double mean = (stats_.pass.shift_of(c) + column.mean) / columns_.prescale(c);
       const double rest = ((2 * columns_.prescale(c) - stats_.pass.shift_of(c)) - column.mean) /
@@ -153,7 +155,7 @@ class Description {
     if (!stats_.fill_correction.empty()) stats_.fill_correction[c] = fill;
     stats_.deviations[c] = std::sqrt(column.spread / stats_.weight) / columns_.prescale(c);
 
-    // With centring, the filled entries are zero. Without, they are at the mean.
+    // With centring, the filled entries are zero. Without it, they equal the mean.
     const double away = request_.centers() ? std::sqrt(column.weight) * (column.mean - fill)
                                            : std::sqrt(stats_.weight) * (shift + column.mean);
     const double norm = storage_.matrix_free ? std::abs(columns_.moments(Moments::squares, c))
@@ -177,13 +179,15 @@ class Description {
     double centres = 0;
     double fills = 0;
     const double usual = std::ldexp(1, -largest);
-    // A code must be compared with the entries as they are stored.
+    // A missing code must be compared with the entries as they are stored, not after rounding to
+    // float.
     stats_.fits_float =
         stats_.pass.prescale.empty() &&
         (!request_.missing_value || storage_.float_results() || storage_.small_integers());
     for (Index c = 0; c < storage_.cols; ++c) {
       stats_.fits_float &= columns_.magnitude(c) < 1e12;
-      if (sizes[c].norm == 0 && !storage_.matrix_free) continue;  // An exact zero, not rounding.
+      // A zero column gets a factor of zero, so that no rounding error is left in it.
+      if (sizes[c].norm == 0 && !storage_.matrix_free) continue;
       const double factor = stats_.factor[c] =
           sizes[c].exponent == 0 ? sizes[c].gain * usual
                                  : std::ldexp(sizes[c].gain, sizes[c].exponent - largest);
@@ -205,7 +209,8 @@ class Description {
     // The last 20 bits would depend on the order of the sums, and so on how X is stored.
     stats_.fingerprint = std::bit_cast<std::uint64_t>(irregular.total) >> 20U;
     const bool exact = !stats_.pass.in_float() || storage_.small_integers();
-    const double copies = storage_.complex ? 2 : 1;  // Of each entry.
+    // The real form of a complex matrix holds each entry twice.
+    const double copies = storage_.complex ? 2 : 1;
     stats_.total = storage_.matrix_free ? NAN : copies * total.total;
     stats_.total_error = copies * (total.total + summed) *
                          sum_error(exact ? Precision::float64 : Precision::float32);

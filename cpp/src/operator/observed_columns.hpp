@@ -21,8 +21,9 @@ struct ObservedColumns {
   const Storage& storage;
   const Request& request;
   Standardization pass;
-  double weight = 0;             ///< Of all the rows, as the pass weighs them.
-  int root_weight_exponent = 0;  ///< Of the power of two that the pass's root weights are over.
+  double weight = 0;  ///< The total weight of the rows, as the pass weighs them.
+  /// The pass's root weights are the true ones divided by 2 to this power.
+  int root_weight_exponent = 0;
   Moments moments;
 
   double prescale(Index c) const { return entry_or(pass.prescale, c, 1); }

@@ -1,16 +1,19 @@
 #include "operator/operator.hpp"
 
+#include "plan/cost_model.hpp"
+
 namespace topsvd {
 
 Standardization standardize(const Storage& storage, const ColumnStats& stats,
                             Arithmetic arithmetic) {
   Standardization result = stats.pass;
   result.precision = arithmetic.precision;
-  result.quantizes = false;
+  result.panel = GramPanel::floats;
   result.factor = stats.factor;
   result.offset = stats.centre_correction;
   result.fill = stats.fill_correction;
-  if (result.fill.empty()) result.missing_code = NAN;  // None was found, so X is read in place.
+  // No entry held the code, so X can be read in place.
+  if (result.fill.empty()) result.missing_code = NAN;
   const bool shifts = arithmetic.centres_first && !result.offset.empty() && !storage.matrix_free;
   result.shift.assign(shifts ? storage.cols : 0, 0);
   for (Index c = 0; c < storage.cols; ++c) {
@@ -32,6 +35,7 @@ Operator::Operator(const Context& context, Arithmetic arithmetic, bool transpose
     : context_(context),
       source_(context.source.oriented(transposed)),
       standardization_(standardize(storage(), context.stats, arithmetic)) {
+  standardization_.kernels = choose_kernels(context.machine, storage(), arithmetic);
   double squares = 0;
   for (Index c = 0; c < length(standardization_.offset); ++c) {
     squares += std::pow(standardization_.offset[c] * standardization_.factor[c], 2);

@@ -4,6 +4,7 @@
 #include "accuracy/rounding_model.hpp"
 #include "operator/column_stats.hpp"
 #include "plan/arithmetic.hpp"
+#include "plan/machine.hpp"
 
 namespace topsvd {
 
@@ -13,9 +14,11 @@ struct Context {
   const ColumnStats& stats;
   Team& team;
   PassLog& log;
+  const Machine& machine;
 };
 
-/// Immutable: other arithmetic, or the other side, is another Operator. Each sweep is logged.
+/// An Operator never changes, so other arithmetic or the other side takes another one. Each sweep
+/// is logged.
 class Operator {
  public:
   Operator(const Context& context, Arithmetic arithmetic, bool transposed);

@@ -19,9 +19,10 @@ struct Arithmetic {
 
 /// How a Gram matrix is summed.
 struct GramArithmetic {
-  Precision precision = Precision::float64;  ///< That the entries are centred in.
-  bool quantizes = false;    ///< They are then rounded to 16 bits, unless they are whole numbers.
-  bool skips_zeros = false;  ///< Only a sparse matrix's stored entries are multiplied.
+  Precision precision = Precision::float64;  ///< The precision in which the entries are centred.
+  GramPanel panel = GramPanel::floats;
+
+  bool quantizes() const { return is_in_integers(panel); }
 };
 
 /// Whether X's entries must be converted before they are multiplied.

@@ -1,4 +1,4 @@
-// The machine, as a plan sees it. Nothing is timed, so the same call always gets the same plan.
+// The machine, as a plan sees it. machine/profile.hpp has the numbers.
 #pragma once
 
 #include <algorithm>
@@ -20,22 +20,17 @@ struct Cost {
 };
 
 struct Machine {
+  const Profile& cpu;
   int threads = 1;
-  double fmas_per_cycle = 8;        ///< In double, on one core.
-  double bytes_per_cycle = 5;       ///< That one core can read.
-  int cores_that_fill_memory = 16;  ///< More than these read no faster.
-  double memory = 16e9;
-  bool multiplies_pairs = false;  ///< Of 16-bit integers, at least as fast as floats.
-  bool pairs_beat_floats = true;
-  int bytes_per_word = 2;    ///< That one lane multiplies at a time.
-  Index widest_strands = 4;  ///< The most vectors that strands take at once.
+  double memory = 16e9;  ///< In bytes.
 
-  double fma_cycles(Precision precision) const {
-    return (precision == Precision::float32 ? 0.5 : 1) / fmas_per_cycle;
+  double fma_cycles(Precision precision = Precision::float64) const {
+    return (precision == Precision::float32 ? 0.5 : 1) / cpu.rates.fmas_per_cycle;
   }
 
   double time(const Cost& cost) const {
-    const double reading = cost.bytes / bytes_per_cycle / std::min(threads, cores_that_fill_memory);
+    const double reading = cost.bytes / cpu.rates.bytes_per_cycle /
+                           std::min(threads, cpu.rates.cores_that_fill_memory);
     return cost.serial + std::hypot(cost.parallel / threads, reading);
   }
 };

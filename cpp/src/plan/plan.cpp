@@ -4,6 +4,7 @@
 
 #include "plan/cost_model.hpp"
 #include "plan/planner.hpp"
+#include "request.hpp"
 
 namespace topsvd {
 namespace {
@@ -20,7 +21,7 @@ Index first_k(const Task& task) {
   return task.k > 0 ? task.k : least(guess, task.storage.shorter());
 }
 
-/// Better arithmetic where there is some, and otherwise the large values deflated.
+/// The next stage uses better arithmetic if there is any, and otherwise deflates the large values.
 std::optional<Plan> next_stage(const Task& task, Plan plan, const Outcome& outcome) {
   if (plan.most_products < products_for_a_stage) return std::nullopt;
   plan.resumes = true;
@@ -54,7 +55,8 @@ std::optional<Plan> after_iteration(const Planner& planner, Plan plan, const Out
                                                            : std::optional(by_lanczos);
   }
   if (outcome.verdict == Verdict::rounding) {
-    // The limit that hands a flat spectrum to the Gram matrix is for one stage.
+    // The limit on products, after which a flat spectrum goes to the Gram matrix, starts afresh for
+    // each stage.
     if (was_limited && !task.power_steps) {
       plan.most_products = least(affordable, plan.most_products + outcome.products);
     }
@@ -72,19 +74,20 @@ std::optional<Plan> after_gram(const Planner& planner, const Plan& plan, const O
   Plan next = plan;
   next.with_statistics = false;
   next.passes = storage.passes_per_product();
-  const bool rounded = (plan.gram.precision == Precision::float32 || plan.gram.quantizes) &&
+  const bool rounded = (plan.gram.precision == Precision::float32 || plan.gram.quantizes()) &&
                        !planner.is_exact_in_float();
   const Plan afresh = rounded ? planner.gram(plan.k, {}) : planner.qr(plan.k);
 
   next.pairs = outcome.unresolved;
   if (next.pairs.size() == 0 && outcome.rank > 0 && plan.step == Step::probe_remainder) {
-    // The remainder was not clean: take out of it what belongs to the others, from the narrower
-    // side.
+    // The probes found something past the rank. That may be the error of the earlier pairs, so
+    // those are refined, or the later ones if they are fewer.
     const bool from_behind = outcome.complete && outcome.known < 2 * outcome.rank;
     next.pairs = from_behind ? Range{outcome.rank, outcome.known} : Range{0, outcome.rank};
     if (plan.remainder_probes == most_remainder_probes) next.pairs = {};
   }
-  // Float products would leave in small values what they are to take out.
+  // Float products would put into the small values the same error that the refinement is to take
+  // out.
   if (outcome.rank > 0 || plan.refinements + plan.remainder_probes > 0 ||
       next.arithmetic.precision == Precision::float64) {
     next.arithmetic.precision = Precision::float64;
@@ -98,7 +101,8 @@ std::optional<Plan> after_gram(const Planner& planner, const Plan& plan, const O
   if (next.pairs.size() > 0 && plan.refinements < most_refinements && spare) {
     next.step = Step::refine;
     ++next.refinements;
-    // Together they may cost as much as starting afresh would, and less if that is sure to do.
+    // Refine only while all the refinements cost less than starting afresh. Leave a margin if that
+    // would be QR, which cannot fail.
     const double doubt = rounded ? 0 : 0.5;
     if ((next.refinements + doubt) * planner.time(next) < planner.time(afresh)) return next;
   } else if (outcome.rank > 0 && plan.step != Step::probe_remainder && spare &&
@@ -121,25 +125,36 @@ Method Plan::method() const {
   return methods[static_cast<int>(step)];
 }
 
-std::string Plan::describe() const {
-  constexpr const char* names[] = {"lanczos",         "polish", "subspace_iteration",
-                                   "power",           "gram",   "refine",
-                                   "probe_remainder", "qr",     "dense_eigensolver"};
-  const auto name = [](Precision p) { return p == Precision::float32 ? "float32" : "float64"; };
+std::string describe(const Task& task, const Machine& machine, const Plan& plan) {
+  constexpr const char* kernels[] = {"thin", "packed", "fused_rows", "packed_calls"};
+  constexpr const char* panels[] = {"floats", "quantized", "bytes", "sparse"};
+  const Storage storage = task.storage.oriented(plan.transposed);
+  const Precision precision =
+      plan.step == Step::gram ? plan.gram.precision : plan.arithmetic.precision;
+  const char* stage = plan.step == Step::polish            ? "polish"
+                      : plan.step == Step::refine          ? "refine"
+                      : plan.step == Step::probe_remainder ? "probe_remainder"
+                                                           : "solve";
   std::ostringstream text;
-  text << names[static_cast<int>(step)] << ": k=" << k
-       << " side=" << (transposed ? "rows" : "columns")
-       << " precision=" << name(step == Step::gram ? gram.precision : arithmetic.precision)
-       << " workers=" << workers << " passes=" << passes << "+" << closing_passes;
-  if (is_iterative()) {
-    text << " centres_first=" << arithmetic.centres_first << " width=" << block_width
-         << " most_products=" << most_products << " locked=" << locked << " resumes=" << resumes;
-  } else if (step == Step::gram) {
-    text << " with_statistics=" << with_statistics << " quantizes=" << gram.quantizes
-         << " skips_zeros=" << gram.skips_zeros << " probed=" << probed
-         << " iterates=" << iterates_on_gram;
-  } else if (step < Step::qr) {
-    text << " pairs=" << pairs.begin << ":" << pairs.end;
+  text << name_of(plan.method()) << ": stage=" << stage << " k=" << plan.k
+       << " side=" << (plan.transposed ? "rows" : "columns")
+       << " precision=" << (precision == Precision::float32 ? "float32" : "float64")
+       << " machine=" << machine.cpu.name << " passes=" << plan.passes << "+"
+       << plan.closing_passes;
+  if (plan.is_iterative()) {
+    const ProductKernel kernel =
+        choose_kernels(machine, storage, plan.arithmetic).for_normal(plan.block_width);
+    if (!storage.sparse && !storage.matrix_free)
+      text << " kernel=" << kernels[static_cast<int>(kernel)];
+    text << " centres_first=" << plan.arithmetic.centres_first << " width=" << plan.block_width
+         << " most_products=" << plan.most_products << " locked=" << plan.locked
+         << " resumes=" << plan.resumes;
+  } else if (plan.step == Step::gram) {
+    text << " panel=" << panels[static_cast<int>(plan.gram.panel)]
+         << " with_statistics=" << plan.with_statistics << " probed=" << plan.probed
+         << " iterates=" << plan.iterates_on_gram;
+  } else if (plan.step < Step::qr) {
+    text << " pairs=" << plan.pairs.begin << ":" << plan.pairs.end;
   }
   return text.str();
 }
@@ -163,11 +178,12 @@ Sampling rows_worth_sampling(const Task& task, const Machine& machine) {
   for (; rows >= fewest; rows = least(rows - 1, std::max(2 * rows / 3, fewest))) {
     const Index size = least(rows, cols);
     const double entries = real(rows * cols);
-    const Cost look = Cost{entries * real(size) / machine.fmas_per_cycle, 8 * entries} +
+    const Cost look = Cost{entries * real(size) * machine.fma_cycles(), 8 * entries} +
                       eigensolver_cost(machine, size, 0);
     if (machine.time(look) < affordable) return {.rows = rows};
   }
-  // Columns in mixed units would have a float Gram matrix summed twice, and a glance shows them.
+  // With columns in mixed units, a float Gram matrix would have to be summed again in double. A few
+  // rows are enough to show that.
   const bool in_float =
       blind.step == Step::gram && blind.arithmetic.precision == Precision::float32;
   return in_float && task.k > 0 && !task.scaled ? Sampling{.rows = for_sizes, .only_sizes = true}
@@ -179,14 +195,15 @@ bool is_worth_counting(const Task& task, const Machine& machine) {
   if (task.method != Method::automatic || !task.storage.sparse) return false;
   const Planner planner{task, machine, {.cap = Index{1} << 40}};
   const Plan by_gram = planner.gram(first_k(task));
-  return by_gram.gram.skips_zeros && std::isfinite(planner.time(by_gram));
+  return by_gram.gram.panel == GramPanel::sparse && std::isfinite(planner.time(by_gram));
 }
 
 }  // namespace
 
 Sampling sampling_for(const Task& task, const Machine& machine) {
   if (is_worth_counting(task, machine)) return {.column_counts = true};
-  // A sample is mostly serial, so beside ever more cores none would look worth what it can save.
+  // Taking a sample is mostly serial work, so with very many cores none would ever seem to repay
+  // itself. It is judged as on 16.
   Machine fewer = machine;
   fewer.threads = std::min(machine.threads, 16);
   return rows_worth_sampling(task, fewer);

@@ -25,9 +25,10 @@ struct Task {
   bool one_of_many = false;  ///< A member of a stack.
   SpectrumEstimate spectrum;
 
-  // The statistics settle these. Before them, a plan goes by the sample or hopes for the best.
+  // The statistics settle the next three. Before them, a plan goes by the sample or assumes the
+  // best.
   bool statistics_done = false;
-  bool has_missing = false;  ///< Before them: whether it may.
+  bool has_missing = false;  ///< Before the statistics, whether X may have gaps.
   bool fits_float = true;
   bool modest_mean = true;
 };
@@ -48,32 +49,33 @@ struct Plan {
   Step step = Step::lanczos;
   Index k = 0;  ///< For an `energy`, a guess.
   bool transposed = false;
-  Arithmetic arithmetic;  ///< Of products.
-  int workers = 1;
+  Arithmetic arithmetic;  ///< That of the products.
 
-  Index passes = 0;          ///< The fewest that the step takes.
-  Index closing_passes = 0;  ///< Kept for the long side of the result.
+  Index passes = 0;          ///< The fewest passes that the step takes.
+  Index closing_passes = 0;  ///< Passes that are kept back for the vectors of the long side.
 
   // The iterative steps.
   Index block_width = 0;
   Index most_products = 0;
   Index most_k = 0;      ///< How far the step may grow k towards an `energy`.
-  Index locked = 0;      ///< Leading triplets of the solution so far, which the step deflates.
-  bool resumes = false;  ///< The rest of that solution is the start.
+  Index locked = 0;      ///< How many leading triplets of the solution so far the step deflates.
+  bool resumes = false;  ///< The step starts from the rest of that solution.
 
   // The Gram matrix, and the steps that follow it.
   GramArithmetic gram;
-  bool with_statistics = false;  ///< It is summed in the statistics' pass.
+  bool with_statistics = false;  ///< The Gram matrix is summed in the statistics' pass.
   bool probed = false;           ///< Its error is measured as it is summed.
   bool iterates_on_gram = false;
-  Range pairs;  ///< Those to refine, or those beyond which to probe.
+  Range pairs;  ///< The pairs to refine, or those beyond which to probe.
   int refinements = 0;
   int remainder_probes = 0;
 
   bool is_iterative() const { return step <= Step::power; }
   Method method() const;
-  std::string describe() const;
 };
+
+/// One line for the log. It starts with the word that `result.method` uses.
+std::string describe(const Task& task, const Machine& machine, const Plan& plan);
 
 /// What a step achieved.
 struct Outcome {
@@ -88,13 +90,13 @@ struct Outcome {
   Index products = 0;
   Index next_k = 0;  ///< If the triplets hold too little of an `energy`, how many to try.
 
-  // An iterative step that rounding stopped.
+  // These two are for an iterative step that rounding has stopped.
   bool mean_dominates = false;
-  Index lockable = 0;  ///< Counted from the first triplet; zero if deflation would not help.
+  Index lockable = 0;  ///< How many leading triplets may be deflated; zero if that would not help.
 
   // The Gram matrix's pairs.
-  Range unresolved;  ///< Those that one product can mend.
-  Index rank = 0;    ///< If all that is left looks like zero, how many come before it.
+  Range unresolved;  ///< The pairs that one product can refine.
+  Index rank = 0;    ///< If all later values look like zero, how many come before them.
   Index known = 0;   ///< How many pairs there are.
   bool complete = false;
 };
@@ -108,7 +110,7 @@ Plan make_plan(const Task& task, const Machine& machine, PassBudget budget);
 /// The plan again, now that the statistics are known. A Gram matrix summed with them stays.
 Plan revise_plan(const Task& task, const Machine& machine, PassBudget budget, const Plan& plan);
 
-/// Nothing if the outcome is accurate, or nothing better can be afforded.
+/// Returns nothing if the outcome is accurate, or if no better step can be afforded.
 std::optional<Plan> escalate(const Task& task, const Machine& machine, PassBudget budget,
                              const Plan& plan, const Outcome& outcome);
 

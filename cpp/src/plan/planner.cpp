@@ -14,15 +14,17 @@ constexpr double float_product_ratio = 1e-5;
 
 }  // namespace
 
-Plan Planner::on_side(Step step, Index k, bool transposed, Precision precision) const {
-  const Storage& storage = task.storage;
+Arithmetic Planner::arithmetic_in(Precision precision) const {
   // An entry that is converted anyway may as well be centred.
-  const bool staged = (is_converted(storage, precision) && !storage.sparse) || task.has_missing;
+  const bool staged = is_converted(task.storage, precision) && !task.storage.sparse;
+  return {precision, staged || task.has_missing || !task.modest_mean};
+}
+
+Plan Planner::on_side(Step step, Index k, bool transposed, Precision precision) const {
   return {.step = step,
           .k = k,
           .transposed = transposed,
-          .arithmetic = {precision, staged || !task.modest_mean},
-          .workers = machine.threads,
+          .arithmetic = arithmetic_in(precision),
           .passes = 1,
           .closing_passes = task.compute_u || transposed ? 1 : 0};
 }
@@ -39,7 +41,8 @@ Precision Planner::product_precision(Index k) const {
   return in_float ? Precision::float32 : Precision::float64;
 }
 
-/// Reading X along its lines can repay keeping long vectors instead of short.
+/// Iterating on the long side takes longer vectors, but may be quicker if it reads X along its
+/// lines.
 bool Planner::iterates_on_long_side(Index k) const {
   const Storage short_side = task.storage.on_short_side();
   const Storage long_side = short_side.oriented(!short_side.transposed);
@@ -48,13 +51,13 @@ bool Planner::iterates_on_long_side(Index k) const {
   // A solve that may be cut short keeps to the short side, so that its answer does not depend on
   // X's layout.
   if (task.k == 0 || task.capped || task.power_steps) return false;
-  const Precision precision = product_precision(k);
+  const Arithmetic arithmetic = arithmetic_in(product_precision(k));
   const Index capacity =
-      lanczos_capacity(k, block_width(machine, long_side, precision, k), long_side.inner());
+      lanczos_capacity(k, block_width(machine, long_side, arithmetic, k), long_side.inner());
   const double bytes = 8 * real(long_side.inner()) * real(capacity + 2 * k);
   const auto time_on = [&](const Storage& side) {
-    const double closing = machine.time(product_cost(machine, side, precision, k)) / 2;
-    return lanczos_time(machine, side, precision, k, 1) + (side.transposed ? closing : 0);
+    const double closing = machine.time(product_cost(machine, side, arithmetic, k)) / 2;
+    return lanczos_time(machine, side, arithmetic, k, 1) + (side.transposed ? closing : 0);
   };
   // A near tie does not repay the memory of far longer vectors.
   const double margin = 1.1 - 0.1 * real(short_side.inner()) / real(long_side.inner());
@@ -70,11 +73,12 @@ Plan Planner::iterative(Step step, Index k) const {
   plan.passes = storage.passes_per_product();
   plan.block_width = step == Step::subspace_iteration
                          ? subspace_width(k, task.oversamples, task.power_steps.has_value())
-                         : block_width(machine, storage, plan.arithmetic.precision, k);
+                         : block_width(machine, storage, plan.arithmetic, k);
   // A narrower block is quicker only where the passes that it adds are allowed.
   if (task.capped && step == Step::lanczos)
     plan.block_width = std::max(plan.block_width, usual_block_width(storage, k));
-  // One product with all of a small space costs less than a few narrow ones, and can miss nothing.
+  // In a small space, one product with a full basis costs less than a few narrow ones, and can miss
+  // nothing.
   const bool whole = step == Step::lanczos && storage.inner() <= small_space;
   if (whole) plan.block_width = storage.inner();
   plan.most_products = budget.after(plan.closing_passes).left() / plan.passes;
@@ -82,15 +86,16 @@ Plan Planner::iterative(Step step, Index k) const {
     // The range finder and the projection are a product each.
     plan.most_products = least(plan.most_products, *task.power_steps + 2);
   }
-  // Blended into a random block, guesses save a few of the steps. In a block of their own
-  // they give a good answer at once, but the search for a larger value then starts from nothing.
+  // Guesses that are blended into a random block save a few steps. In a block of their own they
+  // give a good answer at once, but the search for a larger value then starts from nothing. So they
+  // get their own block only where passes are few.
   const bool hurried = real(plan.most_products) < ample_lanczos_steps(k, plan.block_width);
   if (step == Step::lanczos && !whole && hurried && task.guesses >= k && task.k > 0) {
     plan.step = Step::polish;
   }
   if (plan.step == Step::lanczos && !whole && task.guesses >= k) {
     plan.block_width =
-        block_width_for_guesses(machine, storage, plan.arithmetic.precision, k, plan.block_width);
+        block_width_for_guesses(machine, storage, plan.arithmetic, k, plan.block_width);
   }
   plan.most_k = task.k > 0 ? k : storage.shorter();
   return plan;
@@ -107,10 +112,10 @@ double Planner::time(const Plan& plan) const {
   const Index size = storage.inner();
   const Precision precision = plan.arithmetic.precision;
   const auto product_time = [&](Index vectors) {
-    return machine.time(product_cost(machine, storage, precision, vectors));
+    return machine.time(product_cost(machine, storage, plan.arithmetic, vectors));
   };
   const double reads = task.statistics_done || plan.with_statistics ? 0 : 1;
-  const double statistics = reads * machine.time(read_cost(storage));
+  const double statistics = reads * machine.time(read_cost(machine, storage));
   if (plan.step == Step::qr) return statistics + machine.time(qr_cost(machine, storage));
   const auto refinement_time = [&](Range pairs) {
     if (pairs.size() == 0) return 0.0;
@@ -126,17 +131,16 @@ double Planner::time(const Plan& plan) const {
     const bool converts =
         !task.statistics_done && !storage.sparse && is_converted(storage, precision);
     return statistics + machine.time({converts ? storage.entries : 0}) +
-           lanczos_time(machine, storage, precision, plan.k, task.spectrum.steps) +
+           lanczos_time(machine, storage, plan.arithmetic, plan.k, task.spectrum.steps) +
            (again ? 8 * product_time(plan.k) : 0);
   }
   const double basis_bytes = 8 * real(size) * real(lanczos_capacity(plan.k, 4, size));
   const double room = std::max({300 * megabyte, 0.15 * storage.bytes, 6 * basis_bytes});
-  // On a cluster, several blocks' sums wait to be merged, each with what its rounding has kept out.
+  // On a cluster, the sums of several blocks wait to be merged, and each has a second matrix for
+  // its compensated summation.
   const double copies = 2 + 2 * real(least(storage.scattered_blocks, 4));
   if (storage.matrix_free || 8 * copies * real(size) * real(size) > room) return HUGE_VAL;
-  const Cost sums = plan.gram.skips_zeros ? sparse_gram_cost(machine, storage, plan.gram.precision,
-                                                             task.spectrum.fuller_share)
-                                          : gram_cost(machine, storage, plan.gram);
+  const Cost sums = gram_cost(machine, storage, plan.gram, task.spectrum.fuller_share);
   return statistics + machine.time(sums) + refinement_time({0, pairs_to_refine(plan)}) +
          (plan.iterates_on_gram
               ? stored_lanczos_time(machine, size, plan.k, task.spectrum.steps, task.tol)
@@ -148,7 +152,8 @@ Plan Planner::direct(const Plan& by_gram) const {
   Plan refinement = on_side(Step::refine, by_gram.k, by_gram.transposed, Precision::float64);
   refinement.pairs = {0, by_gram.k};
   const Plan by_qr = qr(by_gram.k);
-  // One refinement reaches only the first of such values, and float64 results need them all.
+  // Where the values fade away, one refinement reaches only the first of them, and float64 results
+  // need them all.
   const bool quicker =
       !task.storage.float_results() || time(by_qr) < time(by_gram) + 2 * time(refinement);
   return quicker && can_afford(by_qr) ? by_qr : by_gram;
@@ -158,7 +163,7 @@ Plan Planner::choose_automatically(Index k) const {
   constexpr double tiny_entries = 1000;
   Plan by_lanczos = iterative(Step::lanczos, k);
   if (task.storage.matrix_free) return by_lanczos;
-  // The call itself costs more than a tiny solve, so that may as well give every digit.
+  // The call itself costs more than a tiny solve, so that may as well use QR and give every digit.
   const bool tiny = cells(task.storage) <= tiny_entries && !task.one_of_many;
   if (tiny && !task.storage.streamed && can_afford(qr(k))) {
     return qr(k);
@@ -172,8 +177,8 @@ Plan Planner::choose_automatically(Index k) const {
     return can_afford(by_gram) || by_gram.passes == 0 ? by_gram : by_lanczos;
   if (std::isinf(gram_time)) return by_lanczos;
   const double steps = task.spectrum.steps * ample_lanczos_steps(k, by_lanczos.block_width);
-  // A cap that Lanczos may miss makes the sure way worth more time, and one that it will miss,
-  // more.
+  // If Lanczos may not converge within `max_passes`, accept a Gram plan that is 4 times as slow. If
+  // it surely will not, accept one that is 32 times as slow.
   const double allowed = real(by_lanczos.most_products) / steps;
   const double hurry = allowed < 0.5 ? 32 : allowed < 1 ? 4 : 1;
   const double lanczos_time = time(iterative(Step::lanczos, likely));
@@ -181,8 +186,8 @@ Plan Planner::choose_automatically(Index k) const {
 
   // On a flat spectrum, Lanczos stops once it has cost as much as the Gram matrix would.
   const Storage storage = task.storage.oriented(by_lanczos.transposed);
-  const double step_time = machine.time(
-      product_cost(machine, storage, by_lanczos.arithmetic.precision, by_lanczos.block_width));
+  const double step_time =
+      machine.time(product_cost(machine, storage, by_lanczos.arithmetic, by_lanczos.block_width));
   const double limit = std::max(gram_time, 2 * lanczos_time) / step_time;
   if (limit + 3 < real(by_lanczos.most_products)) by_lanczos.most_products = std::llround(limit);
   for (by_lanczos.most_k = k; task.k == 0 && by_lanczos.most_k < storage.shorter();) {

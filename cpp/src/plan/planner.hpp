@@ -35,11 +35,13 @@ struct Planner {
   double time(const Plan& plan) const;
 
  private:
+  Arithmetic arithmetic_in(Precision precision) const;
   Plan on_side(Step step, Index k, bool transposed, Precision precision) const;
   Precision product_precision(Index k) const;
   Precision gram_precision(Index k) const;
   bool float_gram_suffices() const;
   bool float_gram_costs_a_pass(Index k) const;
+  GramPanel panel_for(const Storage& storage, GramArithmetic arithmetic) const;
   bool may_quantize() const;
   /// The error expected of the k-th pair of a quantized Gram matrix, as a share of its value.
   /// Infinite where no sample has shown that value.
@@ -47,7 +49,7 @@ struct Planner {
   /// How many pairs a Gram matrix is expected to need a product for.
   Index pairs_to_refine(const Plan& plan) const;
   bool iterates_on_long_side(Index k) const;
-  /// `by_gram`, or the factorization where that would only follow it.
+  /// Returns `by_gram`, or QR where the Gram matrix would have to be followed by QR anyway.
   Plan direct(const Plan& by_gram) const;
   Plan choose_automatically(Index k) const;
 };

@@ -17,7 +17,8 @@ constexpr double fewest_steps = 0.5;
 constexpr double most_steps = 4;
 constexpr double most_steps_if_unseen = 2.5;
 
-/// A sample understates the flattest spectra most, and Lanczos that is given up is paid for twice.
+/// A sample understates the flattest spectra most, and a Lanczos run that is given up is wasted, so
+/// this errs towards more steps.
 double steps_for(double flatness) {
   return std::min(fewest_steps + flatness * (0.3 + 0.09 * flatness), most_steps);
 }
@@ -27,7 +28,7 @@ constexpr double rank_gap = 1e-7;
 
 struct SampleSquares {
   Vector of_columns;
-  Vector of_means;  ///< What centring took off them.
+  Vector of_means;  ///< The sums of squares that centring took off the columns.
 };
 
 /// A missing entry counts as its column's mean.
@@ -74,7 +75,8 @@ SampleSquares standardize_sample(Team& team, Block sample, const Request& reques
 }
 
 bool holds_short_integers(ConstBlock sample) {
-  constexpr double widest_spread = 2000;  // A panel's column of such entries stays short enough.
+  // With a spread up to this, a panel's column stays under `longest_quantized_column`.
+  constexpr double widest_spread = 2000;
   for (Index i = 0; i < sample.rows; ++i) {
     for (Index c = 0; c < sample.cols; ++c) {
       if (!is_whole(sample(i, c)) || std::abs(sample(i, c) - sample(0, c)) > widest_spread)
@@ -110,27 +112,30 @@ struct Sampled {
     return rank;
   }
 
-  /// In a few rows, each value of noise gathers that of many columns.
+  /// A sample of m rows and p columns inflates the eigenvalues of noise about p / m times, and this
+  /// undoes that.
   double noise_ratio(Index k) const {
     const double gathered = std::max(1.0, real(length(squares)) / real(rows));
     return std::max(values[least(k - 1, 3 * length(values) / 4)], 0.0) / gathered / values[0];
   }
 
-  /// A value near the k-th column's sum of squares lies on that column, and a smaller one on many.
+  /// The vector of a value near the k-th column's sum of squares lies mostly on that column. That
+  /// of a smaller value is spread over many columns.
   double local_ratio(Index k, double eigenvalue_ratio) const {
     const double own = squares[k - 1] / values[0];
     return 2 * eigenvalue_ratio > own ? own
                                       : squares[least(k - 1, length(squares) / 2)] / values[0];
   }
 
-  /// Small columns give small values too, but those keep their digits in a Gram matrix.
+  /// Small columns give small values too, but those keep their digits in a Gram matrix, so they do
+  /// not count as fading.
   bool fades_before(Index k) const {
     const Index held =
         std::ranges::count_if(values, [&](double value) { return value > 1e-14 * values[0]; });
     return held < least(rank(), k) && squares[held] > 1e-9 * values[0];
   }
 
-  /// And so does a tail that is only that of the small columns.
+  /// Likewise, a tail that comes only from the small columns does not cancel.
   bool cancels(double tail, Index k) const {
     return !is_accurate_tail(tail, aimed_floor * FLT_EPSILON * total, 0) &&
            10 * tail < std::accumulate(squares.begin() + k, squares.end(), 0.0);
@@ -146,7 +151,8 @@ SpectrumEstimate estimate_from(const Sampled& seen, const Request& request, Inde
     Vector roots = values;
     for (double& root : roots) root = std::sqrt(std::max(root, 0.0));
     k = EnergyGoal{request.energy * total, request.energy == 1}.count(roots, 1e-7).value_or(known);
-    // A sample's rank is small, so it reaches a share sooner than the whole does.
+    // A sample has a small rank, so it reaches a share with fewer values than the whole matrix
+    // does.
     estimate.k = 4 * k < known || rows >= 3 * cols ? k : std::max(k, cols / 4);
     k = estimate.k;
   }
@@ -196,7 +202,8 @@ SpectrumEstimate estimate_spectrum(const Source& source, Team& team, const Reque
   const bool short_integers = holds_short_integers(sample);
   auto [squares, of_means] = standardize_sample(team, sample, request);
   const double total = std::accumulate(squares.begin(), squares.end(), 0.0);
-  if (!(total > 1e-200 && total < 1e200)) return {};  // The first pass deals with such entries.
+  // The statistics' pass will rescale such entries, or refuse them.
+  if (!(total > 1e-200 && total < 1e200)) return {};
   std::erase(squares, 0.0);
   std::ranges::sort(squares, std::greater{});
   if (sampling.only_sizes) {

@@ -11,18 +11,20 @@ using Verdict = Outcome::Verdict;
 /// A copy of the matrix and the dense eigensolver's workspace then take about 250 MB.
 constexpr Index largest_made_dense = 3000;
 
-/// One that is dense in memory already may be larger, since the copies are in proportion to it.
+/// A matrix that is dense in memory already may be larger, since the copies are in proportion to
+/// it.
 bool may_make_dense(const Task& task, const Machine& machine) {
   const Storage& storage = task.storage;
   const bool held = !storage.sparse && !storage.matrix_free && !storage.streamed;
   return storage.rows <= largest_made_dense || (held && 24 * cells(storage) < machine.memory / 4);
 }
 
-/// A dense product with A alone has half the arithmetic of a fused one, for the same read. A
-/// graph's components and symmetries repeat values, and too narrow a block must start again.
-Index symmetric_block_width(const Machine& machine, const Storage& storage, Precision precision,
+/// A dense product with A alone has half the arithmetic of one with B^T B, for the same read, so
+/// its block may be wider. A graph's components and symmetries repeat values, and with too narrow a
+/// block Lanczos must start again.
+Index symmetric_block_width(const Machine& machine, const Storage& storage, Arithmetic arithmetic,
                             Index k) {
-  const Index width = block_width(machine, storage, precision, k);
+  const Index width = block_width(machine, storage, arithmetic, k);
   const bool widens = storage.sparse ? k >= 8 : !storage.matrix_free && k > width;
   return widens ? std::max<Index>(width, 8) : width;
 }
@@ -42,17 +44,17 @@ Plan symmetric_plan(const Task& task, const Machine& machine, PassBudget budget)
   plan.transposed = !storage.lines_are_rows;
   plan.passes = plan.closing_passes = 1;
   plan.most_products = budget.after(plan.closing_passes).left();
-  plan.block_width = symmetric_block_width(machine, storage.oriented(plan.transposed),
-                                           plan.arithmetic.precision, task.k);
+  plan.block_width =
+      symmetric_block_width(machine, storage.oriented(plan.transposed), plan.arithmetic, task.k);
   if (lanczos_capacity(task.k, plan.block_width, storage.rows) == storage.rows) {
     return by_dense_eigensolver(plan);  // The basis would fill the whole space.
   }
   if (!may_make_dense(task, machine)) return plan;
-  const Precision precision = plan.arithmetic.precision;
+  const Arithmetic arithmetic = plan.arithmetic;
   const Index products = storage.matrix_free ? storage.rows + task.k : task.k;
-  const double dense_time = machine.time(product_cost(machine, storage, precision, products) +
+  const double dense_time = machine.time(product_cost(machine, storage, arithmetic, products) +
                                          eigensolver_cost(machine, storage.rows, task.k));
-  const double usual_time = lanczos_time(machine, storage, precision, task.k, 1);
+  const double usual_time = lanczos_time(machine, storage, arithmetic, task.k, 1);
   if (dense_time < usual_time && !storage.matrix_free) return by_dense_eigensolver(plan);
   // Small values beside large ones converge slowly, so Lanczos gives up in good time. An operator's
   // products may be dear, so there it goes on for as many vectors as the dense matrix would take.

@@ -121,7 +121,7 @@ void check_method(const Storage& storage, const Request& request) {
   }
 }
 
-/// In inner-side vectors.
+/// How many vectors of the inner side's length the step keeps.
 Index workspace_rows(const Plan& plan, Index size) {
   switch (plan.step) {
     case Step::lanczos:
@@ -158,7 +158,7 @@ Task checked_task(const Storage& storage, const Request& request) {
   return {.storage = storage,
           .k = request.k,
           .method = request.method,
-          .tol = request.tol.value_or(default_tolerance(storage)),
+          .tol = request.tol.value_or(default_tolerance(storage.float_results())),
           .compute_u = request.compute_u,
           .capped = request.max_passes.has_value(),
           .power_steps = request.method == Method::randomized ? request.power_steps : std::nullopt,

@@ -37,11 +37,6 @@ Index Sweep::sum_bytes() const {
 }
 
 Accumulator Sweep::of_block(Team& team, const StoredMatrix& block, Index first) const {
-  if (standardization.quantizes && active_kernels().integer.integers_per_word != 2) {
-    throw std::invalid_argument(
-        "this worker's CPU lacks the 16-bit products that the client planned with; run the client "
-        "on the workers' kind of CPU, or ask for the 'krylov' method");
-  }
   const bool transposed = storage.transposed;
   const auto source = open_source(team, block)->oriented(transposed);
   const Entries& entries = *source->entries();
@@ -97,15 +92,15 @@ void Sweep::merge(Accumulator& earlier, Accumulator later) const {
     earlier.sum = std::move(later.sum);
   } else if (kind == Kind::r_factor) {
     Team alone(1);
-    fold(alone, earlier.sum, later.sum, true);
+    qr_update(alone, earlier.sum, later.sum, true);
   } else {
-    if (standardization.quantizes && (kind == Kind::gram || kind == Kind::gram_and_moments)) {
+    if (standardization.quantizes() && (kind == Kind::gram || kind == Kind::gram_and_moments)) {
       const Range below{later.sum.cols, later.sum.rows};
       QuantizationSums{earlier.sum.row_range(below)}.merge({later.sum.row_range(below)});
       fill_zero(later.sum.row_range(below));
     }
     add(earlier.carried, later.sum);
-    absorb<double>(later.sum, earlier.sum);
+    compensated_add<double>(later.sum, earlier.sum);
     earlier.carried = std::move(later.sum);
   }
   if (earlier.moments.rows == 0) {

@@ -8,7 +8,7 @@ namespace topsvd {
 
 /// What a run of neighbouring blocks contributes to a sweep.
 struct Accumulator {
-  Matrix sum;                  ///< Or for an R factor, the triangle.
+  Matrix sum;                  ///< For an R factor, this is the triangle.
   Matrix carried;              ///< What rounding has kept out of `sum` so far.
   Matrix moments;              ///< The table of a Moments, if the blocks share their columns.
   std::vector<Matrix> pieces;  ///< Results that stand side by side, one for each block.
@@ -31,7 +31,7 @@ struct Sweep {
   };
 
   Kind kind;
-  Storage storage;  ///< Of the whole. Blocks hold whole rows of B.
+  Storage storage;  ///< That of the whole matrix. Blocks hold whole rows of B.
   Standardization standardization;
   Matrix vectors;
 

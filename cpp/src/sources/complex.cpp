@@ -35,7 +35,7 @@ std::optional<DenseSource> side_by_side(const StoredMatrix& real_part,
 
 /// For each x, the two real vectors whose products with R are the real and the imaginary part of
 /// Z x: (re, -im) and (im, re).
-Matrix spread(ConstBlock vectors) {
+Matrix to_parts(ConstBlock vectors) {
   Matrix result(2 * vectors.rows, vectors.cols);
   for (Index i = 0; i < vectors.rows; ++i) {
     for (Index c = 0; c < vectors.cols; c += 2) {
@@ -47,8 +47,8 @@ Matrix spread(ConstBlock vectors) {
   return result;
 }
 
-/// The transpose of `spread`.
-void gather(ConstBlock halves, Block images) {
+/// The transpose of `to_parts`.
+void from_parts(ConstBlock halves, Block images) {
   for (Index i = 0; i < images.rows; ++i) {
     for (Index c = 0; c < images.cols; c += 2) {
       images(i, c) = halves(2 * i, c) + halves(2 * i + 1, c + 1);
@@ -78,7 +78,7 @@ Matrix ComplexSource::product(Team& team, const Standardization& standardization
                               ConstBlock vectors) const {
   const Index count = 2 * vectors.rows;
   Matrix result(vectors.rows, adjoint ? storage_.cols : storage_.rows);
-  const Matrix wide = adjoint ? Matrix(count, storage_.cols) : spread(vectors);
+  const Matrix wide = adjoint ? Matrix(count, storage_.cols) : to_parts(vectors);
   const Matrix tall = Matrix::zeros(count, storage_.samples());
   for (Index i = 0; adjoint && i < count; ++i) {
     for (Index r = 0; r < tall.cols; ++r) tall(i, r) = vectors(i / 2, 2 * r + i % 2);
@@ -98,7 +98,7 @@ Matrix ComplexSource::product(Team& team, const Standardization& standardization
       add(term, tall);
     }
   }
-  if (adjoint) gather(wide, result);
+  if (adjoint) from_parts(wide, result);
   for (Index i = 0; !adjoint && i < count; ++i) {
     for (Index r = 0; r < tall.cols; ++r) result(i / 2, 2 * r + i % 2) = tall(i, r);
   }
@@ -114,8 +114,8 @@ double ComplexSource::apply_normal(Team& team, const Standardization& standardiz
                                    ConstBlock vectors, Block images) const {
   if (whole_ && !storage_.transposed) {
     const Matrix halves(2 * vectors.rows, vectors.cols);
-    whole_->apply_normal(team, standardization, spread(vectors), halves);
-    gather(halves, images);
+    whole_->apply_normal(team, standardization, to_parts(vectors), halves);
+    from_parts(halves, images);
   } else {
     const Matrix products = product(team, standardization, storage_.transposed, vectors);
     copy(product(team, standardization, !storage_.transposed, products), images);
@@ -149,21 +149,21 @@ Moments ComplexSource::moments(Team& team, const Standardization& standardizatio
   return both;
 }
 
-/// The real form repeats every row of R, turned. So its Gram matrix follows from R's, at half the
-/// work.
+/// The real form holds each row of R twice, once times i. So its Gram matrix follows from R's, at
+/// half the work.
 Matrix ComplexSource::sum_panels(const GramJob& job) const {
   if (!whole_ || storage_.transposed) return PanelSource::sum_panels(job);
   const Index size = storage_.cols;
-  const Matrix of_r = whole_->gram(job.team, job.standardization, spread(job.probes), nullptr);
+  const Matrix of_r = whole_->gram(job.team, job.standardization, to_parts(job.probes), nullptr);
   Matrix sums(size + job.probes.rows, size);
   for (Index i = 0; i < size; i += 2) {
-    gather(of_r.row_range({i, i + 2}), sums.row_range({i, i + 1}));
+    from_parts(of_r.row_range({i, i + 2}), sums.row_range({i, i + 1}));
     for (Index c = 0; c < size; c += 2) {
       sums(i + 1, c) = -sums(i, c + 1);
       sums(i + 1, c + 1) = sums(i, c);
     }
   }
-  gather(of_r.row_range({size, of_r.rows}), sums.row_range({size, sums.rows}));
+  from_parts(of_r.row_range({size, of_r.rows}), sums.row_range({size, sums.rows}));
   return sums;
 }
 

@@ -77,16 +77,20 @@ class FloatPanel : public StagedPanel<T> {
  public:
   static constexpr bool rounds_as_double = std::is_same_v<T, double>;
 
-  /// Short enough that a float sum of 8-bit products is exact: 256 * 255^2 < 2^24. Half as many
-  /// rows make better use of L1, which pays while adding to the totals twice as often is cheap.
+  /// A panel is short enough that a float sum of 8-bit products is exact: 256 * 255^2 < 2^24. Half
+  /// as many rows make better use of L1. That pays for a small Gram matrix, where adding to the
+  /// totals twice as often is cheap.
   static Index most_rows(Index size) {
-    return size <= (std::is_same_v<T, float> ? 256 : 2048) ? 128 : 256;
+    const Tiles& tiles = active_profile().tiles;
+    const Index most_cols =
+        std::is_same_v<T, float> ? tiles.short_panel_float_cols : tiles.short_panel_double_cols;
+    return size <= most_cols ? 128 : 256;
   }
 
   FloatPanel(const GramJob& job, const FloatRows<T>& input, Index rows, int parts)
       : StagedPanel<T>(job, input, rows),
-        rows_(rows),
-        scratch_(parts * rows, gram_scratch_width<T>),
+        scratch_rows_(std::max(rows, least(job.storage.inner(), tallest_gram_scratch))),
+        scratch_(parts * scratch_rows_, gram_scratch_width<T>),
         probes_(Array<T>::copy_of(job.probes)),
         probed_(probes_.rows, rows),
         probe_images_(probes_.rows, job.storage.inner()) {}
@@ -103,11 +107,11 @@ class FloatPanel : public StagedPanel<T> {
       kernels<T>().combine(panel, products, images, {});
       add(images, totals.below.row_range(probes));
     }
-    kernels<T>().gram(panel, scratch_.row(own.part * rows_), totals.gram, own, upcoming);
+    kernels<T>().gram(panel, scratch_.row(own.part * scratch_rows_), totals.gram, own, upcoming);
   }
 
  private:
-  Index rows_;
+  Index scratch_rows_;
   Array<T> scratch_;
   Array<T> probes_;
   Array<T> probed_;

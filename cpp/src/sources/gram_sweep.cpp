@@ -18,16 +18,16 @@ constexpr int phases = 4;
 
 /// How the workers are arranged.
 struct Layout {
-  int groups;  ///< Each has a panel of its own.
-  int parts;   ///< The workers in each: one, unless memory is short.
+  int groups;  ///< Each group has a panel of its own.
+  int parts;   ///< The workers in each group. There is one, unless memory is short.
   Index panel_rows;
   bool long_sums;
 };
 
-/// Some of B's rows, with sums of their own. One group takes them all.
-class Stretch {
+/// A range of B's rows, with sums of its own. One group of workers takes all of those rows.
+class RangeSums {
  public:
-  Stretch(const GramJob& job, Layout layout, Range span, Block sums)
+  RangeSums(const GramJob& job, Layout layout, Range span, Block sums)
       : job_(job),
         span_(span),
         parts_(layout.parts),
@@ -40,7 +40,7 @@ class Stretch {
   Block sums() const { return sums_; }
   const Moments& moments() const { return moments_; }
 
-  /// Before the first panel. Fresh memory is paged in here, which the workers had better share.
+  /// Call this before the first panel. It pages in fresh memory, so the workers share it.
   void clear(int part) {
     if (part == 0 && job_.moments != nullptr) moments_ = Moments(size_);
     clear_share(recent_, part, parts_);
@@ -70,7 +70,8 @@ class Stretch {
 
   void settle(int part) const {
     for (Index i = part; i < recent_.rows; i += parts_) {
-      absorb(recent_.row_range({i, i + 1}).left(i + 1), sums_.row_range({i, i + 1}).left(i + 1));
+      compensated_add(recent_.row_range({i, i + 1}).left(i + 1),
+                      sums_.row_range({i, i + 1}).left(i + 1));
     }
   }
 
@@ -85,20 +86,20 @@ class Stretch {
 };
 
 /// Adds the others to the first, and fills its upper triangle from its lower.
-void merge_sums(const GramJob& job, const std::vector<Stretch>& stretches) {
+void merge_sums(const GramJob& job, const std::vector<RangeSums>& all_sums) {
   constexpr Index band = 16;
-  const Block total = stretches[0].sums();
-  const auto others = std::span(stretches).subspan(1);
+  const Block total = all_sums[0].sums();
+  const auto others = std::span(all_sums).subspan(1);
   const Index size = total.cols;
-  const int workers = job.team.workers_for(real(size * size * length(stretches)));
+  const int workers = job.team.workers_for(real(size * size * length(all_sums)));
   job.team.run(workers, [&](int worker) {
     for (Index top = worker * band; top < size; top += workers * band) {
       const Range rows = Range{0, size}.piece(top, band);
-      for (const Stretch& other : others) {
+      for (const RangeSums& other : others) {
         add(other.sums().row_range(rows).left(rows.end), total.row_range(rows).left(rows.end));
       }
-      for (const Stretch& stretch : stretches) {
-        if (job.moments != nullptr) job.moments->merge(stretch.moments(), rows);
+      for (const RangeSums& own : all_sums) {
+        if (job.moments != nullptr) job.moments->merge(own.moments(), rows);
       }
       for (Index j = 0; j < rows.end; ++j) {
         for (Index i = std::max(top, j + 1); i < rows.end; ++i) total(j, i) = total(i, j);
@@ -106,10 +107,10 @@ void merge_sums(const GramJob& job, const std::vector<Stretch>& stretches) {
     }
   });
   const Range below{size, total.rows};
-  for (const Stretch& other : others) {
+  for (const RangeSums& other : others) {
     const Block own = other.sums().row_range(below);
-    job.standardization.quantizes ? QuantizationSums{total.row_range(below)}.merge({own})
-                                  : add(own, total.row_range(below));
+    job.standardization.quantizes() ? QuantizationSums{total.row_range(below)}.merge({own})
+                                    : add(own, total.row_range(below));
   }
 }
 
@@ -127,15 +128,16 @@ Layout layout_for(const GramJob& job, Index panel_rows, bool long_sums) {
   const int workers = job.team.workers_for(gram_cycles(job.storage));
   const double room = job.accumulator_budget / bytes_of_sums(job.storage.inner(), long_sums);
   int groups = static_cast<int>(std::clamp<double>(room, 1, real(least(workers, outer))));
-  while (16 * (workers % groups) > workers) --groups;  // Few may be left idle.
+  while (16 * (workers % groups) > workers) --groups;  // At most one worker in 16 may be left idle.
   return {groups, workers / groups, least(panel_rows, ceil_div(outer, groups)), long_sums};
 }
 
-/// Workers that share no panel can take further stretches, where their sums are small.
+/// Workers that share no panel can take further ranges of rows, if the sums for each are small.
 Portions portions_for(const GramJob& job, Layout layout) {
   constexpr Index fewest_panels = 4;
   const Index most = layout.parts > 1 ? 0 : job.storage.outer() / layout.panel_rows / fewest_panels;
-  // A worker that shares its core with a file's reader is slow, so further sums repay themselves.
+  // A worker that shares its core with a file's reader is slow, so more and smaller ranges balance
+  // the work.
   const double worth = job.team.shares_cores() ? 8 : 1;
   return {layout.groups, most, worth * gram_cycles(job.storage),
           bytes_of_sums(job.storage.inner(), layout.long_sums),
@@ -154,15 +156,15 @@ Matrix sweep_panels(const GramJob& job, const typename Panel::Input& input) {
   const Portions portions = portions_for(job, layout);
   const int count = portions.count();
   const Index below =
-      job.standardization.quantizes ? Index{QuantizationSums::rows} : job.probes.rows;
+      job.standardization.quantizes() ? Index{QuantizationSums::rows} : job.probes.rows;
   Matrix total(job.storage.inner() + below, job.storage.inner());
   const Shares<double> others(count - 1, total.rows, total.cols);
-  std::vector<Stretch> stretches;
-  stretches.reserve(count);
+  std::vector<RangeSums> all_sums;
+  all_sums.reserve(count);
   const auto cut = [&](int part, int parts) { return share(job.storage.outer(), part, parts); };
   for (int portion = 0; portion < count; ++portion) {
     const Range span = portions.span(portion, cut);
-    stretches.emplace_back(job, layout, span, portion == 0 ? Block(total) : others[portion - 1]);
+    all_sums.emplace_back(job, layout, span, portion == 0 ? Block(total) : others[portion - 1]);
   }
   // Workers that share a panel must finish each phase together. One that has its own need not wait.
   const auto for_each_phase = [&](Range steps, auto body) {
@@ -173,7 +175,7 @@ Matrix sweep_panels(const GramJob& job, const typename Panel::Input& input) {
   };
   if (layout.parts == 1) {
     portions.run(team, [&](int worker, int portion) {
-      Stretch& own = stretches[portion];
+      RangeSums& own = all_sums[portion];
       if (portion == worker) panels[worker].clear({});
       own.clear(0);
       for_each_phase({0, own.panels()},
@@ -186,14 +188,14 @@ Matrix sweep_panels(const GramJob& job, const typename Panel::Input& input) {
     };
     for_each_part([&](int group, int part) {
       panels[group].clear({part, layout.parts});
-      stretches[group].clear(part);
+      all_sums[group].clear(part);
     });
-    for_each_phase({0, stretches.back().panels()}, [&](int phase, Index step) {
+    for_each_phase({0, all_sums.back().panels()}, [&](int phase, Index step) {
       for_each_part(
-          [&](int group, int part) { stretches[group].run(panels[group], phase, step, part); });
+          [&](int group, int part) { all_sums[group].run(panels[group], phase, step, part); });
     });
   }
-  merge_sums(job, stretches);
+  merge_sums(job, all_sums);
   return total;
 }
 
@@ -201,8 +203,8 @@ Matrix sweep_panels(const GramJob& job, const typename Panel::Input& input) {
 
 template <class T>
 Matrix sum_gram(const GramJob& job, const FloatRows<T>& rows) {
-  return job.standardization.quantizes ? sweep_panels<QuantizedPanel<T>>(job, rows)
-                                       : sweep_panels<FloatPanel<T>>(job, rows);
+  return job.standardization.quantizes() ? sweep_panels<QuantizedPanel<T>>(job, rows)
+                                         : sweep_panels<FloatPanel<T>>(job, rows);
 }
 
 template Matrix sum_gram(const GramJob&, const FloatRows<float>&);

@@ -22,7 +22,8 @@ struct GramJob {
 template <class T>
 struct FloatRows {
   PanelLoader<T> load;
-  View<const T> unshifted;  ///< The same as they are stored, if only the shift is to be taken off.
+  /// The same rows as they are stored, if nothing but the shift changes them.
+  View<const T> unshifted;
 };
 
 /// Returns what Entries::gram does.

@@ -72,8 +72,8 @@ class ImplicitTerms {
     }
   }
 
-  /// As `complete_product`, and on to the coefficients for S^T. `offset_sums` collects what
-  /// `finish` subtracts.
+  /// Does what `complete_product` does, and then turns the products into the coefficients for S^T.
+  /// `offset_sums` collects what `finish` subtracts.
   template <class T>
   void prepare_transpose(Strided<T> products, Index first, const double* offset_dots,
                          CompensatedSum<>* offset_sums) const {
@@ -86,7 +86,8 @@ class ImplicitTerms {
       for (Index j = 0; j < products.rows; j += tile) {
         const Range vectors = Range{0, products.rows}.piece(j, tile);
         double sums[tile];
-        kernels<T>().pivot(products.part(vectors, outer), {offsets, gains, offset_dots + j}, sums);
+        kernels<T>().apply_centring(products.part(vectors, outer),
+                                    {offsets, gains, offset_dots + j}, sums);
         for (Index u = 0; u < vectors.size(); ++u) offset_sums[j + u].add(sums[u]);
       }
     }
@@ -121,7 +122,8 @@ class ImplicitTerms {
   }
 
  private:
-  static constexpr Index tile = 128;  // Keeps an interleaved table's rows in cache, and sums short.
+  // This many keep an interleaved table's rows in cache, and the sums short.
+  static constexpr Index tile = 128;
 
   double inner_offset(Index i) const {
     return transposed_ ? 1 : entry_or(standardization_.offset, i, 0);
@@ -140,7 +142,7 @@ class ImplicitTerms {
 template <class T, class Total>
 void flush(View<T> recent, View<Total> totals) {
   if constexpr (std::is_same_v<T, Total>) {
-    absorb(recent, totals);
+    compensated_add(recent, totals);
   } else {
     add(recent, totals);
     fill_zero(recent);

@@ -7,7 +7,8 @@
 
 namespace topsvd {
 
-/// Of X prescale - shift, over the entries that are numbers and whose weight is not zero.
+/// The moments of X prescale - shift, over the entries that are numbers and whose weight is not
+/// zero.
 class Moments {
  public:
   enum Field : std::uint8_t {
@@ -42,7 +43,8 @@ class Moments {
   /// Call after every few hundred rows, and at the end. Equal terms round alike, so a long running
   /// sum would drift.
   void settle(Range cols) const {
-    absorb(table_.row_range({recent_sums, fields}).col_range(cols), table_.col_range(cols));
+    compensated_add(table_.row_range({recent_sums, fields}).col_range(cols),
+                    table_.col_range(cols));
   }
   void settle() const { settle({0, table_.cols}); }
 

@@ -34,8 +34,8 @@ Matrix PanelSource::sum_panels(const GramJob& job) const {
   const bool is_signed = stored.element == Element::int8;
   const bool bytes = (is_signed || stored.element == Element::uint8) && stored.col_step == 1 &&
                      stored.mask.data == nullptr;
-  if (bytes && std::ranges::all_of(standardization.shift, is_whole) && job.probes.rows == 0 &&
-      active_kernels().integer.integers_per_word > 0) {
+  if (standardization.panel == GramPanel::bytes && bytes &&
+      std::ranges::all_of(standardization.shift, is_whole)) {
     return sum_gram(job, stored.view<std::uint8_t>(), is_signed);
   }
   const auto sum_in = [&]<class T>(PanelLoader<T> load) {
@@ -74,7 +74,7 @@ Matrix PanelSource::r_factor(Team& team, const Standardization& standardization)
   const Index panel_rows = 256;
   const ImplicitTerms terms = terms_of(standardization);
   const PanelLoader<double> load = double_loader(standardization);
-  // Merging two factors costs as much as absorbing size / 3 rows.
+  // Merging two factors costs as much as adding size / 3 rows to one.
   const Index rows_per_factor = round_up(std::max(8 * panel_rows, 8 * size), panel_rows);
   const int available =
       team.workers_for(cycles_for(size), square_bytes(size), accumulator_budget());
@@ -88,14 +88,14 @@ Matrix PanelSource::r_factor(Team& team, const Standardization& standardization)
     const Matrix buffer(least(panel_rows, span.size()), size);
     TriangularSum sum;
     for (Index top = span.begin; top < span.end; top += rows_per_factor) {
-      const Range stretch = span.piece(top, rows_per_factor);
+      const Range range = span.piece(top, rows_per_factor);
       Matrix factor = Matrix::zeros(size, size);
-      for (Index first = top; first < stretch.end; first += panel_rows) {
+      for (Index first = top; first < range.end; first += panel_rows) {
         team.checkpoint();
-        const Range rows = stretch.piece(first, panel_rows);
+        const Range rows = range.piece(first, panel_rows);
         load(rows, buffer.top(rows.size()));
         terms.complete_panel(buffer.top(rows.size()), first);
-        fold(own, factor, buffer.top(rows.size()));
+        qr_update(own, factor, buffer.top(rows.size()));
       }
       sum.add(own, std::move(factor));
     }
@@ -104,7 +104,7 @@ Matrix PanelSource::r_factor(Team& team, const Standardization& standardization)
   for (int left = workers; left > 1; left -= left / 2) {
     team.run(left / 2, [&](int i) {
       Team alone(1);
-      fold(left / 2 == 1 ? team : alone, factors[i], factors[left - 1 - i], true);
+      qr_update(left / 2 == 1 ? team : alone, factors[i], factors[left - 1 - i], true);
     });
   }
   return std::move(factors[0]);

@@ -45,7 +45,7 @@ class PanelSource : public Source, public Entries {
   virtual ImplicitTerms terms_of(const Standardization& standardization) const {
     return {standardization, storage_.transposed};
   }
-  /// B's rows as they are stored, if they are dense. Otherwise it has no rows.
+  /// B's rows as they are stored, if they are dense. Otherwise the result has no rows.
   virtual RawMatrix stored_rows() const { return {}; }
   /// The memory that a loader would read.
   virtual Upcoming memory_of(Range /*outer*/) const { return {}; }

@@ -16,8 +16,8 @@ void project_out_mean(Team& team, const Standardization& standardization, Block 
   for (int round = 0; round < 2; ++round) project_out(team, roots, block);
 }
 
-/// How far v . B^T y is from (B v) . y for unit v and y, in a few of a block's vectors. An
-/// operator's long sums can round far worse than its type suggests, and this shows it at no pass.
+/// Measures |v . B^T y - (B v) . y| for unit v and y, on a few of a block's vectors. An operator's
+/// long sums can round far worse than its type suggests, and this shows it with no further pass.
 double adjoint_error(Team& team, ConstBlock vectors, ConstBlock products, ConstBlock images) {
   const Index count = least(vectors.rows, 8);
   const Matrix direct = inner_products(team, products.top(count), products.top(count));

@@ -10,7 +10,7 @@ namespace topsvd {
 struct QuantizationSums {
   enum Row : std::uint8_t {
     fourth_lengths,  ///< The sum over the panels of the column's length, to the fourth power.
-    fourth_errors,   ///< The same of the most that an entry was moved.
+    fourth_errors,   ///< The same sum for the largest change that rounding made to an entry.
     largest_error,
     rows
   };

@@ -48,14 +48,16 @@ class Entries {
                         double /*missing_code*/) const {
     return {};
   }
-  /// The share of the columns that hold more entries than a typical entry's own, from a few rows.
+  /// The share of the columns that hold more entries than the column of a typical entry, from a few
+  /// rows.
   virtual double fuller_share() const { return 0.5; }
   /// The first entry, row by row, that `is_refused`.
   virtual std::optional<Position> first_refused(const Standardization& standardization) const = 0;
 
   virtual Moments moments(Team& team, const Standardization& standardization) const = 0;
-  /// B^T B, above further rows that hold probes B^T B, summed apart from it, or else the
-  /// QuantizationSums. If B = A is dense, the same sweep can fill `moments`.
+  /// Returns B^T B, with further rows below it. Those hold the probes times B^T B, summed apart
+  /// from it, or for a panel in integers the QuantizationSums. If B = A is dense, the same sweep
+  /// can fill `moments`.
   virtual Matrix gram(Team& team, const Standardization& standardization, ConstBlock probes,
                       Moments* moments) const = 0;
   /// An upper triangular R with R^T R = B^T B.
@@ -109,10 +111,11 @@ class Source {
   Storage storage_;
 };
 
-/// For magnitudes under 2^51. It is quicker than std::round where that is a call.
+/// It holds for magnitudes under 2^51, and is quicker than std::round where that is a function
+/// call.
 inline bool is_whole(double entry) { return entry + 0x1.8p52 - 0x1.8p52 == entry; }
 
-/// An infinity always is, and a NaN unless entries may be missing.
+/// An infinity is always refused, and a NaN is unless entries may be missing.
 inline bool is_refused(double entry, const Standardization& standardization) {
   return std::isinf(entry) || (std::isnan(entry) && !standardization.allows_missing);
 }

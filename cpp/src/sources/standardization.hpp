@@ -3,6 +3,7 @@
 
 #include <cmath>
 
+#include "sources/kernel_choice.hpp"
 #include "support/matrix.hpp"
 
 namespace topsvd {
@@ -27,11 +28,13 @@ struct Standardization {
   bool allows_missing = false;
   bool has_zero_weights = false;  ///< Those rows are erased, whatever they hold.
   bool offset_is_mean = false;    ///< So that centring may be done as a projection.
-  bool quantizes = false;         ///< A Gram matrix is summed from entries rounded to 16 bits.
-  bool skips_zeros = false;  ///< Or from stored entries alone, with no offset, factor or probe.
-  Index first_line = 0;      ///< Of a block within X, so that no two blocks round alike.
+  GramPanel panel = GramPanel::floats;
+  KernelChoice kernels;
+  /// Where a block begins within X. It seeds the quantization, so that no two blocks round alike.
+  Index first_line = 0;
 
   bool in_float() const { return precision == Precision::float32; }
+  bool quantizes() const { return is_in_integers(panel); }
   bool changes_entries() const {
     return !prescale.empty() || !shift.empty() || !fill.empty() || has_zero_weights ||
            !std::isnan(missing_code);
@@ -60,13 +63,20 @@ struct Standardization {
     const auto cut = [](const Vector& all, Range range) {
       return all.empty() ? Vector() : Vector(all.begin() + range.begin, all.begin() + range.end);
     };
-    return {cut(prescale, cols), cut(shift, cols),
-            cut(fill, cols),     cut(offset, cols),
-            cut(factor, cols),   cut(root_weights, rows),
-            precision,           missing_code,
-            allows_missing,      has_zero_weights,
-            offset_is_mean,      quantizes,
-            skips_zeros,         first_line + rows.begin + cols.begin};
+    return {cut(prescale, cols),
+            cut(shift, cols),
+            cut(fill, cols),
+            cut(offset, cols),
+            cut(factor, cols),
+            cut(root_weights, rows),
+            precision,
+            missing_code,
+            allows_missing,
+            has_zero_weights,
+            offset_is_mean,
+            panel,
+            kernels,
+            first_line + rows.begin + cols.begin};
   }
 };
 

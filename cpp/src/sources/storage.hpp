@@ -5,12 +5,6 @@
 
 namespace topsvd {
 
-/// How a dense tile is multiplied by a block of vectors.
-enum class BlockKernel : std::uint8_t {
-  thin,    ///< Four vectors at a time, from the cache.
-  packed,  ///< By `gemm`.
-};
-
 /// Sweeps see B, which is A or its transpose. They run down B's rows, the outer side, and solvers
 /// keep only vectors as long as one row, the inner side.
 struct Storage {
@@ -31,6 +25,8 @@ struct Storage {
   bool slow_across = false;
   /// A product across the lines takes two passes: a sparse matrix with unsorted indices.
   bool two_passes_across = false;
+  bool irregular =
+      false;  ///< Dense entries that no kernel reads in place: masked, strided or swapped.
   bool transposed = false;  ///< B is A^T.
   /// X is the real form of a complex matrix, with twice its rows and columns: see ComplexSource.
   bool complex = false;
@@ -46,17 +42,9 @@ struct Storage {
   Index shorter() const { return least(rows, cols); }
   bool along() const { return lines_are_rows != transposed; }
   bool strided() const { return slow_across && !along(); }
-  /// A row must hold a piece, whatever the instruction set. Where the `widest` that they take at
-  /// once is more than a quad, they beat the wide kernels on blocks that are not far past L2.
-  bool suits_strands(Index vectors, Index widest) const {
-    const bool fits = vectors * inner_bytes() <= Index{2} << 20;
-    const bool in_groups = widest > quad && fits && inner() >= 256;
-    const Index most = in_groups ? widest_strand_block : widest;
-    return along() && vectors >= quad && vectors <= most && outer() >= strand_count &&
-           inner_bytes() >= 4 * cache_line;
-  }
-  static BlockKernel kernel_for(Index vectors) {
-    return vectors <= 12 ? BlockKernel::thin : BlockKernel::packed;
+  /// The fused kernel takes several rows at once, and a few registers from each.
+  bool has_room_to_fuse() const {
+    return outer() >= fused_height && inner_bytes() >= 4 * cache_line;
   }
   int passes_per_product() const { return unfused || (two_passes_across && !along()) ? 2 : 1; }
   bool float_results() const { return info(element).float_results; }

@@ -22,18 +22,18 @@ struct CompensatedSum {
 
 /// Adds a term to a sum, and leaves in the term what rounding lost, for the next one to carry.
 template <class Term, class Sum>
-TOPSVD_INLINE void absorb_term(Term& term, Sum& sum) {
+TOPSVD_INLINE void compensated_add_term(Term& term, Sum& sum) {
   const Sum next = sum + term;
   term -= static_cast<Term>(next - sum);
   sum = next;
 }
 
 template <class T>
-void absorb(View<T> terms, View<T> sums) {
+void compensated_add(View<T> terms, View<T> sums) {
   for (Index i = 0; i < terms.rows; ++i) {
     T* __restrict term = terms.row(i);
     T* __restrict sum = sums.row(i);
-    for (Index j = 0; j < terms.cols; ++j) absorb_term(term[j], sum[j]);
+    for (Index j = 0; j < terms.cols; ++j) compensated_add_term(term[j], sum[j]);
   }
 }
 

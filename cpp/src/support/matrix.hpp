@@ -86,7 +86,8 @@ class Array : public View<T> {
   static Index padded(Index count) {
     constexpr Index line = cache_line / bytes_of<T>;
     const Index whole = round_up(std::max<Index>(count, 1), line);
-    return whole % (8 * line) == 0 ? whole + line : whole;  // Round strides share cache sets.
+    // Strides that are multiples of a large power of two would share cache sets.
+    return whole % (8 * line) == 0 ? whole + line : whole;
   }
 
  private:

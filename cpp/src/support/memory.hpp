@@ -48,7 +48,7 @@ class MemoryPool {
   MemoryPool& operator=(const MemoryPool&) = delete;
   ~MemoryPool();
 
-  /// Null if none fits. It then frees as much as the caller is about to allocate.
+  /// Returns null if no kept block fits, and then frees as much as the caller is about to allocate.
   void* take(std::size_t& size);
   /// False if there is no room.
   bool keep(void* memory, std::size_t size);
@@ -68,7 +68,8 @@ struct FreeMemory {
 };
 using Allocation = std::unique_ptr<void, FreeMemory>;
 
-/// Uninitialised and aligned to a cache line. A double, so that a product cannot overflow.
+/// The memory is uninitialised and aligned to a cache line. The size is a double, so that a product
+/// cannot overflow.
 Allocation allocate(double bytes);
 
 }  // namespace topsvd

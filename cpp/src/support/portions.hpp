@@ -24,7 +24,8 @@ class Tasks {
  private:
   Index after([[maybe_unused]] Index task) {
 #ifdef TOPSVD_INSTRUMENTS
-    if (Rehearsal::current != nullptr) return task + workers_;  // The first worker would take all.
+    // A rehearsal runs the workers in turn, so the first would take every task.
+    if (Rehearsal::current != nullptr) return task + workers_;
 #endif
     return next_++;
   }
@@ -37,8 +38,8 @@ class Tasks {
 /// of its own, so the bits do not depend on who took it.
 class Portions {
  public:
-  /// Beyond one for each worker, only as many as a job of `cycles` repays and `budget` holds, and
-  /// none smaller than one of `most_parts` equal shares.
+  /// There is one portion for each worker. There are more only as far as a job of `cycles` repays
+  /// them and `budget` holds their sums, and none is smaller than 1 / `most_parts` of the job.
   Portions(int workers, Index most_parts, double cycles, double bytes_each, double budget)
       : workers_(workers) {
     const double affordable = std::min(cycles / cycles_per_byte_kept, budget) / bytes_each;

@@ -5,8 +5,8 @@
 
 namespace topsvd {
 
-/// They are one allocation, which the pool keeps: small ones would be paged in each time. They lie
-/// a page apart, so that no core's prefetcher takes another's cache lines.
+/// The blocks are one allocation, which the pool keeps, since small ones would be paged in each
+/// time. They lie a page apart, so that no core's prefetcher takes another's cache lines.
 template <class T>
 class Shares {
  public:

@@ -2,6 +2,8 @@
 
 #ifdef _WIN32
 #include <windows.h>
+// It needs the types of windows.h.
+#include <psapi.h>
 #else
 #include <dlfcn.h>
 #include <pthread.h>
@@ -10,7 +12,6 @@
 #ifdef __linux__
 #include <link.h>
 #include <sched.h>
-#include <sys/auxv.h>
 #include <sys/mman.h>
 #endif
 
@@ -118,24 +119,6 @@ void wake_elsewhere([[maybe_unused]] std::thread& thread, const std::function<vo
   wake();
 }
 
-std::ptrdiff_t l2_bytes() {
-#ifdef _SC_LEVEL2_CACHE_SIZE
-  static const std::ptrdiff_t bytes = sysconf(_SC_LEVEL2_CACHE_SIZE);
-  if (bytes > 0) return bytes;
-#endif
-  return 1 << 20;
-}
-
-bool has_arm_dot_products() {
-#if defined(__linux__) && defined(__aarch64__)
-  return (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0;
-#elif defined(__APPLE__) && defined(__aarch64__)
-  return true;  // Every Mac on Arm does.
-#else
-  return false;
-#endif
-}
-
 void prefer_huge_pages([[maybe_unused]] void* memory, [[maybe_unused]] std::size_t size) {
 #ifdef MADV_HUGEPAGE
   madvise(memory, size, MADV_HUGEPAGE);
@@ -156,8 +139,17 @@ void* library_holding(const void* code) {
   return library;
 }
 
+/// Windows does not look in what a library links, so every loaded library is tried after it.
 void* find_symbol(void* library, const char* name) {
-  return reinterpret_cast<void*>(GetProcAddress(static_cast<HMODULE>(library), name));
+  std::array<HMODULE, 1024> modules{static_cast<HMODULE>(library)};
+  DWORD needed = 0;
+  K32EnumProcessModules(GetCurrentProcess(), &modules[1], sizeof modules - sizeof(HMODULE),
+                        &needed);
+  for (HMODULE module : modules) {
+    const FARPROC found = module == nullptr ? nullptr : GetProcAddress(module, name);
+    if (found != nullptr) return reinterpret_cast<void*>(found);
+  }
+  return nullptr;
 }
 
 bool around_fork(void (*)(), void (*)(), void (*)()) noexcept { return false; }

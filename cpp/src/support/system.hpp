@@ -9,27 +9,24 @@ namespace topsvd::os {
 
 /// How many CPUs this thread may run on.
 int own_cpus();
-/// How many the helpers that it starts may. They are more where OpenMP has pinned this thread.
+/// How many CPUs its helpers may run on. That is more where OpenMP has pinned this thread.
 int usable_cpus();
 /// Lets a new helper run on all of those.
 void unpin(std::thread& thread);
-/// The one that this thread runs on, or -1 if the system does not tell.
+/// The CPU that this thread runs on, or -1 if the system does not tell.
 int current_cpu();
 /// Calls `wake` while `thread` is barred from this CPU. It may use the same CPUs afterwards as
 /// before.
 void wake_elsewhere(std::thread& thread, const std::function<void()>& wake);
 double physical_memory();
-/// The bytes in one core's L2 cache, or a common size where the system does not say.
-std::ptrdiff_t l2_bytes();
-/// Whether an Arm CPU has dot products of bytes.
-bool has_arm_dot_products();
 
 /// A hint, since small pages fault 512 times as often.
 void prefer_huge_pages(void* memory, std::size_t size);
 
 /// The loaded library that holds `code`, or null.
 void* library_holding(const void* code);
-/// In a library or what it links; with null, in whatever this code links. Null if there is none.
+/// Looks in a library and in what it links, or with null in whatever this code links. Returns null
+/// if there is no such symbol.
 void* find_symbol(void* library, const char* name);
 
 /// Has the three called around each fork, where there are forks. Returns whether they will be.

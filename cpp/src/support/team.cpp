@@ -12,11 +12,11 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr auto poll_interval = 100ms;
-/// What a worker's share must come to, to repay its start.
+/// A new thread repays its start only if its share takes this many cycles.
 constexpr double cycles_worth_starting = 2e5;
-/// A call that has this much to do in small jobs repays starting its helpers.
+/// A call repays starting its helpers once its small jobs have added up to this many cycles.
 constexpr double cycles_of_a_long_call = 3e6;
-/// Less does if it is known ahead, since the helpers then take part in all of it.
+/// Fewer cycles repay it if they are known ahead, since the helpers then take part in all of them.
 constexpr double cycles_worth_foreseeing = 2e6;
 
 struct Cancelled : std::exception {};
@@ -30,7 +30,8 @@ void Team::Counter::add(int amount) {
   changed_.notify_one();
 }
 
-/// The gaps between a solver's parallel steps are shorter than a sleep and a wake-up.
+/// This spins before it sleeps, since the gaps between a solver's parallel steps are shorter than a
+/// sleep and a wake-up.
 bool Team::Counter::wait_for(Index value, Clock::duration patience) {
   const auto reached = [&] { return value_ >= value; };
   for (const auto start = Clock::now(); !reached();) {
@@ -80,7 +81,8 @@ int Team::workers_for(double cycles, double bytes_each, double budget) {
 }
 
 void Team::expect(double cycles) {
-  // What is too little as a whole must not add up to a start just before its end.
+  // If the whole call is known to be too small, its jobs must not add up to a start just before its
+  // end.
   const bool repays = cycles_so_far_ + cycles > cycles_worth_foreseeing;
   cycles_so_far_ += repays ? cycles_of_a_long_call : -cycles;
 }

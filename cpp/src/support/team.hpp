@@ -18,7 +18,7 @@
 
 namespace topsvd {
 
-/// What a worker's share must come to, to repay its waking.
+/// A sleeping worker repays its waking only if its share takes this many cycles.
 inline constexpr double cycles_worth_waking = 4e4;
 
 /// Part `part` of `parts` near-equal shares of [0, total), cut at multiples of `grain`.
@@ -28,8 +28,8 @@ inline Range share(Index total, int part, int parts, Index grain = 1) {
           least(total, grains * (part + 1) / parts * grain)};
 }
 
-/// Buffers come from the calling thread, where each pass reuses the memory of the last. Workers
-/// would each leave some behind in a heap of their own.
+/// Buffers are allocated on the calling thread, where each pass reuses the memory of the last.
+/// Workers would each leave some behind in a heap of their own.
 template <class Make>
 auto one_for_each(int workers, Make make) {
   std::vector<decltype(make())> made;
@@ -60,7 +60,7 @@ class Team {
   /// As many of `workers` as that budget holds, but at least two of them.
   static int affordable(int workers, double bytes_each, double budget);
 
-  /// Says that about this much is to come, though each job may be small.
+  /// Says that about this many cycles of work are to come, though each job may be small.
   void expect(double cycles);
 
   /// Calls job(0) ... job(workers - 1) at once, and rethrows the first exception.

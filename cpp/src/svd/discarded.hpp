@@ -5,7 +5,8 @@
 
 namespace topsvd {
 
-/// By the cheapest way that keeps the contract. Nothing if that needs a pass and none is left.
+/// Finds it in the cheapest way that keeps the contract. Returns nothing if that needs a pass and
+/// none is left.
 std::optional<double> discarded_norm(const Job& job, const Plan& plan, const Solution& solution);
 
 /// The total less what is kept, which may have cancelled.

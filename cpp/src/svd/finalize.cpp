@@ -4,6 +4,7 @@
 
 #include "linalg/factorizations.hpp"
 #include "linalg/orthogonalize.hpp"
+#include "linalg/sign_rule.hpp"
 #include "plan/validate.hpp"
 #include "svd/discarded.hpp"
 
@@ -19,7 +20,7 @@ double mismatch_of(ConstBlock lower, const Vector& values) {
   return std::sqrt(squares);
 }
 
-/// Takes out of `lower` each entry that tiny rotations of both sides can, all at once. For i > j,
+/// Removes at once every entry of `lower` that tiny rotations of both sides can remove. For i > j,
 /// v_i turns towards v_j by -lower_ij s_j / (s_j^2 - s_i^2), and u_i by s_i / s_j times that.
 void rotate_to_first_order(const Job& job, Block lower, Solution& solution, Block outer) {
   const Index k = lower.rows;
@@ -82,8 +83,9 @@ Matrix multiply_vectors(const Job& job, const Plan& plan, Index rank, Solution& 
   return products;
 }
 
-/// B v / s is not orthonormal where s is small. QR in order of size is, and it also takes out of
-/// each small vector the errors that the large values amplify. A zero value takes any vector left.
+/// The vectors B v / s are not orthonormal where s is small. Their QR factor, taken in order of
+/// size, is. It also takes out of each small vector the errors that the large values amplify. A
+/// zero value gets any vector that is left.
 Matrix outer_side(const Job& job, const Plan& plan, std::optional<double> tail,
                   Solution& solution) {
   const Index rank = std::max<Index>(1, solution.size() - std::ranges::count(solution.values, 0.0));
@@ -98,8 +100,8 @@ Matrix outer_side(const Job& job, const Plan& plan, std::optional<double> tail,
   return outer;
 }
 
-/// A column of A that is zero has no part in a vector whose value is not, but an iteration leaves
-/// some of its start there. X itself may hold any numbers in that column.
+/// A zero column of A has no part in a vector whose value is not zero, but an iteration leaves some
+/// of its start there. That must be cleared, since X itself may hold any numbers in that column.
 void clear_unused_columns(const Job& job, Solution& solution) {
   const Vector& factor = job.stats.factor;
   for (Index c = 0; c < length(factor); ++c) {
@@ -114,36 +116,7 @@ void clear_unused_columns(const Job& job, Solution& solution) {
   }
 }
 
-bool keeps_contract(const Task& task, const Solution& solution) {
-  const double floor = contract_floor * epsilon_of_results(task.storage) * solution.values[0];
-  for (Index i = 0; i < solution.size(); ++i) {
-    if (!(solution.bounds[i] <= task.tol * solution.values[i] + floor)) return false;
-  }
-  return solution.confirmed;
-}
-
 }  // namespace
-
-void fix_sign(Block right, Block left, Index i, bool in_float) {
-  const double* row = right.row(i);
-  const auto size = [&](double x) { return std::abs(in_float ? static_cast<float>(x) : x); };
-  double peak = 0;
-  for (Index c = 0; c < right.cols; ++c) {
-    if (std::abs(row[c]) > std::abs(peak) && size(row[c]) > size(peak)) peak = row[c];
-  }
-  if (peak >= 0) return;
-  scale_row(right, i, -1);
-  if (left.rows > 0) scale_row(left, i, -1);
-}
-
-void fix_signs(Team& team, Block right, Block left, bool in_float) {
-  const Index k = right.rows;
-  const int workers =
-      static_cast<int>(least(k, team.workers_for(real(k * (2 * right.cols + left.cols)))));
-  team.run(workers, [&](int worker) {
-    for (Index i = worker; i < k; i += workers) fix_sign(right, left, i, in_float);
-  });
-}
 
 Decomposition finalize(const Job& job, const Plan& plan, Solution solution, Reason shortfall) {
   const ColumnStats& stats = job.stats;
@@ -172,9 +145,9 @@ Decomposition finalize(const Job& job, const Plan& plan, Solution solution, Reas
     result.residuals.push_back(in_user_units(bound));
   }
   job.log.note_residual(worst);
-  result.reason = !keeps_contract(job.task, solution) ? shortfall
-                  : tail                              ? Reason::converged
-                                                      : Reason::pass_limit;
+  const bool accurate = solution.confirmed && keeps_contract(solution.values, solution.bounds,
+                                                             job.task.tol, floor_share(in_float));
+  result.reason = !accurate ? shortfall : tail ? Reason::converged : Reason::pass_limit;
   const double beyond = tail ? *tail : std::sqrt(discarded_by_difference(job, plan, solution).sum);
   result.frobenius_error = in_user_units(std::hypot(beyond, std::sqrt(solution.zeroed)));
 

@@ -1,6 +1,7 @@
 #include "svd/gram.hpp"
 
-#include "accuracy/stopping_rule.hpp"
+#include "accuracy/triplet_rule.hpp"
+#include "eigen/problem.hpp"
 #include "linalg/orthogonalize.hpp"
 #include "linalg/symmetric.hpp"
 #include "plan/cost_model.hpp"
@@ -36,7 +37,8 @@ GramSolver::GramSolver(const Job& job, const Plan& plan, GramMatrix gram)
     solve_densely();
 }
 
-/// Such a column's triplet is known. A negative entry keeps the eigensolver clear of it.
+/// A zero column's triplet is known already. A negative diagonal entry keeps the eigensolver clear
+/// of it.
 void GramSolver::set_aside_zero_columns() {
   double largest = 0;
   for (Index c = 0; c < size(); ++c) {
@@ -54,7 +56,7 @@ void GramSolver::clear_zero_columns(Block vectors) const {
   }
 }
 
-/// False where the dense eigensolver must take over.
+/// Returns false where the dense eigensolver must take over.
 bool GramSolver::solve_by_lanczos(Index count) {
   if (2 * count > live_) return false;
   const Machine& machine = job_.machine;
@@ -81,13 +83,14 @@ bool GramSolver::solve_by_lanczos(Index count) {
   RitzPairs found = lanczos({job_.team, job_.random, matrix, rule, count, gram_.matrix.top(0)});
   if (found.stop != Stop::by_rule) return false;
   clear_zero_columns(found.vectors);
-  orthonormalize(job_.team, job_.random, found.vectors);  // A refinement must not see their drift.
+  // A refinement needs vectors that are orthonormal to rounding.
+  orthonormalize(job_.team, job_.random, found.vectors);
   orthonormal_ = true;
   adopt({std::move(found.values), std::move(found.vectors)}, found.residuals);
   const Outcome outcome = judge();
-  const bool mendable = outcome.unresolved.size() > 0 || outcome.rank > 0;
+  const bool refinable = outcome.unresolved.size() > 0 || outcome.rank > 0;
   return limited_by_solver().size() == 0 &&
-         (outcome.verdict == Outcome::Verdict::accurate || mendable);
+         (outcome.verdict == Outcome::Verdict::accurate || refinable);
 }
 
 void GramSolver::solve_densely() {
@@ -100,17 +103,19 @@ void GramSolver::solve_densely() {
     adopt(std::move(pairs), Vector(count));
     orthonormal_ = true;
   };
-  const bool mends = gram_.rounding.precision == Precision::float32;  // Or is likely to.
+  // A float Gram matrix is likely to need a refinement, which needs the spare pairs.
+  const bool refines = gram_.rounding.precision == Precision::float32;
   const Index enough = 2 * (k + spare_gram_pairs) > live_ ? live_ : k + spare_gram_pairs;
-  solve(mends || 2 * k > live_ ? enough : k);
+  solve(refines || 2 * k > live_ ? enough : k);
   if (known() < enough && judge().verdict != Outcome::Verdict::accurate) solve(enough);
   const Outcome outcome = judge();
   if (outcome.verdict == Outcome::Verdict::accurate) return;
-  const bool mendable = outcome.unresolved.size() > 0 || outcome.rank > 0;
-  if (known() < live_ && (!mendable || limited_by_solver().size() > 0)) solve(live_);
+  const bool refinable = outcome.unresolved.size() > 0 || outcome.rank > 0;
+  if (known() < live_ && (!refinable || limited_by_solver().size() > 0)) solve(live_);
 
-  // The eigensolver's error is relative to the largest value, while the stored matrix may hold the
-  // small ones far better, as it does for columns in mixed units. That takes no pass to mend.
+  // The eigensolver's error is relative to the largest value, but the stored matrix may hold the
+  // small values far better, as it does for columns in mixed units. Refining them with the stored
+  // matrix takes no pass.
   Index begin = 0;
   for (int round = 0; round < most_stored_rounds; ++round) {
     const Range pairs = limited_by_solver();
@@ -178,7 +183,7 @@ double GramSolver::allowed(Index i) const {
   return job_.task.tol * value + gram_floor(job_.task.storage, first(), value, errors_[i].local);
 }
 
-/// For any unit vector.
+/// Bounds the Gram matrix's error along any unit vector.
 double GramSolver::largest_error() const {
   const double top = first() * first();
   return gram_.rounding(top, std::ranges::max(gram_.summed_lengths), HUGE_VAL) +
@@ -194,8 +199,9 @@ Index GramSolver::wanted() const {
   return goal->count(values, 0).value_or(known());
 }
 
-/// A pair's triplet has residual (its error) / s. One that is lost in its error has none larger
-/// than the norm of what is left of B, and if that is negligible it counts as zero.
+/// A triplet's residual is its pair's error over s. Where a value is lost in that error, the
+/// residual is at most the norm of what is left of B, and if that is negligible the value counts as
+/// zero.
 std::vector<GramSolver::Triplet> GramSolver::triplets() const {
   std::vector<Triplet> result(wanted());
   double squared_rest = known() < live_ ? pairs_.values.back() + largest_error() : 0;
@@ -268,8 +274,9 @@ Outcome GramSolver::judge() const {
   return outcome;
 }
 
-/// The stored matrix's trace less its first values. Rounding cancels along with them, so only that
-/// of the columns which their vectors do not span is left.
+/// Returns the stored matrix's trace less its first `count` values. The rounding errors along those
+/// pairs cancel with them, so only the errors of the columns that their vectors do not span are
+/// left.
 Squares GramSolver::trace_beyond(Index count) const {
   Vector outside(size(), 1 + real(count) * DBL_EPSILON);
   Squares rest;

@@ -10,8 +10,8 @@ namespace topsvd {
 
 /// What is known of one eigenpair's accuracy.
 struct PairError {
-  double solver = 0;    ///< Of its residual, the part that the stored matrix could show,
-  double rounding = 0;  ///< and the part that is that matrix's own error.
+  double solver = 0;    ///< The part of the residual that the eigensolver left.
+  double rounding = 0;  ///< The part that is the stored matrix's own error.
   double inherited =
       0;             ///< A part of the triplet's residual that does not grow as the value shrinks.
   double local = 0;  ///< The typical length of the columns that the vector lies on.
@@ -66,19 +66,21 @@ class GramSolver {
   const Job& job_;
   GramMatrix gram_;
   std::vector<Index> zero_columns_;
-  Index live_ = 0;  ///< The other columns, and so the most pairs that there can be.
+  Index live_ = 0;  ///< The columns that are not zero, and so the most pairs that there can be.
   Spectrum pairs_;
   std::vector<PairError> errors_;
   bool orthonormal_ = false;
-  bool refined_ = false;  ///< Some values are then no longer the stored matrix's.
+  /// After a refinement, some values are no longer those of the stored matrix.
+  bool refined_ = false;
 
   struct Remainder {
     Index rank;
-    double bound;  ///< On every value from `rank` on.
+    double bound;  ///< A bound on every value from `rank` on.
     double squares;
   };
-  std::optional<Remainder> remainder_;  ///< Once it is known to be zero.
-  bool remainder_counts_ = false;       ///< It is not, however well the others were refined.
+  std::optional<Remainder> remainder_;  ///< It is set once the remainder is known to be zero.
+  /// True once a probe has shown values past the rank that are not zero.
+  bool remainder_counts_ = false;
 };
 
 }  // namespace topsvd

@@ -1,5 +1,6 @@
 // One stage of an iterative solve: an eigensolver on B^T B, with the locked triplets deflated.
-#include "accuracy/stopping_rule.hpp"
+#include "accuracy/triplet_rule.hpp"
+#include "eigen/problem.hpp"
 #include "linalg/orthogonalize.hpp"
 #include "plan/cost_model.hpp"
 #include "svd/steps.hpp"
@@ -78,8 +79,7 @@ Outcome iterate(const Job& job, const Plan& plan, Solution& solution) {
   solution.zeroed = 0;
   solution.keep_first(plan.locked);
 
-  const Cost product =
-      product_cost(job.machine, storage, plan.arithmetic.precision, plan.block_width);
+  const Cost product = product_cost(job.machine, storage, plan.arithmetic, plan.block_width);
   job.team.expect(product.parallel * lanczos_steps(plan.k, plan.block_width));
 
   Outcome outcome;
@@ -117,12 +117,13 @@ Outcome iterate(const Job& job, const Plan& plan, Solution& solution) {
               .subspace_width = plan.block_width - plan.locked,
               .report = [&](double residual) { job.log.note_residual(residual); }});
 
-  // The errors of deflated vectors reappear in the residuals of all later ones.
-  // Nor is any residual known better than an operator's own products.
+  // The errors of deflated vectors reappear in the residuals of all later ones. And no residual is
+  // known better than an operator's own products are.
   const double inherited =
       std::max(plan.locked > 0 ? std::ranges::max(solution.bounds) : 0, rounding.observed);
   const Index found = pairs.vectors.rows;
-  // Guesses that were cut short may have missed the largest value, and so its rounding errors.
+  // A solve from guesses that was cut short may have missed the largest value, and so the rounding
+  // errors that it causes.
   const bool blind = start.rows > 0 && !plan.resumes && pairs.stop != Stop::by_rule;
   const double unseen = blind && !storage.matrix_free ? std::sqrt(job.stats.total) : 0;
   for (Index i = 0; i < found; ++i) {

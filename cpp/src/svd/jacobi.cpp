@@ -3,7 +3,7 @@
 #include <numeric>
 
 #include "accuracy/rounding_model.hpp"
-#include "svd/finalize.hpp"
+#include "linalg/sign_rule.hpp"
 
 namespace topsvd {
 
@@ -27,7 +27,8 @@ JacobiSvd::JacobiSvd(Index rows, Index cols, const Request& request)
 bool JacobiSvd::load(const RawMatrix& matrix) {
   kernels<double>().stage(matrix, {}, entries_);
   for (Index c = 0; request_.center && c < entries_.cols; ++c) {
-    const double origin = entries_(0, c);  // Measured from an entry, a large mean costs no digits.
+    // The mean is measured from one of the entries, so that a large mean costs no digits.
+    const double origin = entries_(0, c);
     double sum = 0;
     for (Index i = 0; i < entries_.rows; ++i) sum += entries_(i, c) -= origin;
     const double mean = sum / real(entries_.rows);
@@ -47,7 +48,8 @@ bool JacobiSvd::load(const RawMatrix& matrix) {
 
 bool JacobiSvd::rotate_until_orthogonal() const {
   constexpr int most_sweeps = 15;
-  const double bearable = real(length_) * DBL_EPSILON * DBL_EPSILON;  // As a squared cosine.
+  // The bound on the squared cosine between two vectors that count as orthogonal.
+  const double bearable = real(length_) * DBL_EPSILON * DBL_EPSILON;
   for (int sweep = 0; sweep < most_sweeps; ++sweep) {
     bool turned = false;
     for (Index j = 1; j < work_.rows; ++j) {

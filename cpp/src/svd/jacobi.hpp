@@ -2,7 +2,9 @@
 // driver's planning would cost many times the arithmetic.
 #pragma once
 
-#include "decompose.hpp"
+#include "kernels/element.hpp"
+#include "request.hpp"
+#include "svd/decomposition.hpp"
 
 namespace topsvd {
 

@@ -1,4 +1,4 @@
-// Mends some of a Gram matrix's eigenpairs from their exact images, at the cost of a product as
+// Refines some of a Gram matrix's eigenpairs from their exact images, at the cost of a product as
 // wide as they are. For the pairs S, with vectors V and images W:
 //
 //   1. Rayleigh-Ritz in the span of V, whose error is relative to S's own largest value;
@@ -137,7 +137,8 @@ Vector GramSolver::correct_along_trailing(Range pairs, Matrix residuals) {
   for (Index i = 0; i < pairs.size(); ++i) {
     const Index pair = pairs.begin + i;
     before[i] = norm(residuals, i);
-    // Steps are cheap here. And a remainder is only as clean as the vectors before it.
+    // Steps are cheap here, and a later probe of the remainder needs these vectors to be as exact
+    // as they can be.
     const double aim = pairs.end < k ? DBL_EPSILON * first() : allowed(pair) / 16;
     if (pair < k) targets[i] = aim * std::sqrt(std::max(pairs_.values[pair], 0.0));
   }

@@ -36,11 +36,11 @@ void GramSolver::probe_remainder(const Plan& plan) {
 
   const double share = real(probes.rows) / real(left);
   double squares = 0;
-  double leaked = 0;  // What refining the known pairs would take out of that.
+  double coupled = 0;  // What refining the known pairs would take out of that.
   for (Index i = 0; i < probes.rows; ++i) {
     squares += std::abs(dot(probes.row(i), images.row(i), size())) / share;
     for (Index j = 0; j < rank; ++j) {
-      leaked += couplings(i, j) * couplings(i, j) / pairs_.values[j] / share;
+      coupled += couplings(i, j) * couplings(i, j) / pairs_.values[j] / share;
     }
   }
   const ColumnStats& stats = job_.stats;
@@ -56,8 +56,8 @@ void GramSolver::probe_remainder(const Plan& plan) {
   if (bound <= floor) {
     remainder_ = {rank, bound, squares};
   } else {
-    // Equal values would give the least bound.
-    remainder_counts_ = margin * (squares - 2 * leaked) / std::sqrt(real(left)) > floor * floor;
+    // For a given sum of squares, the largest value is least if all are equal.
+    remainder_counts_ = margin * (squares - 2 * coupled) / std::sqrt(real(left)) > floor * floor;
   }
 }
 

@@ -11,7 +11,6 @@ namespace topsvd {
 struct Job : Context {
   const Request& request;
   const Task& task;
-  const Machine& machine;
   Random& random;
 
   /// Nothing where k is given.
@@ -31,14 +30,15 @@ struct Squares {
 /// The largest singular values of B, descending, and their right vectors: the best answer so far.
 struct Solution {
   Vector values;
-  Vector bounds;  ///< On the triplets' residuals.
+  Vector bounds;  ///< Bounds on the triplets' residuals.
   Vector errors;  ///< The rounding error of each squared value.
   Matrix vectors;
   double floor = 0;          ///< Values below this share of the first cannot be told from zero.
   bool confirmed = true;     ///< No larger value can have been missed.
-  bool orthonormal = false;  ///< The vectors already are, to rounding.
-  std::optional<Squares> remainder;  ///< Of all the other values, where a step has learnt it.
-  double zeroed = 0;                 ///< The squares of the values that are given as zero.
+  bool orthonormal = false;  ///< The vectors are orthonormal already, to rounding.
+  /// The sum of squares of all the other values, where a step has learnt it.
+  std::optional<Squares> remainder;
+  double zeroed = 0;  ///< The squares of the values that are given as zero.
 
   Index size() const { return length(values); }
   void append(double value, double bound, double error);

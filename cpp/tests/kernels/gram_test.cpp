@@ -22,7 +22,7 @@ TYPED_TEST(Kernel, GramInParts) {
     a.cols = least(a.cols, 401);
     const auto panel = Array<T>::zeros(a.rows, a.cols);
     copy(a, panel);
-    const Array<T> scratch(panel.rows, gram_scratch_width<T>);
+    const Array<T> scratch(tallest_gram_scratch, gram_scratch_width<T>);
     for (const int parts : {1, 3, 64}) {
       const Matrix gram = Matrix::zeros(a.cols, a.cols);
       for (int part = 0; part < parts; ++part)
@@ -57,7 +57,6 @@ Matrix gram_of_words(decltype(IntegerKernels::gram) kernel, WordStrips words, co
 TEST(IntegerKernel, BytesGiveExactSumsAndMoments) {
   for (int rank = 0; const KernelSet* set = supported_kernels(rank); ++rank) {
     const int per_word = set->integer.bytes_per_word();
-    if (per_word == 0) continue;
     for (const auto& [rows, cols] : {std::pair<Index, Index>{1, 1}, {2, 9}, {7, 590}, {511, 37}}) {
       SCOPED_TRACE(testing::Message() << set->name << ", " << rows << " x " << cols);
       const bool is_signed = rows % 2 == 0;
@@ -91,7 +90,6 @@ TEST(IntegerKernel, BytesGiveExactSumsAndMoments) {
 template <class T, class Check>
 void with_quantized(View<T> a, std::uint64_t seed, Check check) {
   for (int rank = 0; const KernelSet* set = supported_kernels(rank); ++rank) {
-    if (set->integer.integers_per_word != 2) continue;
     SCOPED_TRACE(set->name);
     const PackedWords strips(*set, ceil_div(a.rows, 2), a.cols);
     const Matrix columns = Matrix::zeros(3, a.cols + 16);
@@ -115,7 +113,6 @@ TYPED_TEST(Kernel, WholeNumbersAreNotRounded) {
 TYPED_TEST(Kernel, QuantizingTakesOffTheShiftAndSumsMoments) {
   using T = TypeParam;
   for (int rank = 0; const KernelSet* set = supported_kernels(rank); ++rank) {
-    if (set->integer.integers_per_word != 2) continue;
     const auto kernel = std::get<Kernels<T>>(std::tuple(set->in_float, set->in_double));
     for (const auto& [rows, cols] : {std::pair<Index, Index>{1, 1}, {17, 531}, {256, 33}}) {
       SCOPED_TRACE(testing::Message() << set->name << ", " << rows << " x " << cols);

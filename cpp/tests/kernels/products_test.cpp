@@ -1,4 +1,4 @@
-// Dense products with thin and wide blocks.
+// Dense products with blocks of vectors.
 #include "cases.hpp"
 
 namespace topsvd {
@@ -34,13 +34,13 @@ TEST(DotKernel, DotOfAnyLength) {
 }
 
 template <class T>
-void check_product_by_strands(const StrandKernels<T>& kernel, Index count, Index cols) {
-  const Tight<T> a(2 * strand_count - 1, cols);
-  const View<T> rows{a.view.data, strand_count, cols, 2 * cols};
+void check_fused_product(const FusedKernels<T>& kernel, Index count, Index cols) {
+  const Tight<T> a(2 * fused_height - 1, cols);
+  const View<T> rows{a.view.data, fused_height, cols, 2 * cols};
   const Tight<T> vectors(count, cols);
-  const double offsets[strand_count] = {1, 2, 0, -1, 1, 3};
-  const double gains[strand_count] = {1, 0, 2, 1, 1, -1};
-  const double offset_dots[most_strand_vectors] = {3, -2, 0, 1, 2, 5, -1, 4};
+  const double offsets[fused_height] = {1, 2, 0, -1, 1, 3};
+  const double gains[fused_height] = {1, 0, 2, 1, 1, -1};
+  const double offset_dots[widest_fused_group] = {3, -2, 0, 1, 2, 5, -1, 4};
   std::vector<T> runs(count * round_up(cols, kernel.piece));
   kernel.pack(vectors.view, runs.data());
   std::vector<T> images = runs;
@@ -49,11 +49,11 @@ void check_product_by_strands(const StrandKernels<T>& kernel, Index count, Index
                  {images.data(), offset_sums.data()});
 
   auto products =
-      plus_product(std::vector<T>(strand_count * count), strided(rows), transposed(vectors.view));
-  const View<T> turned{products.data(), strand_count, count, count};
+      plus_product(std::vector<T>(fused_height * count), strided(rows), transposed(vectors.view));
+  const View<T> turned{products.data(), fused_height, count, count};
   for (Index j = 0; j < count; ++j) {
     double sum = 1;
-    for (Index i = 0; i < strand_count; ++i) {
+    for (Index i = 0; i < fused_height; ++i) {
       turned(i, j) =
           static_cast<T>((turned(i, j) - offsets[i] * offset_dots[j]) * gains[i] * gains[i]);
       sum += turned(i, j) * offsets[i];
@@ -68,19 +68,50 @@ void check_product_by_strands(const StrandKernels<T>& kernel, Index count, Index
   }
 }
 
-TYPED_TEST(Kernel, ProductByStrands) {
+TYPED_TEST(Kernel, FusedProduct) {
   for (int rank = 0; const KernelSet* set = supported_kernels(rank); ++rank) {
     const auto kernel = std::get<Kernels<TypeParam>>(std::tuple(set->in_float, set->in_double));
-    for (Index count = quad; count <= set->widest_strands; count += quad) {
+    for (Index count = vector_group; count <= set->fused_group; count += vector_group) {
       for (const Index cols : {48, 49, 96, 143, 1031, 4800}) {
         SCOPED_TRACE(testing::Message() << set->name << ", " << count << ", " << cols);
-        check_product_by_strands(kernel.strands, count, cols);
+        check_fused_product(kernel.fused, count, cols);
       }
     }
   }
 }
 
-TYPED_TEST(Kernel, PivotInEitherLayout) {
+TEST(GenotypeKernel, CountsAndMultipliesPackedCalls) {
+  constexpr Index variants = 6;
+  constexpr Index calls = 35 * call_grain;
+  std::vector<std::uint8_t> bytes(variants * (calls / 4 + 4));
+  std::ranges::generate(bytes, std::minstd_rand(1));
+  const View<const std::uint8_t> packed{bytes.data(), variants, calls / 4 + 4, calls / 4 + 4};
+  const auto code = [&](Index i, Index c) { return packed(i, c / 4) >> (c % 4 * 2) & 3; };
+  const Tight<float> values(variants, 4);
+  const Tight<float> a(variants, calls);
+  for (Index i = 0; i < variants; ++i) {
+    for (Index c = 0; c < calls; ++c) a.view(i, c) = values.view(i, code(i, c));
+  }
+  for (int rank = 0; const KernelSet* set = supported_kernels(rank); ++rank) {
+    for (const Index count : {1, 31, 32, 1001}) {
+      Index counts[4];
+      set->genotypes.count(packed.data, count, counts);
+      for (Index c = 0; c < count; ++c) --counts[code(0, c)];
+      ASSERT_EQ(std::ranges::count(counts, 0), 4) << set->name << ", " << count;
+    }
+    if (set->genotypes.dots == nullptr) continue;
+    const Tight<float> block(vector_group, calls);
+    const Tight<float> products(vector_group, variants);
+    auto expected = plus_product(products.entries, strided(block.view), transposed(a.view));
+    set->genotypes.dots({packed, calls, values.view.data}, block.view, products.view);
+    ASSERT_EQ(products.entries, expected) << set->name;
+    expected = plus_product(block.entries, strided(products.view), strided(a.view));
+    set->genotypes.combine({packed, calls, values.view.data}, products.view, block.view);
+    ASSERT_EQ(block.entries, expected) << set->name;
+  }
+}
+
+TYPED_TEST(Kernel, CentringInEitherLayout) {
   using T = TypeParam;
   this->for_each_case([](const Kernels<T>& kernel, View<T> a) {
     for (const bool interleaved : {false, true}) {
@@ -90,7 +121,8 @@ TYPED_TEST(Kernel, PivotInEitherLayout) {
       const Tight<double> terms(2, before.cols);
       const Tight<double> dots(1, before.rows);
       Vector sums(before.rows, NAN);
-      kernel.pivot(after, {terms.view.row(0), terms.view.row(1), dots.view.data}, sums.data());
+      kernel.apply_centring(after, {terms.view.row(0), terms.view.row(1), dots.view.data},
+                            sums.data());
       for (Index j = 0; j < before.rows; ++j) {
         for (Index i = 0; i < before.cols; ++i) {
           const double gain = terms.view(1, i);

@@ -133,7 +133,7 @@ class Projector(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
     def save(self, path: str | os.PathLike[str] | IO[bytes]) -> None:
         """Write the fitted model for `topsvd.load`: to a path, atomically, or to a binary file."""
         check_is_fitted(self)
-        kind = next(kind for kind in type(self).__mro__ if kind.__module__ == "topsvd")
+        kind = next(kind for kind in type(self).__mro__ if kind.__module__.startswith("topsvd."))
         defaults = kind().get_params()
         parameters = {name: (getattr(self, name), default) for name, default in defaults.items()}
         names = getattr(self, "feature_names_in_", None)

@@ -94,7 +94,9 @@ def _scaler(model: Projection) -> Any:
 def _decomposition(estimator: Any, model: Projection) -> Any:
     from sklearn import decomposition
 
-    kind = next(kind for kind in type(estimator).__mro__ if kind.__module__ == "topsvd").__name__
+    kind = next(
+        kind for kind in type(estimator).__mro__ if kind.__module__.startswith("topsvd.")
+    ).__name__
     step = getattr(decomposition, kind)(n_components=len(model.components))
     shared = (
         "explained_variance_",

@@ -58,7 +58,6 @@ class IncrementalPCA(CentredProjector):
     array([[0.6, 0.8]])
     """
 
-    __module__ = "topsvd"
     _stream: Stream
 
     def __init__(

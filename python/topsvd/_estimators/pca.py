@@ -65,7 +65,6 @@ n_components_, n_samples_, noise_variance_, n_features_in_, feature_names_in_
     array([0.925, 0.053])
     """
 
-    __module__ = "topsvd"
     # scikit-learn's PCA takes no weights, so a pipeline that routes them means a later step.
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"sample_weight": False}
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from topsvd._native import EPSILON, FLOAT32, Array, core
+from topsvd._native import EPSILON, Array
 from topsvd._rows import lengths
 from topsvd._solve import Decomposition, noise_value
 
@@ -51,9 +51,11 @@ def _common_fields(
 ) -> tuple[dict[str, Any], Array]:
     """And the gains that give the scores unit variance. Their deviations are spreads / divisor."""
     Vt = found.Vt if count == len(found.s) else found.Vt[:count].copy()
-    s, residuals, variances, shares, deviations, gains = core.variances(
-        found.s, found.residuals, spreads, count, divisor, total_deviation, Vt.dtype == FLOAT32
-    )
+    deviations, dtype = spreads[:count] / divisor, Vt.dtype
+    with np.errstate(over="ignore", divide="ignore"):
+        variances, gains = (deviations * deviations).astype(dtype), 1 / deviations
+        shares = np.square(deviations / (total_deviation or 1)).astype(dtype)
+        s, residuals = found.s[:count].astype(dtype), found.residuals[:count].astype(dtype)
     return {
         "components_": Vt,
         "singular_values_": s,

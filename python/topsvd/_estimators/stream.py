@@ -7,7 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from topsvd._inputs.base import InMemory
-from topsvd._native import FLOAT32, Array, Request, core, result_dtype
+from topsvd._native import FLOAT32, Array, Request, RowSummary, core, result_dtype
 from topsvd._rows import dense_rows, lengths, require_finite, tidy_copy
 from topsvd._solve import Decomposition, decompose
 
@@ -122,8 +122,8 @@ class Stream(NamedTuple):
         self, count: int, origin: Array, mean: Array, spreads: Array, centred: Array, threads: int
     ) -> Self:
         """Adds a batch about its own mean, which is given from `origin`."""
-        seen = (self.samples, self.offset, self.spreads)
-        offset, spreads, between = core.merge_batch(seen, (count, mean, spreads))
+        seen = RowSummary(self.samples, self.offset, self.spreads)
+        offset, spreads, between = core.merge_batch(seen, RowSummary(count, mean, spreads))
         stream = self._replace(
             origin=origin,
             offset=offset,
@@ -138,11 +138,11 @@ class Stream(NamedTuple):
         emptied, features = self._replace(pending=(), pending_rows=0), len(self.origin)
         if self.sketch_rows == 0 and len(self.factor) == features:
             return emptied._replace(
-                factor=core.fold(self.factor, np.concatenate(self.pending), threads)
+                factor=core.extend_factor(self.factor, np.concatenate(self.pending), threads)
             )
         rows = self.rows()
         if self.sketch_rows == 0 and len(rows) >= features:  # So a square factor is a triangle.
-            return emptied._replace(factor=core.fold(rows[:0], rows, threads))
+            return emptied._replace(factor=core.extend_factor(rows[:0], rows, threads))
         k = min(self.sketch_rows or features, len(rows))
         tol = 1e-4 if k < len(rows) else 1e-12
         found = decompose(InMemory(rows), Request(k=k, tol=tol, threads=threads))

@@ -51,8 +51,6 @@ n_features_in_, feature_names_in_
     array([4.])
     """
 
-    __module__ = "topsvd"
-
     def __init__(
         self,
         n_components: int = 2,

@@ -18,7 +18,8 @@ class CallProduct {
         terms_(terms),
         offset_dots_(offset_dots),
         count_(vectors.rows),
-        vectors_(Array<float>::zeros(round_up(count_, quad), round_up(vectors.cols, call_grain))) {
+        vectors_(Array<float>::zeros(round_up(count_, vector_group),
+                                     round_up(vectors.cols, call_grain))) {
     copy(vectors, strided(vectors_));
   }
 
@@ -37,13 +38,15 @@ class CallProduct {
       load(outer, bytes, values);
       const CallRows rows{bytes.top(round_up(outer.size(), 2)), vectors_.cols, values};
       fill_zero(products);
-      for (Index j = 0; j < vectors_.rows; j += quad) {
-        multiply.dots(rows, vectors_.row_range({j, j + quad}), products.row_range({j, j + quad}));
+      for (Index j = 0; j < vectors_.rows; j += vector_group) {
+        multiply.dots(rows, vectors_.row_range({j, j + vector_group}),
+                      products.row_range({j, j + vector_group}));
       }
       terms_.prepare_transpose(strided(products.top(count_).left(outer.size())), first,
                                offset_dots_.data(), total.offset_sums.data());
-      for (Index j = 0; j < vectors_.rows; j += quad) {
-        multiply.combine(rows, products.row_range({j, j + quad}), recent.row_range({j, j + quad}));
+      for (Index j = 0; j < vectors_.rows; j += vector_group) {
+        multiply.combine(rows, products.row_range({j, j + vector_group}),
+                         recent.row_range({j, j + vector_group}));
       }
       if (done % tiles_per_flush == 0 || outer.end == span.end) {
         flush(recent.top(count_).left(variants_.cols), total.sums);

@@ -20,7 +20,7 @@ struct VectorBlock {
   void flush_to(Block totals) const {
     if (!interleaved) return flush(numbers, totals);
     for (Index c = 0; c < totals.cols; ++c) {
-      for (Index j = 0; j < totals.rows; ++j) absorb_term(numbers(c, j), totals(j, c));
+      for (Index j = 0; j < totals.rows; ++j) compensated_add_term(numbers(c, j), totals(j, c));
     }
   }
 };
@@ -30,8 +30,8 @@ struct VectorBlock {
 template <class T>
 class LineProduct {
  public:
-  LineProduct(BlockKernel kernel, bool along_lines)
-      : thin_(kernel == BlockKernel::thin), along_lines_(along_lines) {}
+  LineProduct(ProductKernel kernel, bool along_lines)
+      : thin_(kernel == ProductKernel::thin), along_lines_(along_lines) {}
 
   bool interleaves_factors() const { return !thin_ && !along_lines_; }
   bool interleaves_sums() const { return !thin_ && along_lines_; }

@@ -45,7 +45,8 @@ Moments moments_in(Team& team, const RawMatrix& matrix, const Standardization& s
   if (!shares_rows) parts[0] = Moments(matrix.cols);
   team.run(workers, [&](int worker) {
     Moments& sums = parts[shares_rows ? worker : 0];
-    if (shares_rows) sums = Moments(matrix.cols);  // Its worker takes the page faults.
+    // The worker allocates its own sums, and so takes the page faults.
+    if (shares_rows) sums = Moments(matrix.cols);
     const Range own =
         share(std::max(matrix.rows, matrix.cols), worker, workers, shares_lines ? 1 : 16);
     const Range lines = shares_lines ? own : Range{0, layout.lines.rows};

@@ -2,9 +2,9 @@
 
 #include "linalg/blocks.hpp"
 #include "sources/dense/call_product.hpp"
+#include "sources/dense/fused_rows.hpp"
 #include "sources/dense/genotypes.hpp"
 #include "sources/dense/line_product.hpp"
-#include "sources/dense/strands.hpp"
 #include "support/portions.hpp"
 
 namespace topsvd {
@@ -32,10 +32,10 @@ class Product {
         along_(job.layout.along),
         terms_(job.standardization, job.storage.transposed),
         stager_(job.layout, job.standardization),
-        kernel_(Storage::kernel_for(count_)),
+        kernel_(job.standardization.kernels.for_half(count_)),
         first_(kernel_, along_),
         second_(kernel_, !along_),
-        tiling_(tiling_for(job.storage, bytes_of<T>, count_)),
+        tiling_(tiling_for(job.storage, kernel_, bytes_of<T>, count_)),
         scaled_(block_of(vectors.cols, first_.interleaves_factors())),
         offset_dots_(terms_.prepare(
             vectors, VectorBlock<T>{scaled_, first_.interleaves_factors()}.by_vector(),
@@ -59,10 +59,13 @@ class Product {
     });
   }
 
+  /// A plan cannot see how each block of a file is stored, nor a missing code or a weight of zero.
+  /// Where one of those rules out its kernel, tiles take over, since they can stage anything.
   void apply_normal(Block images) const {
+    const ProductKernel named = job_.standardization.kernels.for_normal(count_);
     if constexpr (std::is_same_v<T, float>) {
-      if (along_ && has_countable_calls(job_.layout.matrix(), job_.standardization) &&
-          active_kernels().genotypes.dots != nullptr) {
+      if (named == ProductKernel::packed_calls &&
+          has_countable_calls(job_.layout.matrix(), job_.standardization)) {
         const CallProduct calls(job_.layout.lines, job_.standardization,
                                 VectorBlock<T>{scaled_, first_.interleaves_factors()}.by_vector(),
                                 terms_, offset_dots_);
@@ -73,14 +76,14 @@ class Product {
             });
       }
     }
-    if (!job_.storage.suits_strands(count_, active_kernels().widest_strands) ||
+    if (named != ProductKernel::fused_rows || !along_ || !job_.storage.has_room_to_fuse() ||
         !stager_.suits_registers()) {
       return apply_normal_by_tiles(images);
     }
-    const StrandProduct<T> strands(stager_, scaled_, terms_, offset_dots_, workers_);
-    const auto clear = [&](int worker) { strands.clear(worker); };
+    const FusedRowsProduct<T> fused(stager_, scaled_, terms_, offset_dots_, workers_);
+    const auto clear = [&](int worker) { fused.clear(worker); };
     sum_portions(images, clear, [&](int worker, Range span, PartialImages<Block>& own) {
-      strands.add_rows(job_.team, worker, span, own);
+      fused.add_rows(job_.team, worker, span, own);
     });
   }
 
@@ -88,7 +91,7 @@ class Product {
   struct Workspace {
     TileReader<T> reader;
     Array<T> totals;
-    Array<T> recent;  ///< Empty where the sums are short as they are.
+    Array<T> recent;  ///< It is empty where the sums are short anyway.
   };
 
   /// After clear(worker), add_rows(worker, some of B's rows, sums) is to add those rows' share of
@@ -113,7 +116,8 @@ class Product {
     });
   }
 
-  /// Each tile multiplies the vectors and then, still in cache, the result.
+  /// Each tile multiplies the vectors, and then, while it is still in cache, its transpose
+  /// multiplies the result.
   void apply_normal_by_tiles(Block images) const {
     const Index tiles_per_flush = ceil_div(terms_per_flush, tiling_.depth);
     auto workspaces = one_for_each(workers_, [&] { return workspace(); });
@@ -152,7 +156,7 @@ class Product {
 
   Workspace workspace() const {
     const bool long_sums = job_.storage.inner() > std::max(terms_per_flush, tiling_.width) &&
-                           (!along_ || kernel_ != BlockKernel::thin);
+                           (!along_ || kernel_ != ProductKernel::thin);
     return {{stager_, tiling_},
             block_of(tiling_.depth, first_.interleaves_sums()),
             long_sums ? block_of(tiling_.depth, first_.interleaves_sums()) : Array<T>()};
@@ -167,7 +171,8 @@ class Product {
   }
 
   Portions portions_keeping(double bytes_each) const {
-    const Index fewest_rows = along_ ? tiling_.depth : ceil_div(tiling_.depth, 4);  // Long runs.
+    // Across the lines, a portion must have enough rows to read long runs.
+    const Index fewest_rows = along_ ? tiling_.depth : ceil_div(tiling_.depth, 4);
     return {workers_, job_.storage.outer() / fewest_rows, sweep_cycles(job_.storage, count_),
             bytes_each, job_.accumulator_budget};
   }
@@ -175,7 +180,7 @@ class Product {
   Range span_of(const Portions& portions, int portion) const {
     const Index rows = job_.storage.outer();
     return portions.span(portion, [&](int part, int parts) {
-      return share(rows, part, parts, along_ ? strand_count : 16);
+      return share(rows, part, parts, along_ ? fused_height : 16);
     });
   }
 
@@ -202,7 +207,7 @@ class Product {
   bool along_;
   ImplicitTerms terms_;
   Stager<T> stager_;
-  BlockKernel kernel_;
+  ProductKernel kernel_;
   LineProduct<T> first_;
   LineProduct<T> second_;
   Tiling tiling_;

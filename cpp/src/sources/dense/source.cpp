@@ -14,13 +14,16 @@ constexpr Index most_cached_lines = 64;
 Storage storage_of(const RawMatrix& matrix) {
   const DenseLayout layout(matrix, false);
   const double entries = real(matrix.rows) * real(matrix.cols);
-  return {.rows = matrix.rows,
-          .cols = matrix.cols,
-          .element = matrix.element,
-          .entries = entries,
-          .bytes = entries * info(matrix.element).bits / 8,
-          .lines_are_rows = layout.lines_are_rows,
-          .slow_across = layout.lines.rows > most_cached_lines};
+  return {
+      .rows = matrix.rows,
+      .cols = matrix.cols,
+      .element = matrix.element,
+      .entries = entries,
+      .bytes = entries * info(matrix.element).bits / 8,
+      .lines_are_rows = layout.lines_are_rows,
+      .slow_across = layout.lines.rows > most_cached_lines,
+      .irregular = !matrix.packed() && (8 * layout.lines.col_step != info(matrix.element).bits ||
+                                        matrix.swapped || matrix.mask.data != nullptr)};
 }
 
 template <class T>
@@ -28,7 +31,8 @@ PanelLoader<T> staging_loader(const DenseLayout& layout, const Standardization& 
   return [stager = Stager<T>(layout, standardization)](Range outer, View<T> panel) {
     const Range inner{0, panel.cols};
     if (stager.layout().along) return stager.stage(outer, inner, panel);
-    // Transposed on the stack: a buffer for each panel would fragment the workers' heaps.
+    // The lines are transposed through the stack, since a buffer for each panel would fragment the
+    // workers' heaps.
     constexpr Index lines = 16;
     constexpr Index run = 256;
     constexpr Index stride = run + cache_line / bytes_of<T>;
@@ -101,7 +105,8 @@ Vector DenseSource::provisional_mean(Team& team, const Standardization& standard
 
 Matrix DenseSource::sample(Team& team, Index rows, Index cols, double missing_code) const {
   Matrix entries(least(rows, matrix_.rows), least(cols, matrix_.cols));
-  // Where the columns are in order of size, the middle one stands best for those that are left out.
+  // Where the columns are in order of size, the middle one of each group best stands for the
+  // others.
   const Index gap = matrix_.cols / entries.cols;
   const RawMatrix spaced = matrix_.part({0, matrix_.rows}, {gap / 2, matrix_.cols})
                                .thinned(matrix_.rows / entries.rows, gap);

@@ -56,7 +56,7 @@ class Stager {
         fill_(standardization.fill.begin(), standardization.fill.end()) {}
 
   const DenseLayout& layout() const { return layout_; }
-  /// Whether kernels can do without it.
+  /// Whether the kernels can read the tiles where they lie.
   bool in_place() const {
     return layout_.lines.readable_as<T>() && !standardization_.changes_entries();
   }

@@ -15,7 +15,7 @@ struct OrderedColumns {
 template <class T>
 class Band {
  public:
-  static constexpr Index most_rows = 512;  // Its slab is not much larger than L1.
+  static constexpr Index most_rows = 512;  // A slab of this many rows is not much larger than L1.
 
   void load(const OrderedColumns& input, const Standardization& standardization, Range rows) {
     ValueReader<T> reader(input.matrix, input.sorted, standardization);
@@ -55,7 +55,8 @@ class Band {
       starts_[c + 1] = starts_[c] + round_up(count, SlabColumns<T>::step);
     }
     entries_.clear();
-    entries_.resize(starts_.back());  // The padding. It also fetches what is written at random.
+    // Writing the padding also brings into cache the memory that is then written in random order.
+    entries_.resize(starts_.back());
     for (Index row = rows.begin; row < rows.end; ++row) {
       reader.for_each_position(row, [&, own = row - rows.begin](Index col, T value) {
         entries_[next[col]++] = entry(own, value);

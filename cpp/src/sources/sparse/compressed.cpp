@@ -41,8 +41,8 @@ bool check_line(const I* indices, Range line, Index limit) {
 
 }  // namespace
 
-/// Each probe of a long line misses the cache, so the search starts where even spacing would end
-/// it.
+/// Each step of a search in a long line misses the cache, so the search starts where the index
+/// would be if the entries were evenly spaced.
 Range CompressedMatrix::before(Range part, Index end) const {
   if (part.size() == 0 || indices[part.begin] >= end) return {part.begin, part.begin};
   if (end >= line_length()) return part;
@@ -60,7 +60,7 @@ Range CompressedMatrix::before(Range part, Index end) const {
 }
 
 Range CompressedMatrix::share_of_lines(int part, int parts) const {
-  constexpr Index entries_per_line = 8;  // What an empty line costs.
+  constexpr Index entries_per_line = 8;  // An empty line costs as much as this many entries.
   const Range work = share(entries() + entries_per_line * lines(), part, parts);
   const auto line_at = [&](Index done) {
     return first_where({0, lines()},

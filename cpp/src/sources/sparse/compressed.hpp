@@ -28,7 +28,7 @@ struct CompressedMatrix {
   bool lines_are_rows = true;
   IndexArray starts;
   IndexArray indices;
-  RawMatrix values;  ///< One row.
+  RawMatrix values;  ///< They are held as a matrix of one row.
 
   Index lines() const { return lines_are_rows ? rows : cols; }
   Index line_length() const { return lines_are_rows ? cols : rows; }
@@ -38,7 +38,8 @@ struct CompressedMatrix {
   Position position(Index line, Index index) const {
     return lines_are_rows ? Position{line, index} : Position{index, line};
   }
-  /// What entries at one position stand for, given their sum. True and true is true.
+  /// The value of several entries at one position, given their sum. For booleans, true plus true is
+  /// true.
   double stored_sum(double sum) const {
     return values.element == Element::boolean ? std::min(sum, 1.0) : sum;
   }
@@ -128,7 +129,7 @@ class ValueReader {
     }
   }
 
-  /// Gaps are few, so they are marked by a loop with no branch, and then searched for.
+  /// Gaps are few, so a loop with no branch marks them, and only then are they searched for.
   const T* filled(Index line, Range part, T* values) {
     const auto code = static_cast<T>(standardization_.missing_code);
     const Index count = part.size();
@@ -146,7 +147,8 @@ class ValueReader {
     return values;
   }
 
-  /// Leaves each position's first entry in `first_entry_`. What earlier lines left is out of range.
+  /// Leaves each position's first entry in `first_entry_`. Entries that earlier lines left there
+  /// lie outside `part`, and so are ignored.
   bool has_repeats(Range part) {
     if (sorted_) return false;
     first_entry_.resize(matrix_.line_length(), -1);
@@ -198,7 +200,8 @@ class BatchReader {
   /// Calls body(batch, its lines). part_of(line) gives the entries wanted from each line.
   template <class Part, class Body>
   void for_each_batch(Team& team, Range lines, Index first_index, Part part_of, Body body) {
-    // A batch is converted before the kernels run, so it must lie within what they have fetched.
+    // A batch that must be converted is kept short, so that it lies within what the kernels have
+    // already fetched.
     const Index most_entries = values_.in_place() ? entries_per_batch : entries_per_batch / 4;
     for (Index first = lines.begin; first < lines.end;) {
       team.checkpoint();
@@ -227,7 +230,8 @@ class BatchReader {
   }
 
  private:
-  static constexpr Index entries_per_batch = 8192;  // Still in L2 for their second use.
+  // This many are still in L2 for their second use.
+  static constexpr Index entries_per_batch = 8192;
 
   const CompressedMatrix& matrix_;
   ValueReader<T> values_;

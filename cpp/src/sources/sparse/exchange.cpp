@@ -11,7 +11,8 @@ namespace {
 constexpr Index entries_per_round = 16'384;
 constexpr Index lines_per_round = 2048;
 
-/// Scrambled, since the busy rows are often neighbours. Eight in a row share cache lines.
+/// Rows are scrambled among the owners, since the busy ones are often neighbours. Eight neighbours
+/// stay together, since they share cache lines.
 Index owner_of(Index row, int workers) {
   const auto hash = static_cast<std::uint32_t>(row / 8) * 0x9e3779b9U;
   return Index{hash} * workers >> 32;

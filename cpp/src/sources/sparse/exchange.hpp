@@ -16,7 +16,7 @@ class Exchange {
 
   /// Calls post(worker, some lines) until all of the matrix's have been posted and added.
   void run(const std::function<void(int, Range)>& post_lines);
-  /// Is to add the batch's lines, times their `rows` of coefficients, to the sums.
+  /// Posts the batch's lines, times their `rows` of coefficients, to be added to the sums.
   template <class T>
   void post(int worker, const SparseBatch<T>& batch, const Tables<T>& coefficients, Range rows);
 
@@ -25,14 +25,14 @@ class Exchange {
  private:
   struct Entry {
     Index row;
-    Index line;  ///< Among those that its sender has posted in this round.
+    Index line;  ///< Its place among the lines that its sender has posted in this round.
     double value;
   };
   struct alignas(cache_line) Outbox {
-    Entry* entries = nullptr;  ///< Owner by owner.
+    Entry* entries = nullptr;  ///< They are grouped by owner.
     double* coefficients = nullptr;
     Index lines = 0;
-    Index* ends = nullptr;  ///< Of each owner's entries so far.
+    Index* ends = nullptr;  ///< Where each owner's entries end so far.
   };
 
   Range lines_of(int round, int worker) const;
@@ -46,7 +46,7 @@ class Exchange {
   int rounds_;
   Tables<double> sums_;
   Tables<double> carried_;  ///< The sums' excess, as in CompensatedSum.
-  Index width_;             ///< Of all the tables together.
+  Index width_;             ///< The width of all the tables together.
   // The outboxes' memory is in a few blocks, which the pool keeps for the next product.
   Allocation entries_;
   Matrix coefficients_;

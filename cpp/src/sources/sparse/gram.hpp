@@ -6,7 +6,7 @@
 
 namespace topsvd {
 
-/// For a Standardization that `skips_zeros`.
+/// For a Standardization whose panel is sparse.
 Matrix sparse_gram(const GramJob& job, const CompressedMatrix& matrix, const Structure& structure);
 
 }  // namespace topsvd

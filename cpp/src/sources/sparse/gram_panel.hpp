@@ -17,8 +17,8 @@ class SparsePanel {
   using Input = OrderedColumns;
   static constexpr bool rounds_as_double = std::is_same_v<T, double>;
 
-  /// Enough that adding to the totals is a small part of the work. Where those are small, each of
-  /// many workers has a panel, so that is small too.
+  /// A panel has enough rows that adding it to the totals is a small part of the work. With few
+  /// columns, each of many workers has its own panel, so the panel is small too.
   static Index most_rows(Index size) {
     return std::clamp<Index>(size / 120, 1, 16) * Band<T>::most_rows;
   }

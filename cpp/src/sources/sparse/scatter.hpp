@@ -42,10 +42,11 @@ class Scatter {
   }
 
  private:
-  static constexpr Index mean_gap = 192;  // Twice this is 4% quicker, with thrice the drift.
+  // Twice this is 4% quicker, with three times the rounding error.
+  static constexpr Index mean_gap = 192;
   static constexpr Index no_slot = -1;
 
-  /// Uneven, so that no pattern in the data escapes.
+  /// The gaps are uneven, so that no pattern in the data escapes them.
   Index gap() { return 1 + static_cast<Index>(random_() % (2 * mean_gap)); }
 
   void set_aside(Index row) {
@@ -54,7 +55,7 @@ class Scatter {
       rows_aside_.push_back(row);
       aside_.resize(aside_.size() + tables_ * width_);
     }
-    absorb(sums_.all_of({row, row + 1}), kept(slots_[row]));
+    compensated_add(sums_.all_of({row, row + 1}), kept(slots_[row]));
   }
 
   View<T> kept(Index slot) { return {&aside_[slot * tables_ * width_], tables_, width_, width_}; }

@@ -152,7 +152,7 @@ Moments SparseSource::moments(Team& team, const Standardization& standardization
 
 Matrix SparseSource::sum_panels(const GramJob& job) const {
   // One block of a stream may have unsorted columns, from which no band can be cut.
-  if (!job.standardization.skips_zeros || storage_.passes_per_product() > 1) {
+  if (job.standardization.panel != GramPanel::sparse || storage_.passes_per_product() > 1) {
     return PanelSource::sum_panels(job);
   }
   GramJob shared = job;

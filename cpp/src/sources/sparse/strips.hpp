@@ -1,5 +1,5 @@
-// Where strips of indices cut a sparse matrix's sorted lines. Finding that takes a tenth of a
-// product, so it is kept for the next one.
+// The places at which ranges of indices cut a sparse matrix's sorted lines. Finding them takes a
+// tenth of a product, so they are kept for the next one.
 #pragma once
 
 #include "sources/sparse/compressed.hpp"
@@ -8,7 +8,7 @@ namespace topsvd {
 
 class Strips {
  public:
-  /// Into `count` equal strips. Nothing is done if they are known already.
+  /// Cuts the lines into `count` equal strips, unless they are cut so already.
   void cut(Team& team, const CompressedMatrix& matrix, int count);
 
   Range indices(int strip) const { return share(line_length_, strip, count_); }

@@ -1,28 +1,29 @@
-// What happens to a fused product between its two multiplications.
+// The centring and scaling that a fused product does between its two multiplications.
 #pragma once
 
 #include "kernels/simd.hpp"
 
 namespace topsvd::TOPSVD_ISA {
 
-/// Turns some products in place, and returns their terms of the offset sums. Each of the others is
-/// a number or a vector.
+/// Replaces some products p by (p - offset dot) gain^2, and returns their terms of the offset sums.
+/// Each of the other arguments is a number or a vector.
 template <int Lanes, class T, class OfRows, class OfVectors>
-TOPSVD_INLINE Vec<double, Lanes> turn(T* products, OfRows offsets, OfRows gains, OfVectors dots) {
+TOPSVD_INLINE Vec<double, Lanes> centre_products(T* products, OfRows offsets, OfRows gains,
+                                                 OfVectors dots) {
   const auto centred = load_as_double<Lanes>(products) - offsets * dots;
   store<Lanes>(products, __builtin_convertvector(centred * gains * gains, Vec<T, Lanes>));
   return load_as_double<Lanes>(products) * offsets;
 }
 
 template <class T>
-void pivot(Strided<T> products, PivotTerms terms, double* offset_sums) {
+void apply_centring(Strided<T> products, CentringTerms terms, double* offset_sums) {
   if (products.col_stride != 1) {  // The vectors are interleaved.
     for_each_vector({0, products.rows}, [&](auto width, Index j) {
       constexpr int lanes = decltype(width)::value;
       const Vec<double, lanes> dots = load<lanes>(terms.offset_dots + j);
       Vec<double, lanes> sums = {};
       for (Index i = 0; i < products.cols; ++i) {
-        sums += turn<lanes>(&products(j, i), terms.offsets[i], terms.gains[i], dots);
+        sums += centre_products<lanes>(&products(j, i), terms.offsets[i], terms.gains[i], dots);
       }
       store<lanes>(offset_sums + j, sums);
     });
@@ -32,9 +33,9 @@ void pivot(Strided<T> products, PivotTerms terms, double* offset_sums) {
     double sum = 0;
     for_each_vector({0, products.cols}, [&](auto width, Index i) {
       constexpr int lanes = decltype(width)::value;
-      sum += fold<1, double, lanes>(turn<lanes>(&products(j, i), load<lanes>(terms.offsets + i),
-                                                load<lanes>(terms.gains + i),
-                                                terms.offset_dots[j]))[0];
+      sum += reduce_lanes<1, double, lanes>(
+          centre_products<lanes>(&products(j, i), load<lanes>(terms.offsets + i),
+                                 load<lanes>(terms.gains + i), terms.offset_dots[j]))[0];
     });
     offset_sums[j] = sum;
   }

@@ -1,4 +1,4 @@
-#include "eigen/drift.hpp"
+#include "eigen/orthogonality_loss.hpp"
 
 #include <cfloat>
 #include <utility>
@@ -6,11 +6,12 @@
 namespace topsvd {
 namespace {
 
-/// Of the tolerance: for the whole solve, and of what is left of that for one run of skips.
-constexpr double share_for_drift = 0.1;
+/// The whole solve may spend the first share of the tolerance on lost orthogonality. One run of
+/// skipped steps may spend the second share of what is left of that.
+constexpr double share_for_loss = 0.1;
 constexpr double share_for_run = 0.2;
 
-/// What the lower triangle has beyond the upper.
+/// Returns the lower triangle of H - H^T.
 Matrix asymmetry_of(ConstBlock square) {
   Matrix result = Matrix::zeros(square.rows, square.rows);
   for (Index i = 0; i < square.rows; ++i) {
@@ -21,13 +22,13 @@ Matrix asymmetry_of(ConstBlock square) {
 
 }  // namespace
 
-void Drift::allow(double tolerance, double used, double top) {
-  bearable_ = share_for_run * (share_for_drift * tolerance - used);
+void OrthogonalityLoss::allow(double tolerance, double used, double top) {
+  bearable_ = share_for_run * (share_for_loss * tolerance - used);
   top_ = std::max(top_, top);
 }
 
-/// A far larger value may surface between two checks.
-void Drift::note_sizes(const Expansion& images) {
+/// Updates the estimate of ||G||, since a far larger value may appear between two checks.
+void OrthogonalityLoss::note_sizes(const Expansion& images) {
   shortest_ = HUGE_VAL;
   for (Index i = 0; i < images.within.rows; ++i) {
     shortest_ = std::min(shortest_, images.within(i, i));
@@ -35,32 +36,33 @@ void Drift::note_sizes(const Expansion& images) {
   }
 }
 
-double Drift::leak_after(double shortest) const {
+double OrthogonalityLoss::overlap_after(double shortest) const {
   return ((last_ + before_) * top_ + std::max(noise_, DBL_EPSILON * top_) + discarded_) / shortest;
 }
 
-void Drift::note_full_step(const Expansion& images, Index older) {
+void OrthogonalityLoss::note_full_step(const Expansion& images, Index older) {
   note_sizes(images);
   const double removed = std::sqrt(sum_of_squares(images.along_basis.left(older)));
   if (!restarted_ && older > 0) {
-    const double excess = removed / leak_after(1);
+    const double excess = removed / overlap_after(1);
     noise_ = has_skipped() ? std::max(noise_, DBL_EPSILON * top_) * std::max(excess, 1.0) : removed;
   }
-  // What was removed leaves the older blocks' own overlaps behind.
+  // A full step leaves behind an overlap in proportion to the older blocks' overlaps with one
+  // another.
   before_ = std::exchange(last_, worst_ * std::fmin(removed / shortest_, 1));
   restarted_ = false;
 }
 
-bool Drift::try_to_skip(const Expansion& images) {
+bool OrthogonalityLoss::try_to_skip(const Expansion& images) {
   note_sizes(images);
-  const double leak = leak_after(shortest_);
-  const bool skips = is_bearable(leak);
-  if (skips) worst_ = std::max(worst_, leak);
-  before_ = std::exchange(last_, skips ? leak : 0);
+  const double overlap = overlap_after(shortest_);
+  const bool skips = is_bearable(overlap);
+  if (skips) worst_ = std::max(worst_, overlap);
+  before_ = std::exchange(last_, skips ? overlap : 0);
   return skips;
 }
 
-void Drift::note_restart(Team& team, ConstBlock square, ConstBlock kept) {
+void OrthogonalityLoss::note_restart(Team& team, ConstBlock square, ConstBlock kept) {
   restarted_ = true;
   if (!has_skipped()) return;
   earlier_ = error(square);
@@ -69,7 +71,7 @@ void Drift::note_restart(Team& team, ConstBlock square, ConstBlock kept) {
   discarded_ += std::sqrt(sum_of_squares(errors));
 }
 
-double Drift::error(ConstBlock square) const {
+double OrthogonalityLoss::error(ConstBlock square) const {
   if (!has_skipped()) return 0;
   double squares = 0;
   for (Index i = 0; i < square.rows; ++i) {

@@ -1,4 +1,4 @@
-#include "accuracy/stopping_rule.hpp"
+#include "accuracy/triplet_rule.hpp"
 
 #include <cmath>
 
@@ -14,8 +14,8 @@ double TripletRule::rounding(const RitzPairs& pairs, Index i) const {
   return settings_.rounding(largest(pairs), singular_value(pairs, 0), pairs.product_norms[i]);
 }
 
-/// No residual exceeds twice the norm of what is left of B. A value that has hardly surfaced yet
-/// shows in the first residual.
+/// No residual exceeds twice the norm of what is left of B after deflation. A large value that has
+/// only begun to appear shows in the first pair's residual, so that is included.
 double TripletRule::stage_bound(const RitzPairs& pairs) const {
   const double top =
       std::max(singular_value(pairs, 0), settings_.floor * settings_.first / aimed_floor);
@@ -27,7 +27,7 @@ bool TripletRule::negligible(const RitzPairs& pairs) const {
   return stage_bound(pairs) <= settings_.floor * settings_.first;
 }
 
-/// Rounding may take 0.6 of the tolerance; the solver needs the rest.
+/// Rounding may take 0.6 of a pair's tolerance, since the solver needs the rest.
 bool TripletRule::resolves_pair(const RitzPairs& pairs, Index i) const {
   const double s = singular_value(pairs, i);
   return rounding(pairs, i) <= 0.6 * (settings_.tol * s + settings_.floor * largest(pairs)) * s;
@@ -44,7 +44,8 @@ bool TripletRule::resolves(const RitzPairs& pairs, Index k) const {
 Index TripletRule::lockable(const RitzPairs& pairs, Index k) const {
   const double floor = settings_.floor * largest(pairs);
   const double least_error = rounding(pairs, 0) / singular_value(pairs, 0);
-  // Within the contract's floor if that can be, but each stage must gain a factor of two.
+  // Deflation's error should stay within the contract's floor if it can, but each stage must lower
+  // the values that are left by a factor of two.
   const double bearable =
       std::max(2 * least_error, std::clamp(4 * least_error, floor / 3, 1.5 * floor));
   Index count = 1;
@@ -88,7 +89,8 @@ double TripletRule::bound(const RitzPairs& pairs, Index i) const {
   const double s = singular_value(pairs, i);
   const double measured = s > 0 ? (pairs.residuals[i] + rounding(pairs, i)) / s : HUGE_VAL;
   if (pairs.stop == Stop::by_rule) return std::min(stage_bound(pairs), measured);
-  // Cut short, a solver may have missed the top of the stage, and rounding may have inflated s.
+  // A solver that was cut short may have missed this stage's largest value, and rounding may have
+  // inflated s.
   return pairs.values[i] > rounding_band * rounding(pairs, i) ? measured : stage_bound(pairs);
 }
 

@@ -1,11 +1,11 @@
-// The fused product of a few rows. Each of its two halves fetches half a row along each strand, so
-// memory is read at an even pace.
+// The fused product V A^T A for a few rows of A. Each of its two multiplications fetches half of
+// the next rows, so that memory is read at an even pace.
 //
-// The vectors and their images are stored a run from each in turn, so that they are read in order.
-// Rows are cut into pieces of whole runs, of which a ragged last one overlaps the one before.
+// The vectors and their images are interleaved in runs of a few entries, so that they are read in
+// order. Rows are cut into pieces of whole runs, and a ragged last piece overlaps the one before.
 #pragma once
 
-#include "kernels/pivot.hpp"
+#include "kernels/centring.hpp"
 #include "kernels/runs.hpp"
 #include "support/compensated_sum.hpp"
 
@@ -15,30 +15,31 @@ inline constexpr int piece_vectors = 3;
 template <class T>
 inline constexpr Index piece_size = Index{piece_vectors} * native_lanes<T>;
 
-/// The registers that hold a run from each of the vectors. A tile has that many for each strand.
-/// With four, a run fills a register. AVX2 has too few for that, and repeats a shorter run as it
-/// loads it. SSE2 has as few, but spilling costs it less than repeating.
-inline constexpr int strand_registers = vector_bytes == 32 ? 2 : 4;
-inline constexpr int tile_registers = strand_count * strand_registers;
-/// With AVX2, strands beat the wide kernels on two quads too. No other set is known to gain.
-inline constexpr int strand_quads = vector_bytes == 32 ? 2 : 1;
+/// How many registers hold one run from each of the vectors. A tile has that many sums for each
+/// row. With four, a run fills a register. AVX2 has too few registers for that, so it repeats a
+/// shorter run as it loads it. SSE2 has as few, but spilling costs it less than repeating.
+inline constexpr int fused_registers = vector_bytes == 32 ? 2 : 4;
+inline constexpr int tile_registers = fused_height * fused_registers;
+/// With AVX2, taking two groups of vectors at once is quicker. No other set is known to gain.
+inline constexpr int fused_groups_at_once = vector_bytes == 32 ? 2 : 1;
 
 template <int Width, class T>
-inline constexpr int strand_run = native_lanes<T> * strand_registers / Width;
+inline constexpr int fused_run = native_lanes<T> * fused_registers / Width;
 
 template <class Body>
-TOPSVD_INLINE void with_strand_width(Index width, Body body) {
-  with_constant<strand_quads>(ceil_div(width, quad),
-                              [&](auto quads) { body(Constant<decltype(quads)::value * quad>{}); });
+TOPSVD_INLINE void with_fused_width(Index width, Body body) {
+  with_constant<fused_groups_at_once>(ceil_div(width, vector_group), [&](auto groups) {
+    body(Constant<decltype(groups)::value * vector_group>{});
+  });
 }
 
 /// Calls body(an entry's place among the stored runs, its vector, its column), but not where the
 /// last piece repeats a column.
 template <class T, class Body>
 TOPSVD_INLINE void for_each_place(Index vectors, Index cols, Body body) {
-  with_strand_width(vectors, [&](auto constant) {
+  with_fused_width(vectors, [&](auto constant) {
     constexpr int width = decltype(constant)::value;
-    constexpr int run = strand_run<width, T>;
+    constexpr int run = fused_run<width, T>;
     const Index whole = cols / piece_size<T> * piece_size<T>;
     for (Index first = 0; first < whole; first += run) {
       TOPSVD_UNROLL for (Index j = 0; j < width; ++j) {
@@ -63,7 +64,7 @@ template <class T>
 void flush_runs(T* __restrict runs, Block totals) {
   for_each_place<T>(totals.rows, totals.cols, [=](Index at, Index j, Index c) {
     if constexpr (std::is_same_v<T, double>) {
-      absorb_term(runs[at], totals(j, c));
+      compensated_add_term(runs[at], totals(j, c));
     } else {
       totals(j, c) += runs[at];
       runs[at] = 0;
@@ -71,8 +72,8 @@ void flush_runs(T* __restrict runs, Block totals) {
   });
 }
 
-/// The fetches are just this many bytes ahead as `strand_dots` ends. If they began any sooner, long
-/// rows would leave L2 again before their use.
+/// How many bytes ahead the fetches are when `fused_dots` ends. If they began any sooner, long rows
+/// would leave L2 again before their use.
 template <class T>
 TOPSVD_INLINE Index fetch_lead(View<const T> rows) {
   return least(many_registers ? 2048 : 1024, rows.cols * bytes_of<T> / 2);
@@ -81,7 +82,7 @@ TOPSVD_INLINE Index fetch_lead(View<const T> rows) {
 /// Points at each row's piece from column `first`, and fetches half a piece `bytes_on` from there.
 template <class T>
 TOPSVD_INLINE void begin_piece(View<const T> a, Index first, Index bytes_on, const T** rows) {
-  TOPSVD_UNROLL for (int i = 0; i < strand_count; ++i) {
+  TOPSVD_UNROLL for (int i = 0; i < fused_height; ++i) {
     rows[i] = opaque(i == 0 ? a.data + first : rows[i - 1] + a.stride);
     TOPSVD_UNROLL for (Index at = 0; at < piece_vectors * vector_bytes / 2; at += cache_line) {
       fetch(reinterpret_cast<std::uintptr_t>(rows[i]) + bytes_on + at);
@@ -91,24 +92,24 @@ TOPSVD_INLINE void begin_piece(View<const T> a, Index first, Index bytes_on, con
 
 /// Points at the edited copy of each row's piece, which stands for the columns from `c` on.
 template <class T>
-TOPSVD_INLINE void point_at_edited(const StrandRows<T>& strands, Index c, const T** rows) {
-  TOPSVD_UNROLL for (Index i = 0; i < strand_count; ++i) {
-    rows[i] = strands.edited + c * strand_count + i * piece_size<T>;
+TOPSVD_INLINE void point_at_edited(const FusedRows<T>& fused, Index c, const T** rows) {
+  TOPSVD_UNROLL for (Index i = 0; i < fused_height; ++i) {
+    rows[i] = fused.edited + c * fused_height + i * piece_size<T>;
   }
 }
 
-/// Makes that copy, shifted and filled, of the piece that starts at column `first`. The fetches
-/// that are under way hide most of its time.
+/// Writes the shifted and filled copy of the piece that starts at column `first`. The fetches that
+/// are under way hide most of its time.
 template <bool Fills, class T>
-TOPSVD_INLINE void edit_piece(const StrandRows<T>& strands, Index c, Index first, const T** rows) {
+TOPSVD_INLINE void edit_piece(const FusedRows<T>& fused, Index c, Index first, const T** rows) {
   constexpr int lanes = native_lanes<T>;
   TOPSVD_UNROLL for (Index at = 0; at < piece_size<T>; at += lanes) {
-    const Vec<T> shift = load<lanes>(strands.shift + first + at);
-    const Vec<T> fill = Fills ? load<lanes>(strands.fill + first + at) : shift;
-    TOPSVD_UNROLL for (Index i = 0; i < strand_count; ++i) {
+    const Vec<T> shift = load<lanes>(fused.shift + first + at);
+    const Vec<T> fill = Fills ? load<lanes>(fused.fill + first + at) : shift;
+    TOPSVD_UNROLL for (Index i = 0; i < fused_height; ++i) {
       const Vec<T> value = load<lanes>(rows[i] + at) - shift;
       const auto is_number = value == value;  // NOLINT(*-redundant-*)
-      store<lanes>(strands.edited + c * strand_count + i * piece_size<T> + at,
+      store<lanes>(fused.edited + c * fused_height + i * piece_size<T> + at,
                    Fills ? (is_number ? value : fill) : value);
     }
   }
@@ -116,13 +117,13 @@ TOPSVD_INLINE void edit_piece(const StrandRows<T>& strands, Index c, Index first
 
 /// products = rows vectors^T. They are written in whole registers.
 template <int Width, bool Edits, class T>
-[[gnu::noinline]] void strand_dots(const StrandRows<T> strands, const T* vectors, T* products) {
+[[gnu::noinline]] void fused_dots(const FusedRows<T> fused, const T* vectors, T* products) {
   constexpr int lanes = native_lanes<T>;
-  constexpr int run = strand_run<Width, T>;
+  constexpr int run = fused_run<Width, T>;
   constexpr Index chunk = 72 / Width * piece_size<T>;  // Rounding grows with the length of a sum.
-  const View<const T> a = strands.rows;
+  const View<const T> a = fused.rows;
   const Index row_bytes = a.cols * bytes_of<T>;
-  const Index between_rows = strands.next_row * bytes_of<T> - row_bytes;
+  const Index between_rows = fused.next_row * bytes_of<T> - row_bytes;
   const Index fetched = row_bytes / 2 + fetch_lead(a);
   Vec<T> totals[tile_registers];
   TOPSVD_UNROLL for (Vec<T>& total : totals) total = Vec<T>{};
@@ -132,25 +133,25 @@ template <int Width, bool Edits, class T>
     for (const Index end = least(c + chunk, a.cols); c < end; c += piece_size<T>) {
       const Index first = least(c, a.cols - piece_size<T>);
       const Index wanted = fetched + first * (bytes_of<T> / 2);
-      const T* rows[strand_count];
+      const T* rows[fused_height];
       begin_piece(a, first, wanted + (wanted < row_bytes ? 0 : between_rows) - first * bytes_of<T>,
                   rows);
       if constexpr (Edits) {
-        strands.fill != nullptr ? edit_piece<true>(strands, c, first, rows)
-                                : edit_piece<false>(strands, c, first, rows);
-        point_at_edited(strands, c, rows);
+        fused.fill != nullptr ? edit_piece<true>(fused, c, first, rows)
+                              : edit_piece<false>(fused, c, first, rows);
+        point_at_edited(fused, c, rows);
         // Loading the runs again is quicker than cutting them out of registers.
         asm volatile("" ::: "memory");
       }
       TOPSVD_UNROLL for (Index at = 0; at < piece_size<T>; at += run) {
-        Vec<T> factors[strand_registers];
-        TOPSVD_UNROLL for (Index r = 0; r < strand_registers; ++r) {
+        Vec<T> factors[fused_registers];
+        TOPSVD_UNROLL for (Index r = 0; r < fused_registers; ++r) {
           factors[r] = load<lanes>(vectors + (c + at) * Width + r * lanes);
         }
-        TOPSVD_UNROLL for (int i = 0; i < strand_count; ++i) {
+        TOPSVD_UNROLL for (int i = 0; i < fused_height; ++i) {
           const Vec<T> entries = repeat_run<run>(rows[i] + at);
-          TOPSVD_UNROLL for (int r = 0; r < strand_registers; ++r) {
-            multiply_add(sums[i * strand_registers + r], entries, factors[r]);
+          TOPSVD_UNROLL for (int r = 0; r < fused_registers; ++r) {
+            multiply_add(sums[i * fused_registers + r], entries, factors[r]);
           }
         }
       }
@@ -166,12 +167,11 @@ template <int Width, bool Edits, class T>
 
 /// images += coefficients^T rows. The coefficients stay in registers, which spares most loads.
 template <int Width, bool Edits, class T>
-[[gnu::noinline]] void strand_combine(const StrandRows<T> strands, const T* coefficients,
-                                      T* images) {
+[[gnu::noinline]] void fused_combine(const FusedRows<T> fused, const T* coefficients, T* images) {
   constexpr int lanes = native_lanes<T>;
-  constexpr int run = strand_run<Width, T>;
-  const View<const T> a = strands.rows;
-  const Index next = strands.next_row * bytes_of<T> + fetch_lead(a);
+  constexpr int run = fused_run<Width, T>;
+  const View<const T> a = fused.rows;
+  const Index next = fused.next_row * bytes_of<T> + fetch_lead(a);
   Vec<T> factors[tile_registers];
   TOPSVD_UNROLL for (Index r = 0; r < tile_registers; ++r) {
     factors[r] =
@@ -179,22 +179,22 @@ template <int Width, bool Edits, class T>
   }
   for (Index c = 0; c < a.cols; c += piece_size<T>) {
     const Index first = least(c, a.cols - piece_size<T>);
-    const T* rows[strand_count];
+    const T* rows[fused_height];
     begin_piece(a, first, next - first * (bytes_of<T> / 2), rows);
-    if constexpr (Edits) point_at_edited(strands, c, rows);
+    if constexpr (Edits) point_at_edited(fused, c, rows);
     TOPSVD_UNROLL for (Index at = 0; at < piece_size<T>; at += run) {
-      Vec<T> sums[strand_registers];
-      TOPSVD_UNROLL for (int i = 0; i < strand_count; ++i) {
+      Vec<T> sums[fused_registers];
+      TOPSVD_UNROLL for (int i = 0; i < fused_height; ++i) {
         const Vec<T> entries = repeat_run<run>(rows[i] + at);
-        TOPSVD_UNROLL for (int r = 0; r < strand_registers; ++r) {
+        TOPSVD_UNROLL for (int r = 0; r < fused_registers; ++r) {
           if (i == 0) {
             sums[r] = entries * factors[r];
           } else {
-            multiply_add(sums[r], entries, factors[i * strand_registers + r]);
+            multiply_add(sums[r], entries, factors[i * fused_registers + r]);
           }
         }
       }
-      TOPSVD_UNROLL for (Index r = 0; r < strand_registers; ++r) {
+      TOPSVD_UNROLL for (Index r = 0; r < fused_registers; ++r) {
         add_to<lanes>(images + (c + at) * Width + r * lanes, sums[r]);
       }
     }
@@ -202,30 +202,30 @@ template <int Width, bool Edits, class T>
 }
 
 template <bool Edits, class T>
-void product_of(const StrandRows<T>& strands, Index count, const T* vectors,
-                const PivotTerms& terms, const StrandSums<T>& out) {
-  with_strand_width(count, [&](auto constant) {
+void product_of(const FusedRows<T>& fused, Index count, const T* vectors,
+                const CentringTerms& terms, const FusedSums<T>& out) {
+  with_fused_width(count, [&](auto constant) {
     constexpr int width = decltype(constant)::value;
-    T products[round_up(Index{strand_count} * width, native_lanes<T>)];
-    strand_dots<width, Edits>(strands, vectors, products);
+    T products[round_up(Index{fused_height} * width, native_lanes<T>)];
+    fused_dots<width, Edits>(fused, vectors, products);
     constexpr int lanes = native_lanes<double> < width ? native_lanes<double> : width;
     TOPSVD_UNROLL for (Index j = 0; j < width; j += lanes) {
       Vec<double, lanes> sums = {};
-      TOPSVD_UNROLL for (Index i = 0; i < strand_count; ++i) {
-        sums += turn<lanes>(products + i * width + j, terms.offsets[i], terms.gains[i],
-                            load<lanes>(terms.offset_dots + j));
+      TOPSVD_UNROLL for (Index i = 0; i < fused_height; ++i) {
+        sums += centre_products<lanes>(products + i * width + j, terms.offsets[i], terms.gains[i],
+                                       load<lanes>(terms.offset_dots + j));
       }
       add_to<lanes>(out.offset_sums + j, sums);
     }
-    strand_combine<width, Edits>(strands, products, out.images);
+    fused_combine<width, Edits>(fused, products, out.images);
   });
 }
 
 template <class T>
-void strand_product(const StrandRows<T>& strands, Index count, const T* vectors,
-                    const PivotTerms& terms, const StrandSums<T>& out) {
-  const auto product = strands.shift != nullptr ? product_of<true, T> : product_of<false, T>;
-  product(strands, count, vectors, terms, out);
+void fused_product(const FusedRows<T>& fused, Index count, const T* vectors,
+                   const CentringTerms& terms, const FusedSums<T>& out) {
+  const auto product = fused.shift != nullptr ? product_of<true, T> : product_of<false, T>;
+  product(fused, count, vectors, terms, out);
 }
 
 }  // namespace topsvd::TOPSVD_ISA

@@ -1,4 +1,4 @@
-#include "linalg/blas_threads.hpp"
+#include "blas/threads.hpp"
 
 #include <algorithm>
 #include <atomic>
@@ -57,7 +57,8 @@ int count_by_default(const Controls& controls) {
   return count == std::min(os::own_cpus(), 64) ? count : 0;
 }
 
-/// It is read once, as OpenMP does: libraries that start workers write it for those.
+/// OMP_NUM_THREADS is read once, as OpenMP reads it, since libraries that start workers later set
+/// it for those workers.
 int limit_in_environment() {
   const char* setting = std::getenv("OMP_NUM_THREADS");
   const long asked = setting == nullptr ? 0 : std::strtol(setting, nullptr, 10);

@@ -8,43 +8,44 @@
 namespace topsvd {
 
 template <class T>
-class StrandProduct {
+class FusedRowsProduct {
  public:
   /// `vectors` and `offset_dots` are from ImplicitTerms::prepare.
-  StrandProduct(const Stager<T>& stager, View<const T> vectors, const ImplicitTerms& terms,
-                const Vector& offset_dots, int workers)
+  FusedRowsProduct(const Stager<T>& stager, View<const T> vectors, const ImplicitTerms& terms,
+                   const Vector& offset_dots, int workers)
       : stager_(stager),
         matrix_(stager.layout().lines.template view<T>()),
         terms_(terms),
         offset_dots_(offset_dots),
         width_(vectors.rows),
-        piece_(kernels<T>().strands.piece),
+        piece_(kernels<T>().fused.piece),
         padded_cols_(round_up(matrix_.cols, piece_)),
-        vectors_(Array<T>::zeros(1, round_up(width_, quad) * padded_cols_)),
+        vectors_(Array<T>::zeros(1, round_up(width_, vector_group) * padded_cols_)),
         recents_(workers, 1, vectors_.cols),
-        edited_(workers, 1, stager.in_place() ? 0 : strand_count * padded_cols_) {
-    offset_dots_.resize(round_up(width_, quad));
-    for_each_strand_group(width_, [&](Range group) {
-      kernels<T>().strands.pack(vectors.row_range(group), vectors_.data + start_of(group));
+        edited_(workers, 1, stager.in_place() ? 0 : fused_height * padded_cols_) {
+    offset_dots_.resize(round_up(width_, vector_group));
+    for_each_fused_group(width_, [&](Range group) {
+      kernels<T>().fused.pack(vectors.row_range(group), vectors_.data + start_of(group));
     });
   }
 
-  /// Before a worker begins a total. Its later calls carry on what rounding has kept out of that.
+  /// Call this before a worker begins a total. Its later calls to `add_rows` carry over what
+  /// rounding has kept out of that total.
   void clear(int worker) const { fill_zero(recents_[worker]); }
 
   /// Adds the share of some rows to `total`.
   void add_rows(Team& team, int worker, Range span, PartialImages<Block>& total) const {
     constexpr Index steps_per_flush = 128;  // Rounding grows with the length of a running sum.
     T* recent = recents_[worker].data;
-    const Range steps{0, ceil_div(span.size(), strand_count)};
+    const Range steps{0, ceil_div(span.size(), fused_height)};
     for (Index first = 0; first < steps.end; first += steps_per_flush) {
       team.checkpoint();
-      double offset_sums[widest_strand_block] = {};
+      double offset_sums[widest_fused_block] = {};
       for (Index step = first; step < steps.piece(first, steps_per_flush).end; ++step) {
         add_tile(tile_at(span, step), edited_[worker].data, recent, offset_sums);
       }
-      for_each_strand_group(width_, [&](Range group) {
-        kernels<T>().strands.flush(recent + start_of(group), total.sums.row_range(group));
+      for_each_fused_group(width_, [&](Range group) {
+        kernels<T>().fused.flush(recent + start_of(group), total.sums.row_range(group));
       });
       for (Index j = 0; j < width_; ++j) total.offset_sums[j].add(offset_sums[j]);
     }
@@ -58,31 +59,31 @@ class StrandProduct {
     Range wanted;
   };
 
-  /// Each sixth of the span is a strand. The rows that are left over come last, padded with their
-  /// neighbours.
+  /// The rows are cut into `fused_height` equal ranges, and each tile takes one row from each. The
+  /// rows that are left over come last, padded with their neighbours.
   Tile tile_at(Range span, Index step) const {
-    const Index gap = span.size() / strand_count;
-    if (step < gap) return {span.begin + step, gap, {0, strand_count}};
-    const Index rest = span.begin + step * strand_count;
-    const Index first = least(rest, matrix_.rows - strand_count);
-    return {first, 1, {rest - first, least(strand_count, span.end - first)}};
+    const Index gap = span.size() / fused_height;
+    if (step < gap) return {span.begin + step, gap, {0, fused_height}};
+    const Index rest = span.begin + step * fused_height;
+    const Index first = least(rest, matrix_.rows - fused_height);
+    return {first, 1, {rest - first, least(fused_height, span.end - first)}};
   }
 
   void add_tile(const Tile& tile, T* edited, T* images, double* offset_sums) const {
-    double offsets[strand_count];
-    double gains[strand_count];
+    double offsets[fused_height];
+    double gains[fused_height];
     terms_.of_rows(tile.first, tile.gap, offsets, gains);
     for (Index i = 0; i < tile.wanted.begin; ++i) gains[i] = 0;
-    for (Index i = tile.wanted.end; i < strand_count; ++i) gains[i] = 0;
-    const View<const T> rows{matrix_.row(tile.first), strand_count, matrix_.cols,
+    for (Index i = tile.wanted.end; i < fused_height; ++i) gains[i] = 0;
+    const View<const T> rows{matrix_.row(tile.first), fused_height, matrix_.cols,
                              tile.gap * matrix_.stride};
-    for_each_strand_group(width_, [&](Range group) {
-      const Index count = round_up(group.size(), quad);
+    for_each_fused_group(width_, [&](Range group) {
+      const Index count = round_up(group.size(), vector_group);
       const Index start = start_of(group);
-      kernels<T>().strands.product({rows, matrix_.stride, stager_.shift(), stager_.fill(), edited},
-                                   count, vectors_.data + start,
-                                   {offsets, gains, offset_dots_.data() + group.begin},
-                                   {images + start, offset_sums + group.begin});
+      kernels<T>().fused.product({rows, matrix_.stride, stager_.shift(), stager_.fill(), edited},
+                                 count, vectors_.data + start,
+                                 {offsets, gains, offset_dots_.data() + group.begin},
+                                 {images + start, offset_sums + group.begin});
     });
   }
 

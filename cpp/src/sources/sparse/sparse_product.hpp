@@ -11,9 +11,9 @@ using SparseShare = PartialImages<Tables<double>>;
 
 /// With an Output, the product stops at B V^T. Without, it goes on to B^T B V^T.
 template <class T>
-class Halves {
+class SparseProduct {
  public:
-  Halves(const SparseJob& sparse_job, ConstBlock vectors, const Output* out)
+  SparseProduct(const SparseJob& sparse_job, ConstBlock vectors, const Output* out)
       : job(sparse_job),
         count(vectors.rows),
         terms(job.standardization, job.storage.transposed),
@@ -45,8 +45,10 @@ class Halves {
     return [this](Index line) { return job.matrix.line(line); };
   }
 
-  /// Ends the first half for some `rows` of the products, which belong to B's from `first` on.
-  void pivot(const Tables<T>& products, Range rows, Index first, Totals& offset_sums) const {
+  /// Centres and scales some `rows` of the products B V^T, which belong to B's rows from `first`
+  /// on.
+  void apply_centring(const Tables<T>& products, Range rows, Index first,
+                      Totals& offset_sums) const {
     for (Index t = 0; t < products.count(); ++t) {
       const Strided<T> block = products.block(t, rows);
       const Index vector = products.vectors_in(t).begin;
@@ -59,11 +61,11 @@ class Halves {
     }
   }
 
-  /// The first half, where lines are B's rows.
-  void gather_and_pivot(const SparseBatch<T>& batch, Range lines, const Tables<T>& products,
-                        Totals& offset_sums) const {
+  /// The first multiplication and that centring, where lines are B's rows.
+  void gather_and_centre(const SparseBatch<T>& batch, Range lines, const Tables<T>& products,
+                         Totals& offset_sums) const {
     for (Index t = 0; t < scaled.count(); ++t) kernels<T>().gather(batch, scaled[t], products[t]);
-    pivot(products, {0, lines.size()}, lines.begin, offset_sums);
+    apply_centring(products, {0, lines.size()}, lines.begin, offset_sums);
   }
 
   /// The first multiplication, where lines cross B's rows. part_of(line) lies in the `outer` ones.
@@ -78,7 +80,8 @@ class Halves {
     scatter.finish();
   }
 
-  /// The second, likewise. It adds to those lines' rows of the sums.
+  /// The second multiplication, where lines cross B's rows. It adds to those lines' rows of the
+  /// sums.
   template <class Part>
   void gather_lines(BatchReader<T>& lines_reader, Range lines, Index first_outer, Part part_of,
                     const Tables<T>& products, const Tables<double>& sums) const {
@@ -95,14 +98,14 @@ class Halves {
   /// All that follows the first multiplication, where workers have taken whole lines across B's
   /// rows. complete(some of B's rows) is to finish those rows of the products.
   template <class Complete>
-  SparseShare pivot_and_gather(int workers, const Tables<T>& products, Complete complete) const {
+  SparseShare centre_and_gather(int workers, const Tables<T>& products, Complete complete) const {
     constexpr Index cached_rows = 256;
     std::vector<Totals> parts(workers, Totals(count));
     job.team.run(workers, [&](int worker) {
       const Range span = share(job.storage.outer(), worker, workers);
       for (Index first = span.begin; first < span.end; first += cached_rows) {
         complete(span.piece(first, cached_rows));
-        pivot(products, span.piece(first, cached_rows), first, parts[worker]);
+        apply_centring(products, span.piece(first, cached_rows), first, parts[worker]);
       }
     });
     SparseShare whole = joined({count, summed().size()}, parts);

@@ -1,4 +1,5 @@
-// The LAPACK routines in use. Python fills the table from SciPy, a C++ build from its link line.
+// The BLAS and LAPACK routines in use. Python fills the tables from SciPy, and a C++ build from its
+// link line.
 #pragma once
 
 #include <climits>
@@ -20,7 +21,18 @@ struct Lapack {
   void (*dgesvd)(Char, Char, Int, Int, Real, Int, Real, Real, Int, Real, Int, Real, Int, Int);
 };
 
-/// Defined by whichever of the two is linked in.
+template <class T>
+struct Blas {
+  using Char = const char*;
+  using Int = int*;
+
+  void (*gemm)(Char, Char, Int, Int, Int, T*, T*, Int, T*, Int, T*, T*, Int);
+  void (*syrk)(Char, Char, Int, Int, T*, T*, Int, T*, T*, Int);
+};
+
+// These are defined by whichever of the two is linked in.
+const Blas<float>& float_blas();
+const Blas<double>& double_blas();
 const Lapack& lapack();
 
 inline int lapack_int(Index count) {
