@@ -72,7 +72,8 @@ def main():
     .name = "new_row",
     .rates = {{.fmas_per_cycle = {fmas:.1f}, .bytes_per_cycle = {bandwidth:.1f},
               .streamed_cycles_per_byte = {streamed:.1f}}},
-    .caches = {{.l1 = {cache_bytes(1)}, .l2 = {cache_bytes(2)}, .usable_l3 = {cache_bytes(3) // 2}}},
+    .caches = {{.l1 = {cache_bytes(1)}, .l2 = {cache_bytes(2)},
+               .usable_l3 = {cache_bytes(3) // 2}}},
     .costs = {{.sparse_entry = {sparse_entry:.1f}, .qr_entry_fmas = {qr_fmas:.2f}}}}};""")
 
 

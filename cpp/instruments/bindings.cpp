@@ -2,6 +2,7 @@
 #include "../bindings/arrays.hpp"
 #include "../bindings/module.hpp"
 #include "decompose.hpp"
+#include "plan/cost_model.hpp"
 #include "rehearsal.hpp"
 #include "sources/blocks.hpp"
 
@@ -12,11 +13,14 @@ namespace {
 py::array bare_sweep(const py::handle& data, const Doubles& vectors, bool in_float) {
   const StoredMatrix matrix = stored_matrix(data);
   const auto [rows, cols] = std::visit([](auto m) { return std::pair(m.rows, m.cols); }, matrix);
+  Team team(thread_count(0));
+  const Precision precision = in_float ? Precision::float32 : Precision::float64;
+  const KernelChoice kernels =
+      choose_kernels(this_machine(1), open_source(team, matrix)->storage(), {precision});
   const Sweep sweep{vectors.shape(0) > 0 ? Sweep::Kind::apply_normal : Sweep::Kind::gram,
                     {rows, cols},
-                    {.precision = in_float ? Precision::float32 : Precision::float64},
+                    {.precision = precision, .kernels = kernels},
                     Matrix::copy_of(as_block(vectors, cols))};
-  Team team(thread_count(0));
   return to_array(sweep.of_block(team, matrix, 0).sum);
 }
 

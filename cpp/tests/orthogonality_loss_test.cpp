@@ -7,6 +7,7 @@
 #include <cmath>
 
 #include "accuracy/triplet_rule.hpp"
+#include "eigen/problem.hpp"
 
 namespace topsvd {
 namespace {

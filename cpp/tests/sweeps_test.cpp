@@ -107,15 +107,16 @@ INSTANTIATE_TEST_SUITE_P(Shapes, WholeNumbers,
 /// Equal terms round the same way each time, so a plain sum's error would grow with their number.
 TEST(RepeatedRows, DoNotDrift) {
   constexpr Index cols = 4;
-  constexpr Index rows = 1 << 19;
-  const double row[cols] = {0.1, 0.7, 1.9, 0.1};
+  constexpr Index rows = 1 << 21;
+  const double repeated[cols][cols] = {
+      {0.1, 0.7, 1.9, 0.1}, {1.9, 0, 0.7, 0.7}, {0, 0.1, 0.1, 1.9}, {0.7, 1.9, 0, 0.1}};
   for (const bool by_rows : {true, false}) {
     const Index line = by_rows ? cols : rows;
     std::vector<double> entries(rows * cols);
     std::vector<std::int32_t> starts(rows * cols / line + 1);
     std::vector<std::int32_t> indices(rows * cols);
     for (Index e = 0; e < rows * cols; ++e) {
-      entries[e] = row[by_rows ? e % cols : e / rows];
+      entries[e] = by_rows ? repeated[e / cols % cols][e % cols] : repeated[e % cols][e / rows];
       indices[e] = static_cast<std::int32_t>(e % line);
       starts[e / line + 1] = static_cast<std::int32_t>(e + 1);
     }
@@ -128,14 +129,22 @@ TEST(RepeatedRows, DoNotDrift) {
     for (const StoredMatrix& matrix :
          {StoredMatrix(stored(entries, rows, cols, by_rows)), StoredMatrix(sparse)}) {
       for (const Index count : {4, 16}) {
-        const Matrix vectors = signs_and_zeros(count, cols);
+        const Matrix vectors(count, cols);
+        Random(count).fill(vectors);
         const Matrix found = normal_product(matrix, {}, vectors);
-        for (Index v = 0; v < count; ++v) {
-          const double dot = std::inner_product(row, row + cols, &vectors(v, 0), 0.0);
-          for (Index j = 0; j < cols; ++j) {
-            EXPECT_NEAR(found(v, j) / rows, dot * row[j], 16 * DBL_EPSILON * 2.8 * 1.9);
+        long double largest = 0;
+        long double worst = 0;
+        for (Index e = 0; e < count * cols; ++e) {
+          long double exact = 0;
+          for (const auto& row : repeated) {
+            exact += std::inner_product(row, row + cols, &vectors(e / cols, 0), 0.0L) *
+                     row[e % cols] * (rows / cols);
           }
+          largest = std::max(largest, std::abs(exact));
+          worst = std::max(worst, std::abs(found(e / cols, e % cols) - exact));
         }
+        EXPECT_LE(worst, 16 * DBL_EPSILON * largest)
+            << count << " vectors, by rows: " << by_rows << ", storage " << matrix.index();
       }
     }
   }
