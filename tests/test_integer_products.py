@@ -107,3 +107,24 @@ def test_blocks_that_repeat_are_not_rounded_alike(rng, quantized):
 def test_sizes_beyond_its_range_are_summed_in_double(rng, size):
     X = (noise(rng) * size).astype("f4")
     assert_contract(X, svd(X, 3, center=True, tol=1e-2, method="gram"), True, tol=1e-2)
+
+
+@pytest.mark.parametrize("order", ["C", "F"])
+@pytest.mark.parametrize("center", [False, True])
+@pytest.mark.parametrize(("dtype", "low", "high"), [("i1", -128, 128), ("u1", 250, 256)])
+@pytest.mark.parametrize("shape", [(130, 5_001), (5_001, 130)])
+def test_bytes_are_summed_as_stored_in_any_layout(
+    rng, plans, shape, dtype, low, high, center, order
+):
+    X = np.asarray(rng.integers(low, high, shape, dtype), order=order)
+    X[:, 7] = X[0, 7]
+    result = svd(X, 5, center=center, method="gram")
+    assert_contract(X, result, center)
+    assert np.allclose(svd(X, 5, center=center, method="gram", compute_u=False).s, result.s)
+    assert plans()[0]["panel"] != "quantized"
+
+
+@pytest.mark.parametrize("options", [{"center": np.arange(900.0)}, {"center": True, "scale": True}])
+def test_wide_bytes_with_terms_that_cannot_wait(rng, options):
+    X = rng.integers(3, size=(200, 900), dtype="i1")
+    assert_contract(X, svd(X, 5, method="gram", **options), **options)

@@ -1,6 +1,9 @@
 #include "operator/gram_matrix.hpp"
 
+#include <numeric>
+
 #include "linalg/blocks.hpp"
+#include "support/compensated_sum.hpp"
 
 namespace topsvd {
 namespace {
@@ -71,6 +74,28 @@ void centre_and_scale(const Context& context, const Vector& shift, GramMatrix& g
   }
 }
 
+/// Turns X X^T into the Gram matrix of the centred X, which is P X X^T P with P = I - 1 1^T / n.
+/// Unscaled columns share one factor, a power of two, but for those that add nothing to that
+/// matrix.
+void centre_stored_sums(const ColumnStats& stats, GramMatrix& gram) {
+  const Block sums = gram.matrix;
+  const double factor = std::ranges::max(stats.factor);
+  Vector totals(sums.rows);  // They are whole numbers, so these sums are exact.
+  CompensatedSum all;
+  for (Index i = 0; i < sums.rows && stats.pass.offset_is_mean; ++i) {
+    all.add(totals[i] = std::reduce(sums.row(i), sums.row(i) + sums.cols));
+  }
+  const double count = real(sums.rows);
+  for (Index i = 0; i < sums.rows; ++i) {
+    gram.summed_lengths[i] *= factor;
+    for (Index j = 0; j < sums.cols; ++j) {
+      const double means = (totals[i] + totals[j] - all.total / count) / count;
+      sums(i, j) = (sums(i, j) - means) * factor * factor;
+    }
+  }
+  gram.rounding.excess = all.total / count * factor * factor;
+}
+
 GramMatrix finished(const Context& context, GramMatrix gram, Precision staged) {
   gram.probed_errors = scaled(gram.probed_errors, std::sqrt(3.0));
   gram.rounding.trace = std::pow(norm(as_row(gram.summed_lengths), 0), 2);
@@ -112,11 +137,15 @@ GramMatrix form_gram(const Context& context, bool transposed, GramArithmetic ari
     }
     standardization.offset = standardization.factor = {};
   }
+  if (arithmetic.as_stored) {
+    standardization.shift = standardization.offset = standardization.factor = {};
+  }
   context.log.begin();
   GramMatrix gram = from_sums(
       context, source->entries()->gram(context.team, standardization, scaled_probes, nullptr),
       standardization, scaled_probes);
   if (afterwards) centre_and_scale(context, standardization.shift, gram);
+  if (arithmetic.as_stored) centre_stored_sums(context.stats, gram);
   return finished(context, std::move(gram), arithmetic.precision);
 }
 

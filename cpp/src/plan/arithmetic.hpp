@@ -21,6 +21,8 @@ struct Arithmetic {
 struct GramArithmetic {
   Precision precision = Precision::float64;  ///< The precision in which the entries are centred.
   GramPanel panel = GramPanel::floats;
+  /// A wide X is summed as it is stored, and the sums are centred afterwards.
+  bool as_stored = false;
 
   bool quantizes() const { return is_in_integers(panel); }
 };

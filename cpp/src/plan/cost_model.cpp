@@ -28,7 +28,8 @@ double gram_cycles_per_entry(const Machine& machine, const Storage& storage,
   const double in_pairs = integers.pair_time_share * size * machine.fma_cycles(Precision::float32);
   switch (arithmetic.panel) {
     case GramPanel::bytes:
-      return costs.quantizing + in_pairs * 2 / integers.bytes_per_word;
+      return (storage.along() ? 0 : costs.gram_staging) + costs.quantizing +
+             in_pairs * 2 / integers.bytes_per_word;
     case GramPanel::quantized:
       return staging + costs.quantizing * (arithmetic.precision == Precision::float32 ? 1 : 2) +
              in_pairs;

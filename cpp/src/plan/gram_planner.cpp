@@ -49,7 +49,10 @@ bool Planner::float_gram_costs_a_pass(Index k) const {
 
 bool Planner::is_exact_in_float() const {
   const Storage storage = task.storage.on_short_side();
-  return storage.small_integers() && !storage.transposed && !storage.sparse && !task.weighted &&
+  // The sums of a wide X run over its columns, so nothing but their means can be taken off later.
+  const bool waits = !storage.transposed || (storage.holds_bytes() && !storage.streamed &&
+                                             !task.scaled && !task.given_centre);
+  return storage.small_integers() && waits && !storage.sparse && !task.weighted &&
          !task.has_missing;
 }
 
@@ -148,9 +151,7 @@ Plan Planner::gram(Index k) const {
 /// Narrows a choice of floats or of integers down to the panel that suits how X is stored.
 GramPanel Planner::panel_for(const Storage& storage, GramArithmetic arithmetic) const {
   if (arithmetic.quantizes()) {
-    const bool bytes = storage.element == Element::uint8 || storage.element == Element::int8;
-    const bool as_stored =
-        bytes && is_exact_in_float() && storage.lines_are_rows && !storage.irregular;
+    const bool as_stored = storage.holds_bytes() && is_exact_in_float() && !storage.irregular;
     return as_stored ? GramPanel::bytes : GramPanel::quantized;
   }
   const bool skips_zeros =
@@ -168,6 +169,7 @@ Plan Planner::gram(Index k, GramArithmetic arithmetic) const {
   Plan plan = on_side(Step::gram, k, storage.transposed, rounds ? precision : Precision::float64);
   plan.gram = arithmetic;
   plan.gram.panel = panel_for(storage, arithmetic);
+  plan.gram.as_stored = storage.transposed && is_exact_in_float();
   // Entries that are rounded as they are read would give rounded statistics.
   const bool narrows =
       precision == Precision::float32 && !storage.float_results() && !storage.small_integers();

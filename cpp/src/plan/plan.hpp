@@ -22,7 +22,8 @@ struct Task {
   Index guesses = 0;  ///< The rows of `start`.
   bool weighted = false;
   bool scaled = false;
-  bool one_of_many = false;  ///< A member of a stack.
+  bool given_centre = false;  ///< The caller's own values are subtracted in place of the means.
+  bool one_of_many = false;   ///< A member of a stack.
   SpectrumEstimate spectrum;
 
   // The statistics settle the next three. Before them, a plan goes by the sample or assumes the

@@ -166,6 +166,7 @@ Task checked_task(const Storage& storage, const Request& request) {
           .guesses = std::ssize(request.start) / storage.cols,
           .weighted = !request.weights.empty(),
           .scaled = request.scales(),
+          .given_centre = !request.center_values.empty(),
           .one_of_many = request.one_of_many,
           .has_missing = request.missing != Missing::refuse};
 }

@@ -177,7 +177,11 @@ class QuantizedPanel {
 /// Its sums are those of the signed bytes, and its moments those of the shifted entries.
 class StoredBytePanel {
  public:
-  using Input = BytePanel;
+  struct Input {
+    Strided<const std::uint8_t> bytes;
+    bool is_signed;
+    const double* gaps;  ///< As in BytePanel.
+  };
   static constexpr bool rounds_as_double = false;
 
   static Index most_rows(Index /*size*/) { return 768; }
@@ -185,17 +189,33 @@ class StoredBytePanel {
   StoredBytePanel(const GramJob& job, const Input& input, Index rows, int /*parts*/)
       : job_(job),
         all_(input),
+        gathered_(input.bytes.col_stride == 1 ? 0 : rows, job.storage.inner()),
         per_word_(active_kernels().integer.bytes_per_word()),
         words_(ceil_div(rows, per_word_), job.storage.inner()),
         units_(round_up(job.storage.inner(), column_grain), 1) {}
 
   void clear(GramPart own) const { words_.clear(own); }
-  void load(Range /*rows*/, Range /*own*/) const {}
+
+  /// Rows that are not contiguous are gathered a few columns at a time, so that those stay in
+  /// cache.
+  void load(Range rows, Range own) const {
+    constexpr Index run = 8;
+    for (Index first = 0; gathered_.rows > 0 && first < gathered_.cols; first += run) {
+      const auto from = all_.bytes.part(own, Range{0, gathered_.cols}.piece(first, run));
+      for (Index i = 0; i < from.rows; ++i) {
+        std::uint8_t* to = gathered_.row(own.begin - rows.begin + i) + first;
+        for (Index c = 0; c < from.cols; ++c) to[c] = from(i, c);
+      }
+    }
+  }
 
   void prepare(Range rows, Range cols, const GramTotals& totals) const {
     const WordStrips words = words_.top(ceil_div(rows.size(), per_word_));
-    active_kernels().integer.pack_bytes({all_.bytes.row_range(rows), all_.is_signed, all_.gaps},
-                                        cols, words, totals.moments.from(0, job_.standardization));
+    const View<const std::uint8_t> stored{&all_.bytes(rows.begin, 0), rows.size(), all_.bytes.cols,
+                                          all_.bytes.row_stride};
+    active_kernels().integer.pack_bytes(
+        {gathered_.rows > 0 ? gathered_.top(rows.size()) : stored, all_.is_signed, all_.gaps}, cols,
+        words, totals.moments.from(0, job_.standardization));
     totals.moments.settle(cols);
   }
 
@@ -207,6 +227,7 @@ class StoredBytePanel {
  private:
   const GramJob& job_;
   const Input& all_;
+  Array<std::uint8_t> gathered_;
   Index per_word_;
   Words words_;
   Vector units_;

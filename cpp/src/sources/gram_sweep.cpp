@@ -217,7 +217,7 @@ Matrix sum_gram(const GramJob& job, const OrderedColumns& columns) {
 
 /// With B = Y + 1 g^T and column sums t, B^T B = Y^T Y + t g^T + g (t - n g)^T, all in whole
 /// numbers.
-Matrix sum_gram(const GramJob& job, View<const std::uint8_t> bytes, bool is_signed) {
+Matrix sum_gram(const GramJob& job, Strided<const std::uint8_t> bytes, bool is_signed) {
   const Index size = bytes.cols;
   Vector gaps(size);
   for (Index c = 0; c < size; ++c)

@@ -30,7 +30,7 @@ struct FloatRows {
 template <class T>
 Matrix sum_gram(const GramJob& job, const FloatRows<T>& rows);
 /// The same where B is these bytes less whole shifts, and the CPU multiplies integers.
-Matrix sum_gram(const GramJob& job, View<const std::uint8_t> bytes, bool is_signed);
+Matrix sum_gram(const GramJob& job, Strided<const std::uint8_t> bytes, bool is_signed);
 /// The same from sparse entries, with the columns in their given order.
 Matrix sum_gram(const GramJob& job, const OrderedColumns& columns);
 

@@ -30,13 +30,14 @@ Matrix PanelSource::sum_panels(const GramJob& job) const {
   const bool only_shifts = standardization.prescale.empty() && standardization.fill.empty() &&
                            std::isnan(standardization.missing_code) &&
                            !standardization.has_thin_terms();
-  const RawMatrix stored = only_shifts ? stored_rows() : RawMatrix();
-  const bool is_signed = stored.element == Element::int8;
-  const bool bytes = (is_signed || stored.element == Element::uint8) && stored.col_step == 1 &&
-                     stored.mask.data == nullptr;
-  if (standardization.panel == GramPanel::bytes && bytes &&
-      std::ranges::all_of(standardization.shift, is_whole)) {
-    return sum_gram(job, stored.view<std::uint8_t>(), is_signed);
+  const bool shifts_rows = storage_.transposed && !standardization.shift.empty();
+  const RawMatrix stored = only_shifts && !shifts_rows ? stored_rows() : RawMatrix();
+  if (standardization.panel == GramPanel::bytes && storage_.holds_bytes() && stored.rows > 0 &&
+      stored.mask.data == nullptr && std::ranges::all_of(standardization.shift, is_whole)) {
+    return sum_gram(job,
+                    {reinterpret_cast<const std::uint8_t*>(stored.data), stored.rows, stored.cols,
+                     stored.row_step, stored.col_step},
+                    stored.element == Element::int8);
   }
   const auto sum_in = [&]<class T>(PanelLoader<T> load) {
     const bool plain = stored.readable_as<T>() && !standardization.allows_missing;

@@ -48,6 +48,7 @@ struct Storage {
   }
   int passes_per_product() const { return unfused || (two_passes_across && !along()) ? 2 : 1; }
   bool float_results() const { return info(element).float_results; }
+  bool holds_bytes() const { return element == Element::int8 || element == Element::uint8; }
   bool small_integers() const { return info(element).small_integer; }
 
   Storage oriented(bool transpose) const {

@@ -26,7 +26,9 @@ class DenseSource final : public PanelSource {
  private:
   PanelLoader<float> float_loader(const Standardization& standardization) const override;
   PanelLoader<double> double_loader(const Standardization& standardization) const override;
-  RawMatrix stored_rows() const override { return storage_.transposed ? RawMatrix() : matrix_; }
+  RawMatrix stored_rows() const override {
+    return storage_.transposed ? matrix_.transpose() : matrix_;
+  }
   Upcoming memory_of(Range outer) const override {
     return layout().memory_of(outer, layout().all_inner());
   }
