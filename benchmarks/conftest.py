@@ -12,7 +12,16 @@ from contenders import default_tol, true_residual
 from results import is_accurate
 from topsvd._config import configuration
 
-RIVALS = ("scikit-learn", "scikit-learn-intelex", "primme", "dask", "scanpy", "statsmodels")
+RIVALS = (
+    "scikit-learn",
+    "scikit-learn-intelex",
+    "primme",
+    "mkl",
+    "torch",
+    "dask",
+    "scanpy",
+    "statsmodels",
+)
 
 
 def pytest_addoption(parser):

@@ -110,6 +110,7 @@ def covariance(X: Any, k: int) -> Answer:
 ours = partial(pca, "topsvd")
 Contender = Callable[[Any, int], Answer]
 METHODS = ("krylov", "gram", "randomized", "power", "full")
+BESIDE_NUMPY = ("power", "randomized", "auto")
 PEERS: dict[str, Contender] = {
     "scikit-learn": partial(pca, "sklearn.decomposition"),
     "intelex": partial(pca, "sklearnex.decomposition"),

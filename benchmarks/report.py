@@ -15,7 +15,7 @@ from workloads import FULL
 HERE = Path(__file__).resolve().parent
 DOCS = HERE.parent / "docs"
 SAVED = HERE.parent / ".benchmarks"
-BEST, AVX2 = SAVED / "best", SAVED / "avx2"
+BEST, AVX2, BLAS = SAVED / "best", SAVED / "avx2", SAVED / "blas"
 
 
 def run_pytest(folder: Path, keyword: str, **variables: str) -> None:
@@ -35,6 +35,7 @@ def measure() -> None:
     for file in sorted(HERE.glob("test_*.py")):
         if file.name != "test_peers.py":
             run_pytest(BEST, file.name)
+    run_pytest(BLAS, "test_everyday.py", TOPSVD_ISA="blas")
     if Results(BEST).machine["topsvd"]["instruction set"].startswith("avx512"):
         run_pytest(AVX2, "test_roofline.py", TOPSVD_ISA="avx2", OPENBLAS_CORETYPE="Haswell")
 
@@ -42,10 +43,10 @@ def measure() -> None:
 def publish() -> None:
     levels = [Results(folder) for folder in (BEST, AVX2) if any(folder.glob("*.json"))]
     template = string.Template((HERE / "page.md").read_text())
-    (DOCS / "benchmarks.md").write_text(template.substitute(all_tables(levels)))
-    draw_speed_ups(levels[0], DOCS / "speed-ups.png")
-    draw_everyday(levels[0], DOCS / "everyday.png")
-    draw_time_against_accuracy(levels[0], DOCS / "time-against-accuracy.png")
+    (DOCS / "benchmarks.md").write_text(template.substitute(all_tables(levels, Results(BLAS))))
+    draw_speed_ups(levels[0], DOCS / "images" / "speed-ups.png")
+    draw_everyday(levels[0], DOCS / "images" / "everyday.png")
+    draw_time_against_accuracy(levels[0], DOCS / "images" / "time-against-accuracy.png")
 
 
 if __name__ == "__main__":

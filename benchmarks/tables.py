@@ -1,9 +1,9 @@
 """The benchmark page's tables, in Markdown."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from statistics import geometric_mean
 
-from contenders import METHODS, PEERS
+from contenders import BESIDE_NUMPY, METHODS, PEERS
 from results import Record, Results, is_accurate, split
 
 
@@ -21,16 +21,17 @@ def times(ratio: float) -> str:
     return f"{ratio:.1f}x" if ratio < 10 else f"{ratio:.0f}x"
 
 
-def passes(count: int) -> str:
-    return "1 pass" if count == 1 else f"{count} passes"
-
-
-def outcome(record: Record | None) -> str:
-    if record is None:
-        return ""
+def time_of(record: Record) -> str:
     time = duration(record["seconds"])
-    time = time if is_accurate(record) else f"~~{time}~~"
-    return f"{time}<br>residual {record['residual']:.0e}<br>memory {record['megabytes']:,.0f} MB"
+    return time if is_accurate(record) else f"({time})"
+
+
+def residual_of(record: Record) -> str:
+    return f"{record['residual']:.0e}"
+
+
+def memory_of(record: Record) -> str:
+    return f"{record['megabytes']:,.0f} MB"
 
 
 def machine(results: Results) -> str:
@@ -39,21 +40,28 @@ def machine(results: Results) -> str:
     return "\n".join(f"- {name}: {value}" for name, value in facts.items())
 
 
-def headline(results: Results) -> str:
+def beside_numpy(results: Results) -> str:
     rows = []
-    for race in results.races():
-        dense_svd = race.others.get("numpy.linalg.svd")
-        rows.append(
-            [
-                race.name,
-                race.ours["about"],
-                duration(race.ours["seconds"]),
-                f"**{times(race.speed_up(race.rival))}** ({race.rival['who']})",
-                times(race.speed_up(dense_svd)) if dense_svd else "",
-            ]
-        )
-    header = ["Name", "Matrix", "topsvd", "Over the fastest accurate peer", "Over NumPy's SVD"]
-    return table(header, rows)
+    for name, (numpy, *ours) in split(results.group("numpy"), "row").items():
+        ratios = (times(numpy["seconds"] / run["seconds"]) for run in ours)
+        worst = max(ours, key=lambda run: run["residual"])
+        rows.append([name, duration(numpy["seconds"]), *ratios, residual_of(worst)])
+    methods = (f"`{method}`" for method in BESIDE_NUMPY)
+    return table(["Matrix", "NumPy's time", *methods, "Our largest residual"], rows)
+
+
+def headline(results: Results) -> str:
+    rows = [
+        [
+            race.name,
+            race.ours["about"],
+            duration(race.ours["seconds"]),
+            race.rival["who"],
+            f"**{times(race.speed_up(race.rival))}**",
+        ]
+        for race in results.races()
+    ]
+    return table(["Name", "Matrix", "topsvd", "Fastest accurate peer", "Speed-up"], rows)
 
 
 def losses(results: Results) -> str:
@@ -77,9 +85,13 @@ def losses(results: Results) -> str:
     return "\n".join(found) or "No peer was faster, or leaner by 10 MB, on any of these."
 
 
-def contest(results: Results, entrants: Sequence[str]) -> str:
+def contest(results: Results, entrants: Sequence[str], cell: Callable[[Record], str]) -> str:
     rows = [
-        [race.name, outcome(race.ours), *(outcome(race.others.get(who)) for who in entrants)]
+        [
+            race.name,
+            cell(race.ours),
+            *(cell(race.others[who]) if who in race.others else "" for who in entrants),
+        ]
         for race in results.races()
         if race.others.keys() & entrants
     ]
@@ -116,15 +128,17 @@ def pairs(results: Results, group: str) -> str:
     rows = [
         [
             name,
+            duration(first["seconds"]),
             f"{second['ratio']:.2f}",
-            *(
-                f"{duration(run['seconds'])}, {passes(run['passes'])}, {run['megabytes']:.0f} MB"
-                for run in (first, second)
-            ),
+            first["passes"],
+            second["passes"],
+            memory_of(first),
+            memory_of(second),
         ]
         for name, (first, second) in split(results.group(group), "row").items()
     ]
-    return table(["", "Variant's time over baseline's", "Baseline", "Variant"], rows)
+    columns = ["Baseline's time", "Variant over baseline", "Baseline's passes", "Variant's passes"]
+    return table(["", *columns, "Baseline's memory", "Variant's memory"], rows)
 
 
 def cores(results: Results) -> str:
@@ -175,25 +189,33 @@ def speed_up(record: Record) -> float:
 
 
 def duels(results: Results, group: str) -> str:
+    runs = results.group(group)
     rows = [
         [
             run["row"],
             duration(run["seconds"]),
-            f"{run['rival']}: {duration(run['rival_seconds'])}",
+            run["rival"],
             f"**{speed_up(run):.2f}x**",
-            "; ".join([f"{run['megabytes']:.0f} MB", *filter(None, [run.get("note")])]),
+            memory_of(run),
         ]
-        for run in results.group(group)
+        for run in runs
     ]
-    return table(["Call", "topsvd", "Rival", "Speed-up", "Our memory"], rows)
+    notes = "".join(f"\n- {run['row']}: {run['note']}." for run in runs if "note" in run)
+    return f"{table(['Call', 'topsvd', 'Rival', 'Speed-up', 'Our memory'], rows)}\n{notes}".strip()
+
+
+def everyday(results: Results, on_blas: Results) -> str:
+    pairs = zip(results.group("everyday"), on_blas.group("everyday"), strict=True)
+    rows = [
+        [own["row"], duration(own["seconds"]), *(f"{speed_up(run):.2f}x" for run in (own, blas))]
+        for own, blas in pairs
+    ]
+    return table(["Call", "topsvd", "Speed-up", "Speed-up on the BLAS route"], rows)
 
 
 def everyday_summary(results: Results) -> str:
     ratios = [speed_up(run) for run in results.group("everyday")]
-    return (
-        f"Over these {len(ratios)} calls the geometric mean of the speed-ups is "
-        f"{times(geometric_mean(ratios))}, and the worst is {times(min(ratios))}."
-    )
+    return f"{times(geometric_mean(ratios))} as a geometric mean, and {times(min(ratios))} at worst"
 
 
 def files(results: Results) -> str:
@@ -217,19 +239,25 @@ def latency(results: Results) -> str:
     return table(["", "topsvd", "scikit-learn", "Ratio"], rows)
 
 
-DUELS = ("everyday", "tables", "backends", "patch", "serving")
+DUELS = ("tables", "backends", "patch", "serving")
 
 
-def all_tables(levels: Sequence[Results]) -> dict[str, str]:
+def all_tables(levels: Sequence[Results], on_blas: Results) -> dict[str, str]:
     results = levels[0]
     return {
         "machine": machine(results),
+        "numpy": beside_numpy(results),
+        "everyday": everyday(results, on_blas),
         "everyday_summary": everyday_summary(results),
+        "blas_summary": everyday_summary(on_blas),
         **{group: duels(results, group) for group in DUELS},
         "headline": headline(results),
         "losses": losses(results),
-        "peers": contest(results, list(PEERS)),
-        "methods": contest(results, METHODS),
+        "peer_times": contest(results, list(PEERS), time_of),
+        "peer_residuals": contest(results, list(PEERS), residual_of),
+        "peer_memory": contest(results, list(PEERS), memory_of),
+        "method_times": contest(results, METHODS, time_of),
+        "method_memory": contest(results, METHODS, memory_of),
         "roofline": rooflines(levels),
         "pairs": pairs(results, "pairs"),
         "growth": pairs(results, "growth"),

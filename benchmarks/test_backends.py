@@ -11,6 +11,7 @@ from scipy.sparse.csgraph import laplacian
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.neighbors import kneighbors_graph
 
+import datasets
 import topsvd
 from workloads import counts, generated
 
@@ -67,6 +68,22 @@ def test_stack(duel, shape):
     k = min(4, *shape)
     about = f"`svd`, 10,000 matrices of {shape[0]} x {shape[1]}, k={k}"
     assert duel(about, partial(topsvd.svd, X, k), rivals).converged.all()
+
+
+@pytest.mark.parametrize("steps", [None, 2])
+@pytest.mark.parametrize("rank", [16, 128])
+def test_layer(benchmark, duel, rank, steps):
+    import torch
+
+    layer = torch.from_numpy(datasets.gpt2(["h.5.mlp.c_fc.weight"]))
+    exact = torch.linalg.svdvals(layer.double())[:rank]
+    ours = partial(topsvd.compat.svd_lowrank, layer, rank, niter=steps)
+    theirs = partial(torch.svd_lowrank, layer, rank)
+    about = f"`compat.svd_lowrank(q={rank}, niter={steps})`, a GPT-2 layer of 768 x 3,072"
+    duel(about, ours, {"`torch.svd_lowrank`": theirs})
+    mine, rivals = (float((call()[1] / exact - 1).abs().max()) for call in (ours, theirs))
+    benchmark.extra_info["note"] = f"our values err by up to {mine:.0e}, and its by {rivals:.0e}"
+    assert mine < (1e-4 if steps is None else rivals)
 
 
 def test_scanpy(duel):

@@ -60,6 +60,9 @@ def eigh(
 ) -> EighResult:
     """k eigenvalues of a real symmetric matrix, with their vectors, checked against `tol`.
 
+    The result unpacks as ``values, vectors``, with the most wanted first and the vectors in
+    columns. It also has `residuals`, `converged` and `passes`.
+
     Parameters
     ----------
     A : matrix of shape (n, n)

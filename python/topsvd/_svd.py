@@ -54,16 +54,16 @@ def svd(
     method : {"auto", "power", "randomized", "krylov", "gram", "full"}
     center : bool or (p,) array
         Subtract the column means, or these values. A Series or a DataArray is matched to X's
-        columns by label, here and in `scale`.
+        columns by label, here and in `scale`. Both may be NaN for a column with nothing observed.
     scale : bool, "binomial" or (p,) array
         Divide by the columns' standard deviations (n - 1), by ``sqrt(m * (1 - m / 2))`` for a mean
-        dosage m, or by these values. A constant column is divided by 1, and an infinite divisor
-        gives its column no weight.
+        dosage m, or by these values. "binomial" refuses entries outside [0, 2]. A column that is
+        constant, or within 8 eps of it, is divided by 1. An infinite divisor gives no weight.
     missing : {None, "mean", "fit"}
         A missing entry is refused, counts as its column's centre, or counts as its expected value
         given the rest of its row. NaN, masked entries and nulls are missing.
     missing_values : number
-        A further value that means missing.
+        A further value that means missing. An infinity never does.
     covariates : matrix of shape (n, q)
         Decompose what is left of each column after least squares on these columns, and on a
         constant if `center` is true. ``scale=True`` then uses the deviations of what is left.
@@ -75,12 +75,20 @@ def svd(
     start : (m, p) array
         Rows to start from, such as an earlier result's `Vt`. The first k are used.
     compute_u : bool
+        If False, U is None and is never stored.
     random_state : int, Generator or RandomState
         None is a fixed seed.
     n_threads : int
-        None is what the process is allowed.
+        From 1 to 1,024. None is what the process is allowed.
     progress : bool or callable
         True draws a bar. A callable gets a record (passes, bytes_read, residual) for each pass.
+
+    Raises
+    ------
+    ValueError
+        For a bad argument or a non-finite entry, which it names.
+    MemoryError
+        If a workspace cannot fit. It gives the size.
 
     Warns
     -----

@@ -74,7 +74,10 @@ def biplot(
     n_features: int = 10,
     ax: Axes | None = None,
 ) -> Axes:
-    """`scores`, with a named arrow for each of the `n_features` largest loadings."""
+    """`scores`, with a named arrow for each of the `n_features` largest loadings.
+
+    The loadings are read on the top and right axes. Both directions have one scale.
+    """
     n_features = _integer("n_features", n_features, 1)
     ax = scores(model, X, y, components=components, ax=ax)
     loadings = _last_step(model).loadings_[list(components)].T.astype(np.float64)

@@ -1,5 +1,5 @@
 // A small residual shows that a value is an eigenvalue, not that it is among the largest. These say
-// when a random start has ruled out a larger one. docs/accuracy.md derives them.
+// when a random start has ruled out a larger one. docs/internals/accuracy-model.md derives them.
 #pragma once
 
 #include <algorithm>

@@ -1,5 +1,6 @@
 // The chance that block Lanczos has missed an eigenvalue, from its own small matrices. It holds for
-// any start with a random part, however that is blended with guesses. docs/accuracy.md derives it.
+// any start with a random part, however that is blended with guesses.
+// docs/internals/accuracy-model.md derives it.
 #pragma once
 
 #include <span>

@@ -1,5 +1,5 @@
-// The error of a Gram matrix whose panels were rounded at random to 16 bits. docs/accuracy.md
-// derives it.
+// The error of a Gram matrix whose panels were rounded at random to 16 bits.
+// docs/internals/accuracy-model.md derives it.
 #pragma once
 
 #include "sources/quantization_sums.hpp"

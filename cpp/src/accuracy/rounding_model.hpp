@@ -1,5 +1,5 @@
-// How large rounding errors are taken to be. docs/accuracy.md derives every number here, and
-// cpp/tests/rounding_model_test.cpp holds them against measured errors.
+// How large rounding errors are taken to be. docs/internals/accuracy-model.md derives every number
+// here, and cpp/tests/rounding_model_test.cpp holds them against measured errors.
 #pragma once
 
 #include <algorithm>

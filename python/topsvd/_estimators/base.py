@@ -126,7 +126,10 @@ class Projector(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         return export.as_scikit_learns(self, self._model())
 
     def summary(self, n_features: int = 3) -> Summary:
-        """A table of each component's variance, its share and its strongest features."""
+        """A table of each component's variance, its share and its strongest features.
+
+        It is a `str` that shows as a table in notebooks. Its `to_frame()` gives a pandas frame.
+        """
         check_is_fitted(self)
         return summarize(self, integer("n_features", n_features, 0))
 

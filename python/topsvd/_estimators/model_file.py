@@ -1,4 +1,4 @@
-"""Model files: arrays with a JSON header, and no pickle. See docs/model-files.md."""
+"""Model files: arrays with a JSON header, and no pickle. See docs/reference/model-files.md."""
 
 import json
 from typing import Any, NamedTuple
