@@ -141,15 +141,15 @@ std::optional<double> discarded_norm(const Job& job, const Plan& plan, const Sol
   const auto can_try = [&] {
     return job.log.budget().can_afford(storage.passes_per_product() + 1 + plan.closing_passes);
   };
-  if (storage.sparse && !storage.complex && job.log.budget().can_afford(3 + plan.closing_passes)) {
-    if (const LongColumnsApart apart(job, matrix, solution); apart.fits()) {
-      if (const Squares split = apart.measure(); accepted(split)) return root(split);
-    }
-  }
   if (storage.sparse && can_try()) {
     const Squares kept = squares_along(job, matrix, solution.vectors, solution.values[0]);
     tail = {job.stats.total - kept.sum, job.stats.total_error + kept.error};
     if (accepted(tail)) return root(tail);
+  }
+  if (storage.sparse && !storage.complex && job.log.budget().can_afford(3 + plan.closing_passes)) {
+    if (const LongColumnsApart apart(job, matrix, solution); apart.fits()) {
+      if (const Squares split = apart.measure(); accepted(split)) return root(split);
+    }
   }
   const bool may_be_nothing = tail.sum <= tail.error;
   if ((storage.sparse || solution.size() > 4 * probe_count) && may_be_nothing && can_try()) {
