@@ -20,7 +20,7 @@ class Description(ctypes.Structure):
 
 
 def mkl_svd(mkl, X, k):
-    """The k largest values from `mkl_sparse_d_svd`, with right vectors, at its default tolerance."""
+    """The k largest values from `mkl_sparse_d_svd`, at its default tolerance."""
 
     def address(array):
         return ctypes.c_void_p(array.ctypes.data)

@@ -33,8 +33,16 @@ GramSolver::GramSolver(const Job& job, const Plan& plan, GramMatrix gram)
     : job_(job), gram_(std::move(gram)) {
   set_aside_zero_columns();
   if (live_ == 0) return;
-  if (!plan.iterates_on_gram || !solve_by_lanczos(job.request.k + spare_gram_pairs))
+  if (!plan.iterates_on_gram) {
     solve_densely();
+    return;
+  }
+  // Only a refinement needs the spare pairs, and where they lie in noise they take most of the
+  // steps.
+  const Index k = job.request.k;
+  const bool suffices = gram_.rounding.precision == Precision::float64 && solve_by_lanczos(k) &&
+                        judge().verdict == Outcome::Verdict::accurate;
+  if (!suffices && !solve_by_lanczos(k + spare_gram_pairs)) solve_densely();
 }
 
 /// A zero column's triplet is known already. A negative diagonal entry keeps the eigensolver clear
