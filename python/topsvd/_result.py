@@ -17,9 +17,12 @@ class SVDResult:
 
     Attributes
     ----------
-    U : (n, k) array, or None without `compute_u`
-    s : (k,) array, descending
+    U : (n, k) array
+        The left vectors, in columns. It is None without `compute_u`.
+    s : (k,) array
+        The singular values, the largest first.
     Vt : (k, p) array
+        The right vectors, in rows.
     residuals : (k,) array
         Bounds on ``max(||A v - s u||, ||A.T u - s v||)``. A true singular value lies that near.
     converged : bool
@@ -27,7 +30,9 @@ class SVDResult:
     passes : int
         Reads of X.
     method : str
-    mean, scale : (p,) float64 arrays, or None where not asked for
+        The method that gave the answer.
+    mean, scale : (p,) float64 arrays, or None
+        What was subtracted from the columns, and what they were then divided by.
     frobenius_error : float, or None for a LinearOperator
         ``||A - U diag(s) Vt||_F``.
     """

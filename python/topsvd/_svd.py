@@ -47,11 +47,12 @@ def svd(
         first two and the operator may be complex, and `Vt` is then V's conjugate transpose. An
         array of shape (..., n, p) is a stack of matrices, each of which is solved by itself.
     k : int
-        From 1 to min(n, p).
+        How many values to find, from 1 to min(n, p).
     energy : float in (0, 1]
         Instead of `k`: the fewest components that keep this share of the sum of squares.
         1 gives the numerical rank.
     method : {"auto", "power", "randomized", "krylov", "gram", "full"}
+        All are held to the same `tol`, and "auto" picks the one that should be quickest.
     center : bool or (p,) array
         Subtract the column means, or these values. A Series or a DataArray is matched to X's
         columns by label, here and in `scale`. Both may be NaN for a column with nothing observed.

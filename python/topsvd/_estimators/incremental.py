@@ -42,11 +42,10 @@ class IncrementalPCA(CentredProjector):
     batch_size, copy
         Accepted, without effect: the answer does not depend on batches, and X is never modified.
 
-    Attributes
-    ----------
-    var_, n_samples_seen_, batch_size_
-        As in scikit-learn. The rest are as in `topsvd.PCA`; after `partial_fit` they are
-        computed when one is first read.
+    Notes
+    -----
+    It has the attributes of `topsvd.PCA`, and scikit-learn's `var_`, `n_samples_seen_` and
+    `batch_size_`. After `partial_fit`, they are computed when one is first read.
 
     Examples
     --------

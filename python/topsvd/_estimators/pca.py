@@ -47,13 +47,30 @@ class PCA(CentredProjector):
 
     Attributes
     ----------
-    components_, explained_variance_, explained_variance_ratio_, singular_values_, mean_, \
-n_components_, n_samples_, noise_variance_, n_features_in_, feature_names_in_
-        As in scikit-learn.
-    scale_ : array or None
-    loadings_ : array, shaped like `components_`
-    residuals_, converged_
-        As in `topsvd.SVDResult`.
+    components_ : (k, p) array
+        The directions, one in each row, with the greatest variance first.
+    explained_variance_ : (k,) array
+        The variance of each component's scores.
+    explained_variance_ratio_ : (k,) array
+        The same, as shares of the whole variance.
+    singular_values_ : (k,) array
+    mean_ : (p,) array
+        What is subtracted from each column.
+    scale_ : (p,) array or None
+        What each column is then divided by.
+    loadings_ : (k, p) array
+        The components, each times the standard deviation of its scores.
+    noise_variance_ : float
+        The mean variance along the directions that were left out.
+    n_components_ : int
+    n_samples_ : int
+    n_features_in_ : int
+    feature_names_in_ : (p,) array of str
+        Only where X has names for its columns.
+    residuals_ : (k,) array
+        A true singular value lies within this distance of each of ours.
+    converged_ : bool
+        Whether all the residuals are within `tol`.
     n_iter_ : int
         Passes over X.
 

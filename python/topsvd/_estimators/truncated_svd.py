@@ -36,13 +36,10 @@ class TruncatedSVD(Projector):
     tol, max_passes, random_state, n_threads, progress
         As in `topsvd.svd`.
 
-    Attributes
-    ----------
-    components_, explained_variance_, explained_variance_ratio_, singular_values_, \
-n_features_in_, feature_names_in_
-        As in scikit-learn.
-    n_components_, loadings_, residuals_, converged_, n_iter_
-        As in `topsvd.PCA`.
+    Notes
+    -----
+    It has the attributes of `topsvd.PCA`, but for `mean_`, `scale_`, `noise_variance_` and
+    `n_samples_`.
 
     Examples
     --------
