@@ -222,6 +222,7 @@ def _chosen(name: str, asked: Any, listed: list[Any], source: Path) -> Array:
                 f"{source.name} lists, and at least one true; it has {len(given):,}"
             )
         return np.array(given)
+    wanted: set[Any]
     if name == "people" and np.ndim(given[0]) == 1:
         keys, wanted = listed, {tuple(map(str, pair)) for pair in given}
     elif all(isinstance(entry, str) for entry in given):
