@@ -72,3 +72,9 @@ def test_low_rank_data_with_an_offset(rng, offset, method):
     left, right = (rng.normal(size=(size, 7, 2)) @ [1, 1j] for size in (260, 110))
     Z = left @ right.T + offset
     assert_contract(Z, topsvd.svd(Z, 110, center=True, method=method), center=True)
+
+
+@pytest.mark.parametrize("dtype", ["c8", "c16"])
+def test_fortran_order_keeps_the_dtype(rng, dtype):
+    Z = np.asfortranarray(rng.normal(size=(120, 80)).view("c16"), dtype)
+    assert_contract(Z, topsvd.svd(Z, 3, method="krylov"))

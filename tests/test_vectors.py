@@ -115,7 +115,7 @@ def test_columns_of_mixed_types_with_an_index_and_gaps(table, tmp_path):
     frame = pd.DataFrame(table[:, :3].astype("f4"), [f"r{i}" for i in range(300)], list("abc"))
     frame["count"] = pd.array([None, *range(299)], "Int64")
     frame["flag"] = table[:, 4] > 0
-    frame.loc["r5", "b"] = -99.9
+    frame.loc["r5", "b"] = np.float32(-99.9)
     frame.to_parquet(tmp_path / "x.parquet")
     model = topsvd.PCA(2, missing="mean", missing_values=-99.9)
     expected = model.fit_transform(frame)

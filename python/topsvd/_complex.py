@@ -60,7 +60,7 @@ def _of_transpose(matrix: Complex, request: Request, report: Any) -> Decompositi
     except ValueError:  # Solved as it is, Z gives the message with its own rows and columns.
         return decompose_complex(matrix, request._replace(max_passes=2**40), report)
     Vt, phases = with_sign_rule(np.asarray(found.U).T, matrix.dtype)
-    U = np.ascontiguousarray(found.Vt.T * phases) if request.compute_u else None
+    U = np.ascontiguousarray(found.Vt.T * phases, matrix.dtype) if request.compute_u else None
     columns = matrix.shape[1]
     return found._replace(
         U=U, Vt=np.ascontiguousarray(Vt), centre=np.zeros(columns), scale=np.ones(columns)
