@@ -55,6 +55,8 @@ struct Tiles {
 /// Where one kernel gives way to another.
 struct Crossovers {
   Index most_thin_vectors = 12;  ///< A wider block goes to `gemm`.
+  /// The same where B's rows are read across the lines, so that `gemm` would pack all of X.
+  Index most_thin_vectors_across = 12;
   Index most_fused_vectors = 4;  ///< The widest block for the fused kernel, if the next two allow.
   /// A block above this size takes only `fused_group` vectors.
   Index fused_block_bytes = 2 * mebibyte;
@@ -131,11 +133,13 @@ inline constexpr Profile zen3{
     .crossovers = {.most_fused_vectors = 64, .fused_group = 8, .multiplies_calls = true}};
 
 /// For AVX-512 with VNNI. From an AMD EPYC with Zen 5 cores.
-inline constexpr Profile zen5{.name = "zen5",
-                              .rates = {.fmas_per_cycle = 14},
-                              .integers = {.has_pairs = true, .bytes_per_word = 4},
-                              .tiles = {.thin_row_group = 4},
-                              .crossovers = {.multiplies_calls = true}};
+inline constexpr Profile zen5{
+    .name = "zen5",
+    .rates = {.fmas_per_cycle = 14},
+    .integers = {.has_pairs = true, .bytes_per_word = 4},
+    .tiles = {.thin_row_group = 4},
+    .crossovers = {
+        .most_thin_vectors_across = 32, .most_fused_vectors = 16, .multiplies_calls = true}};
 
 /// For AVX-512 without VNNI, where pairs only keep up with floats. From an Intel Skylake Xeon.
 inline constexpr Profile skylake{.name = "skylake",
@@ -151,7 +155,7 @@ inline constexpr Profile baseline{.name = "baseline", .rates = {.fmas_per_cycle 
 inline constexpr Profile generic{
     .name = "generic",
     .tiles = {.thin_row_group = 12, .short_panel_float_cols = 0, .short_panel_double_cols = 0},
-    .crossovers = {.most_thin_vectors = 8},
+    .crossovers = {.most_thin_vectors = 8, .most_thin_vectors_across = 8},
     .through_blas = true};
 
 inline constexpr const Profile* all[] = {&zen3, &zen5, &skylake, &baseline, &generic};

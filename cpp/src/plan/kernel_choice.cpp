@@ -5,7 +5,8 @@ namespace topsvd {
 
 KernelChoice choose_kernels(const Machine& machine, const Storage& storage, Arithmetic arithmetic) {
   const Crossovers& crossovers = machine.cpu.crossovers;
-  KernelChoice choice{.most_thin = crossovers.most_thin_vectors};
+  KernelChoice choice{.most_thin = storage.strided() ? crossovers.most_thin_vectors_across
+                                                     : crossovers.most_thin_vectors};
   if (storage.sparse || !storage.along()) return choice;
   choice.multiplies_calls = crossovers.multiplies_calls && storage.element == Element::genotype &&
                             storage.transposed && arithmetic.precision == Precision::float32;
