@@ -130,8 +130,8 @@ def test_columns_in_mixed_units_are_summed_once(rng, plans, shape, decades, prec
 
 
 def test_auto_turns_to_the_gram_matrix_when_the_spectrum_proves_flat(rng, plans):
-    X = rng.normal(size=(3000, 1200))
-    X[::78] = 40 * planted(39, 1200, 0.5 ** np.arange(39))  # The rows that a sample would take.
+    X = rng.normal(size=(3000, 700))
+    X[::78] = 40 * planted(39, 700, 0.5 ** np.arange(39))  # The rows that a sample would take.
     result = topsvd.svd(X, 2)
     assert_contract(X, result)
     assert [plan["step"] for plan in plans()][:2] == ["krylov", "gram"]

@@ -5,6 +5,7 @@ import pytest
 
 import topsvd
 from contract import assert_contract, planted, singular_values, standardize
+from topsvd._native import core
 
 EPSILON = np.finfo("f4").eps
 
@@ -65,7 +66,9 @@ def test_noise_that_a_sample_shows_is_summed_once(rng, plans, noise):
 def test_noise_that_only_a_probe_shows_is_not_refined_in_vain(rng, plans):
     X = mixtures(rng, 8000, 200, 100, noise=1e-3).astype("f4")
     checked(X, 200)
-    assert steps(plans) == ["gram", "probe_remainder", "gram"]
+    # BLAS rounds otherwise than our kernels do, and there the noise shows without a probe.
+    probes = [] if core.instruction_set == "blas" else ["probe_remainder"]
+    assert steps(plans) == ["gram", *probes, "gram"]
 
 
 def test_a_small_tail_takes_no_pass_of_its_own(rng):
