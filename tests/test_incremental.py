@@ -111,3 +111,14 @@ def test_signs_follow_the_rule_after_rounding_to_float32(rng):
     X[X[:, 1].argmax(), 1] *= 1 + 2e-7
     first, second = topsvd.IncrementalPCA(1).fit(X).components_[0]
     assert first == -second > 0
+
+
+@pytest.mark.parametrize("size", [100, 1_200])
+def test_a_sketch_of_sparse_batches_keeps_as_much_as_one_of_dense_batches(rng, size):
+    words = (8_000 ** rng.random((3_600, 30))).astype(int)
+    X = sp.csr_array((np.ones(words.size), words.ravel(), np.arange(3_601) * 30), (3_600, 8_000))
+    X = X @ sp.diags_array(np.log(2 + np.arange(8_000.0)))
+    batches = [X[first : first + size] for first in range(0, 3_600, size)]
+    sparse = topsvd.IncrementalPCA(10).fit(iter(batches))
+    dense = topsvd.IncrementalPCA(10).fit(batch.toarray() for batch in batches)
+    assert (sparse.singular_values_ >= 0.99 * dense.singular_values_).all()

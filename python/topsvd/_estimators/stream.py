@@ -100,8 +100,11 @@ class Stream(NamedTuple):
             raise FloatingPointError
         stream, filled = self, np.flatnonzero(np.diff(block.indptr))
         empty, block = block.shape[0] - len(filled), block[filled]
-        if 0 < self.sketch_rows < len(filled):
-            rank = min(self.sketch_rows, len(np.unique(block.indices)))
+        # A batch that is cut down alone loses part of its share in the other batches' directions.
+        # So it keeps more rows than the sketch does, and all of them if they fit in one fold.
+        most = 4 * self.sketch_rows
+        if self.sketch_rows > 0 and len(filled) > max(most, self._rows_per_fold()):
+            rank = min(most, len(np.unique(block.indices)))
             found = decompose(
                 InMemory(block), Request(k=rank, center=True, tol=1e-4, threads=threads)
             )
