@@ -27,7 +27,7 @@ def configuration() -> dict[str, str]:
     import threadpoolctl
 
     libraries = {
-        f"{library['internal_api']} {library['version']}"
+        f"{library['internal_api']} {library['version']} {library.get('architecture', '')}".strip()
         for library in threadpoolctl.threadpool_info()
         if library["user_api"] == "blas"
     }
