@@ -35,7 +35,13 @@ def table(rng):
 
 
 @pytest.fixture
-def plans(caplog):
+def own_log(caplog):
+    """Gives topsvd's messages alone, since a Dask cluster logs at any time from its own threads."""
+    return lambda: [message for name, _, message in caplog.record_tuples if name == "topsvd"]
+
+
+@pytest.fixture
+def plans(caplog, own_log):
     """Gives the plans logged since it was last called, each as its fields and its step.
 
     The step is the method, or for a later stage of one, that stage.
@@ -43,7 +49,7 @@ def plans(caplog):
     caplog.set_level("DEBUG", "topsvd")
 
     def logged():
-        lines = [line.replace(":", "", 1).split() for line in caplog.messages]
+        lines = [line.replace(":", "", 1).split() for line in own_log()]
         caplog.clear()
         found = [{"method": word} | dict(x.split("=") for x in pairs) for word, *pairs in lines]
         return [x | {"step": x["method" if x["stage"] == "solve" else "stage"]} for x in found]

@@ -26,9 +26,9 @@ def _unpatched_afterwards():
 
 
 @pytest.fixture
-def routes(caplog):
+def routes(caplog, own_log):
     caplog.set_level(logging.INFO, "topsvd")
-    return lambda: [record.getMessage() for record in caplog.records]
+    return own_log
 
 
 @pytest.fixture
